@@ -1,0 +1,9 @@
+//! Roles, reading, validation, splits and encoding.
+
+mod data;
+mod encoded;
+mod roles;
+
+pub use data::{Ending, Panel, Units, Variable};
+pub use encoded::{Encoded, Input, InputKind, InputRole, Split};
+pub use roles::{FollowUp, OutcomeTiming, PanelMetadata, Roles};
