@@ -1,1 +1,27 @@
-//! nn
+//! Fused layers with hand-written backward passes, and the one training loop.
+
+mod block;
+mod dense;
+mod gemm;
+mod loss;
+mod lstm;
+mod mlp;
+mod packing;
+mod parameters;
+mod perceptron;
+mod recurrent;
+#[cfg(test)]
+mod reference_tests;
+pub mod simd;
+mod train;
+
+pub use block::{Block, Buffer};
+pub use dense::Dense;
+pub use loss::{Loss, cross_entropy};
+pub use lstm::{Dropout, LstmShape};
+pub use mlp::MlpShape;
+pub use packing::{Slot, Span};
+pub use parameters::{Layout, Parameters, Tensor};
+pub use perceptron::{Perceptron, PerceptronSettings, Targets};
+pub use recurrent::{Pass, Recurrent};
+pub use train::{Backward, Curve, Objective, SHARD, Schedule, Training, train};

@@ -1,0 +1,72 @@
+//! A fully connected layer without an activation.
+
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, View, ViewMut};
+use super::gemm::{Onto, add_transposed_product, multiply};
+use super::parameters::{Layout, Tensor};
+
+/// `output = input · weights + bias`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Dense {
+    pub weights: Tensor,
+    pub bias: Tensor,
+}
+
+impl Dense {
+    /// `spread(input, output)` as for [`Layout::tensor`]. Biases start at zero.
+    pub fn new(
+        layout: &mut Layout,
+        inputs: usize,
+        outputs: usize,
+        spread: &dyn Fn(usize, usize) -> Option<f32>,
+    ) -> Self {
+        Self { weights: layout.tensor(inputs, outputs, spread), bias: layout.tensor(1, outputs, &|_, _| Some(0.0)) }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.weights.rows
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.weights.columns
+    }
+
+    pub fn forward(&self, parameters: &[f32], input: View, output: ViewMut) {
+        multiply(output, Onto::Row(self.bias.view(parameters).values), input, self.weights.view(parameters));
+    }
+
+    /// Adds these rows' share to the gradient of the layer's parameters.
+    pub fn backward(&self, gradient: &mut [f32], input: View, output_gradient: View) {
+        add_transposed_product(self.weights.view_mut(gradient), input, output_gradient);
+        let ones = View { values: &[1.0], rows: input.rows, columns: 1, stride: 0 };
+        add_transposed_product(self.bias.view_mut(gradient), ones, output_gradient);
+    }
+
+    /// The gradient of the first `leading` inputs, for each row of `output_gradient`.
+    pub fn input_gradient(
+        &self,
+        parameters: &[f32],
+        output_gradient: View,
+        leading: usize,
+        room: &mut Block,
+        out: &mut Block,
+    ) {
+        let transposed = transpose(self.weights, parameters, leading, room);
+        out.resize(output_gradient.rows, leading);
+        multiply(out.view_mut(0..output_gradient.rows), Onto::Zero, output_gradient, transposed);
+    }
+}
+
+/// The first `leading` rows of the weights, transposed: what carries a gradient back to those inputs.
+pub(super) fn transpose<'a>(weights: Tensor, parameters: &[f32], leading: usize, room: &'a mut Block) -> View<'a> {
+    room.resize(weights.columns, leading);
+    let (source, target) = (weights.view(parameters), room.view_mut(0..weights.columns));
+    for (column, line) in target.values.chunks_exact_mut(target.stride).enumerate() {
+        for (value, row) in line[..leading].iter_mut().zip(source.values.chunks_exact(source.stride)) {
+            *value = row[column];
+        }
+        line[leading..].fill(0.0);
+    }
+    room.view(0..weights.columns)
+}

@@ -1,0 +1,306 @@
+//! The recurrent layer: an LSTM with variational dropout and optional feedback of its readout.
+
+use std::ops::Range;
+
+use pulp::Simd;
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use super::block::Block;
+use super::dense::{Dense, transpose};
+use super::gemm::{Onto, multiply};
+use super::packing::Packing;
+use super::parameters::Layout;
+use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+
+/// The size of a recurrent layer.
+#[derive(Debug, Clone, Copy)]
+pub struct LstmShape {
+    pub inputs: usize,
+    pub units: usize,
+    /// If not zero, the layer's output is a tanh readout of this size, which the next step reads too.
+    pub feedback: usize,
+}
+
+/// Variational dropout: a mask on the output and one on the recurrent state, kept over all steps.
+pub enum Dropout<'a> {
+    Off,
+    /// Fresh masks for each sequence, for training.
+    PerSequence {
+        rate: f32,
+        rng: &'a mut ChaCha8Rng,
+    },
+    /// The same masks for every sequence: one draw of the weights.
+    Shared {
+        rate: f32,
+        rng: &'a mut ChaCha8Rng,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lstm {
+    /// From [state, feedback, inputs] to the input, forget, candidate and output gates.
+    pub(super) gates: Dense,
+    pub(super) readout: Option<Dense>,
+}
+
+/// What the forward pass keeps for the backward pass. Rows are the packing's slots unless they say otherwise.
+#[derive(Debug, Default)]
+pub struct Tape {
+    joined: Block,
+    gates: Block,
+    cell_before: Block,
+    squashed_cell: Block,
+    dropped_state: Block,
+    readout: Block,
+    /// A row per sequence: the output mask, then the recurrent one.
+    pub(super) masks: Block,
+    /// A row per sequence: the state, then the cell, before the first step. After `backward`, their gradients.
+    pub initial: Block,
+    // A row per running sequence, for one step.
+    gate_gradient: Block,
+    joined_gradient: Block,
+    cell_gradient: Block,
+    state_gradient: Block,
+    transposed: [Block; 2],
+}
+
+impl Lstm {
+    pub fn new(layout: &mut Layout, shape: LstmShape) -> Self {
+        let (units, width) = (shape.units, padded(shape.units));
+        let state_spread = (1.0 / units as f32).sqrt();
+        let input_spread = (1.0 / (shape.inputs + shape.feedback).max(4) as f32).sqrt();
+        // Units added as padding have no connections, so they stay at zero.
+        let gates = Dense::new(layout, width + shape.feedback + shape.inputs, 4 * width, &|from, to| {
+            let connected = to % width < units && !(units..width).contains(&from);
+            connected.then_some(if from < width { state_spread } else { input_spread })
+        });
+        (0..units).for_each(|unit| layout.set(gates.bias, 0, width + unit, 1.0));
+        let readout = (shape.feedback > 0)
+            .then(|| Dense::new(layout, width, shape.feedback, &|from, _| (from < units).then_some(state_spread)));
+        Self { gates, readout }
+    }
+
+    /// The padded number of units.
+    pub fn width(&self) -> usize {
+        self.gates.outputs() / 4
+    }
+
+    fn feedback(&self) -> usize {
+        self.readout.map_or(0, |readout| readout.outputs())
+    }
+
+    /// The size of [`Self::output`].
+    pub fn outputs(&self) -> usize {
+        self.readout.map_or(self.width(), |readout| readout.outputs())
+    }
+
+    /// Sizes the tape and zeroes the initial state.
+    pub fn prepare(&self, tape: &mut Tape, packing: &Packing) {
+        let (slots, sequences, width) = (packing.slots.len(), packing.sequences(), self.width());
+        tape.joined.resize(slots, self.gates.inputs());
+        tape.gates.resize(slots, 4 * width);
+        tape.readout.resize(slots, padded(self.feedback()));
+        for block in [&mut tape.cell_before, &mut tape.squashed_cell, &mut tape.dropped_state] {
+            block.resize(slots, width);
+        }
+        tape.initial.resize_zeroed(sequences, 2 * width);
+    }
+
+    fn draw_masks(&self, tape: &mut Tape, sequences: usize, dropout: Dropout) {
+        let width = self.width();
+        tape.masks.resize(sequences, 2 * width);
+        let draw = |mask: &mut [f32], rate: f32, rng: &mut ChaCha8Rng| {
+            mask.fill_with(|| f32::from(rng.random::<f32>() >= rate) / (1.0 - rate));
+        };
+        match dropout {
+            Dropout::PerSequence { rate, rng } if rate > 0.0 => {
+                (0..sequences).for_each(|sequence| draw(tape.masks.row_mut(sequence), rate, rng));
+            }
+            Dropout::Shared { rate, rng } => {
+                let mut mask = vec![0.0; 2 * width];
+                draw(&mut mask, rate, rng);
+                (0..sequences).for_each(|sequence| tape.masks.row_mut(sequence).copy_from_slice(&mask));
+            }
+            _ => tape.masks.view_mut(0..sequences).values.fill(1.0),
+        }
+    }
+
+    /// Where a slot's inputs go, between `prepare` and `forward`.
+    pub fn input<'a>(&self, tape: &'a mut Tape, slot: usize) -> &'a mut [f32] {
+        &mut tape.joined.row_mut(slot)[self.width() + self.feedback()..]
+    }
+
+    /// A slot's readout, or its state after dropout if the layer has no feedback.
+    pub fn output<'a>(&self, tape: &'a Tape, slot: usize) -> &'a [f32] {
+        match self.readout {
+            Some(readout) => &tape.readout.row(slot)[..readout.outputs()],
+            None => tape.dropped_state.row(slot),
+        }
+    }
+
+    pub fn forward(&self, parameters: &[f32], tape: &mut Tape, packing: &Packing, dropout: Dropout) {
+        let (width, feedback) = (self.width(), self.feedback());
+        self.draw_masks(tape, packing.sequences(), dropout);
+        for slot in packing.steps.first().cloned().unwrap_or_default() {
+            let (state, cell) = tape.initial.row(packing.slots[slot].sequence).split_at(width);
+            tape.joined.row_mut(slot)[..width].copy_from_slice(state);
+            tape.joined.row_mut(slot)[width..][..feedback].fill(0.0);
+            tape.cell_before.row_mut(slot).copy_from_slice(cell);
+        }
+        for (step, slots) in packing.steps.iter().enumerate() {
+            let next = packing.steps.get(step + 1).cloned().unwrap_or_default();
+            self.gates.forward(parameters, tape.joined.view(slots.clone()), tape.gates.view_mut(slots.clone()));
+            dispatch!(cells_forward(tape, packing, slots.clone(), next.clone()));
+            if let Some(readout) = self.readout {
+                readout.forward(
+                    parameters,
+                    tape.dropped_state.view(slots.clone()),
+                    tape.readout.view_mut(slots.clone()),
+                );
+                dispatch!(squash(tape.readout.view_mut(slots.clone()).values));
+                for (slot, next) in slots.clone().zip(next) {
+                    tape.joined.row_mut(next)[width..][..feedback].copy_from_slice(&tape.readout.row(slot)[..feedback]);
+                }
+            }
+        }
+    }
+
+    /// Back-propagates through time from the gradient of each slot's output, which it uses up.
+    pub fn backward(
+        &self,
+        parameters: &[f32],
+        gradient: &mut [f32],
+        tape: &mut Tape,
+        packing: &Packing,
+        output_gradient: &mut Block,
+    ) {
+        let (width, feedback, sequences) = (self.width(), self.feedback(), packing.sequences());
+        tape.gate_gradient.resize(sequences, 4 * width);
+        tape.state_gradient.resize(sequences, width);
+        // A sequence's row is first written at its last step, so until then it holds the zero that it should.
+        tape.joined_gradient.resize_zeroed(sequences, width + feedback);
+        tape.cell_gradient.resize_zeroed(sequences, width);
+        transpose(self.gates.weights, parameters, width + feedback, &mut tape.transposed[0]);
+        if let Some(readout) = self.readout {
+            transpose(readout.weights, parameters, width, &mut tape.transposed[1]);
+        }
+        for (step, slots) in packing.steps.iter().enumerate().rev() {
+            let running = || 0..slots.len();
+            if let Some(readout) = self.readout {
+                for (rank, slot) in slots.clone().enumerate() {
+                    let fed_back = &tape.joined_gradient.row(rank)[width..];
+                    for ((total, fed_back), value) in
+                        output_gradient.row_mut(slot).iter_mut().zip(fed_back).zip(tape.readout.row(slot))
+                    {
+                        *total = (*total + fed_back) * (1.0 - value * value);
+                    }
+                }
+                let from_readout = output_gradient.view(slots.clone());
+                readout.backward(gradient, tape.dropped_state.view(slots.clone()), from_readout);
+                multiply(
+                    tape.state_gradient.view_mut(running()),
+                    Onto::Zero,
+                    from_readout,
+                    tape.transposed[1].view(0..feedback),
+                );
+            } else {
+                tape.state_gradient
+                    .view_mut(running())
+                    .values
+                    .copy_from_slice(output_gradient.view(slots.clone()).values);
+            }
+            dispatch!(cells_backward(tape, packing, step));
+            let from_gates = tape.gate_gradient.view(running());
+            self.gates.backward(gradient, tape.joined.view(slots.clone()), from_gates);
+            multiply(
+                tape.joined_gradient.view_mut(running()),
+                Onto::Zero,
+                from_gates,
+                tape.transposed[0].view(0..4 * width),
+            );
+        }
+        for rank in packing.steps.first().cloned().unwrap_or_default() {
+            let (state, cell) = tape.initial.row_mut(packing.slots[rank].sequence).split_at_mut(width);
+            state.copy_from_slice(&tape.joined_gradient.row(rank)[..width]);
+            cell.copy_from_slice(tape.cell_gradient.row(rank));
+        }
+    }
+}
+
+#[inline(always)]
+fn squash<S: Simd>(simd: S, values: &mut [f32]) {
+    for slot in vectors_mut::<S>(values) {
+        *slot = Lanes(simd, *slot).tanh().1;
+    }
+}
+
+/// Activates one step's gates, and hands the state and the cell to the `next` slots.
+#[inline(always)]
+fn cells_forward<S: Simd>(simd: S, tape: &mut Tape, packing: &Packing, slots: Range<usize>, next: Range<usize>) {
+    for (rank, slot) in slots.enumerate() {
+        let gates = vectors_mut::<S>(tape.gates.row_mut(slot));
+        let width = gates.len() / 4;
+        let (opening, rest) = gates.split_at_mut(2 * width);
+        let (candidate, output) = rest.split_at_mut(width);
+        for gate in opening.iter_mut() {
+            *gate = Lanes(simd, *gate).sigmoid().1;
+        }
+        for unit in 0..width {
+            candidate[unit] = Lanes(simd, candidate[unit]).tanh().1;
+            output[unit] = Lanes(simd, output[unit]).sigmoid().1;
+        }
+        let before = vectors::<S>(tape.cell_before.row(slot));
+        let cell = vectors_mut::<S>(tape.squashed_cell.row_mut(slot));
+        for unit in 0..width {
+            let written = Lanes(simd, opening[unit]) * Lanes(simd, candidate[unit]);
+            cell[unit] = Lanes(simd, opening[width + unit]).mul_add(Lanes(simd, before[unit]), written).1;
+        }
+        let masks = vectors::<S>(tape.masks.row(packing.slots[slot].sequence));
+        let dropped = vectors_mut::<S>(tape.dropped_state.row_mut(slot));
+        let mut carried = None;
+        if rank < next.len() {
+            let next_cell = vectors_mut::<S>(tape.cell_before.row_mut(next.start + rank));
+            carried = Some((next_cell, vectors_mut::<S>(tape.joined.row_mut(next.start + rank))));
+        }
+        for unit in 0..width {
+            let squashed = Lanes(simd, cell[unit]).tanh();
+            let state = squashed * Lanes(simd, output[unit]);
+            dropped[unit] = (state * Lanes(simd, masks[unit])).1;
+            if let Some((next_cell, next_state)) = &mut carried {
+                next_cell[unit] = cell[unit];
+                next_state[unit] = (state * Lanes(simd, masks[width + unit])).1;
+            }
+            cell[unit] = squashed.1;
+        }
+    }
+}
+
+/// From the gradients of one step's output, of the next step's state and of its cell, to those of the gates.
+#[inline(always)]
+fn cells_backward<S: Simd>(simd: S, tape: &mut Tape, packing: &Packing, step: usize) {
+    for (rank, slot) in packing.steps[step].clone().enumerate() {
+        let gates = vectors::<S>(tape.gates.row(slot));
+        let width = gates.len() / 4;
+        let masks = vectors::<S>(tape.masks.row(packing.slots[slot].sequence));
+        let (before, squashed) = (vectors::<S>(tape.cell_before.row(slot)), vectors::<S>(tape.squashed_cell.row(slot)));
+        let from_output = vectors::<S>(tape.state_gradient.row(rank));
+        let from_next = vectors::<S>(tape.joined_gradient.row(rank));
+        let cell_gradient = vectors_mut::<S>(tape.cell_gradient.row_mut(rank));
+        let out = vectors_mut::<S>(tape.gate_gradient.row_mut(rank));
+        for unit in 0..width {
+            let (input, forget) = (Lanes(simd, gates[unit]), Lanes(simd, gates[width + unit]));
+            let (candidate, output) = (Lanes(simd, gates[2 * width + unit]), Lanes(simd, gates[3 * width + unit]));
+            let squashed = Lanes(simd, squashed[unit]);
+            let state = Lanes(simd, from_output[unit]) * Lanes(simd, masks[unit])
+                + Lanes(simd, from_next[unit]) * Lanes(simd, masks[width + unit]);
+            let cell = (state * output).mul_add(1.0 - squashed * squashed, Lanes(simd, cell_gradient[unit]));
+            out[unit] = (cell * candidate * input * (1.0 - input)).1;
+            out[width + unit] = (cell * Lanes(simd, before[unit]) * forget * (1.0 - forget)).1;
+            out[2 * width + unit] = (cell * input * (1.0 - candidate * candidate)).1;
+            out[3 * width + unit] = (state * squashed * output * (1.0 - output)).1;
+            cell_gradient[unit] = (cell * forget).1;
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Fused heads: one leaky-ReLU layer and a linear path, run forward and backward while their rows are in cache.
+
+use std::ops::Range;
+
+use pulp::Simd;
+use serde::{Deserialize, Serialize};
+
+use super::block::Block;
+use super::dense::{Dense, transpose};
+use super::gemm::{Onto, add_transposed_product, multiply};
+use super::parameters::{Layout, Tensor};
+use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+
+pub(super) const LEAK: f32 = 0.2;
+const ROWS_AT_ONCE: usize = 48;
+
+/// The size and wiring of a set of heads.
+#[derive(Clone, Copy)]
+pub struct MlpShape<'a> {
+    pub inputs: usize,
+    /// The hidden layer sees only this many of the first inputs.
+    pub hidden_inputs: usize,
+    /// Hidden units in all, or for each output if `separate`.
+    pub units: usize,
+    pub outputs: usize,
+    /// Gives each output hidden units of its own.
+    pub separate: bool,
+    /// Whether an input (first) also reaches an output (second) directly.
+    pub direct: &'a dyn Fn(usize, usize) -> bool,
+}
+
+/// Turns the outputs of some rows (row by row, then padding) into their gradients.
+pub type Score<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mlp {
+    pub(super) hidden: Dense,
+    pub(super) output: Dense,
+    pub(super) direct: Tensor,
+}
+
+/// The working memory of [`Mlp::run`].
+#[derive(Debug, Default)]
+pub struct MlpPass {
+    pub input: Block,
+    /// The gradient of the leading inputs.
+    pub input_gradient: Block,
+    hidden: Block,
+    hidden_gradient: Block,
+    output: Block,
+    scores: Vec<f32>,
+    transposed: [Block; 3],
+}
+
+impl Mlp {
+    /// The outputs start at zero, so that an untrained network changes nothing.
+    pub fn new(layout: &mut Layout, shape: MlpShape) -> Self {
+        let units = if shape.separate { shape.units * shape.outputs } else { shape.units };
+        let spread = (3.0 / shape.hidden_inputs.max(1) as f32).sqrt();
+        let reads = |unit: usize, output| !shape.separate || unit / shape.units == output;
+        Self {
+            hidden: Dense::new(layout, shape.inputs, units, &|input, _| {
+                (input < shape.hidden_inputs).then_some(spread)
+            }),
+            output: Dense::new(layout, units, shape.outputs, &|unit, output| reads(unit, output).then_some(0.0)),
+            direct: layout
+                .tensor(shape.inputs, shape.outputs, &|input, output| (shape.direct)(input, output).then_some(0.0)),
+        }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.hidden.inputs()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.output.outputs()
+    }
+
+    /// Appends to `out` the outputs of `rows` rows, whose inputs `fill` writes.
+    pub fn predict(
+        &self,
+        parameters: &[f32],
+        pass: &mut MlpPass,
+        rows: usize,
+        fill: &dyn Fn(usize, &mut [f32]),
+        out: &mut Vec<f32>,
+    ) {
+        pass.input.resize(rows, self.inputs());
+        (0..rows).for_each(|row| fill(row, pass.input.row_mut(row)));
+        self.run(parameters, pass, rows, 0, None, &mut |rows, outputs| {
+            out.extend_from_slice(&outputs[..rows.len() * self.outputs()]);
+        });
+    }
+
+    /// Scores the first `rows` of `pass.input`. With a gradient, also goes backward, as far as the `leading` inputs.
+    pub fn run(
+        &self,
+        parameters: &[f32],
+        pass: &mut MlpPass,
+        rows: usize,
+        leading: usize,
+        mut gradient: Option<&mut [f32]>,
+        score: Score,
+    ) {
+        let MlpPass { input, input_gradient, hidden, hidden_gradient, output, scores, transposed } = pass;
+        let (units, outputs) = (self.hidden.outputs(), self.outputs());
+        hidden.resize(ROWS_AT_ONCE, units);
+        hidden_gradient.resize(ROWS_AT_ONCE, units);
+        output.resize(ROWS_AT_ONCE, outputs);
+        let [to_hidden, to_input, to_input_directly] = transposed;
+        if gradient.is_some() {
+            transpose(self.output.weights, parameters, units, to_hidden);
+            transpose(self.hidden.weights, parameters, leading, to_input);
+            transpose(self.direct, parameters, leading, to_input_directly);
+            input_gradient.resize(rows, leading);
+        }
+        for start in (0..rows).step_by(ROWS_AT_ONCE) {
+            let span = start..rows.min(start + ROWS_AT_ONCE);
+            let (input, here) = (input.view(span.clone()), || 0..span.len());
+            self.hidden.forward(parameters, input, hidden.view_mut(here()));
+            dispatch!(leak(hidden.view_mut(here()).values));
+            self.output.forward(parameters, hidden.view(here()), output.view_mut(here()));
+            multiply(output.view_mut(here()), Onto::Itself, input, self.direct.view(parameters));
+
+            scores.clear();
+            here().for_each(|row| scores.extend(output.row(row).iter().copied()));
+            scores.resize(padded(scores.len()), 0.0);
+            score(span.clone(), scores);
+
+            let Some(gradient) = gradient.as_deref_mut() else { continue };
+            here().for_each(|row| output.row_mut(row).copy_from_slice(&scores[row * outputs..][..outputs]));
+            let output_gradient = output.view(here());
+            self.output.backward(gradient, hidden.view(here()), output_gradient);
+            add_transposed_product(self.direct.view_mut(gradient), input, output_gradient);
+            multiply(hidden_gradient.view_mut(here()), Onto::Zero, output_gradient, to_hidden.view(0..outputs));
+            dispatch!(leak_backward(hidden_gradient.view_mut(here()).values, hidden.view(here()).values));
+            let hidden_gradient = hidden_gradient.view(here());
+            self.hidden.backward(gradient, input, hidden_gradient);
+            multiply(input_gradient.view_mut(span.clone()), Onto::Zero, hidden_gradient, to_input.view(0..units));
+            multiply(
+                input_gradient.view_mut(span.clone()),
+                Onto::Itself,
+                output_gradient,
+                to_input_directly.view(0..outputs),
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn leak<S: Simd>(simd: S, values: &mut [f32]) {
+    for slot in vectors_mut::<S>(values) {
+        let value = Lanes(simd, *slot);
+        *slot = value.if_positive(value, value * LEAK).1;
+    }
+}
+
+#[inline(always)]
+fn leak_backward<S: Simd>(simd: S, gradients: &mut [f32], activations: &[f32]) {
+    for (slot, &activation) in vectors_mut::<S>(gradients).iter_mut().zip(vectors::<S>(activations)) {
+        let gradient = Lanes(simd, *slot);
+        *slot = Lanes(simd, activation).if_positive(gradient, gradient * LEAK).1;
+    }
+}
