@@ -76,3 +76,15 @@ impl<T> IndexMut<(usize, usize)> for Matrix<T> {
         &mut self.values[row * self.columns + column]
     }
 }
+
+/// Writes the parts one after another, and fills what is left with zeros.
+#[inline]
+pub fn concatenate(out: &mut [f32], parts: &[&[f32]]) {
+    let mut rest = out;
+    for part in parts {
+        let (own, later) = rest.split_at_mut(part.len());
+        own.copy_from_slice(part);
+        rest = later;
+    }
+    rest.fill(0.0);
+}

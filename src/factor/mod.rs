@@ -1,1 +1,7 @@
-//! factor
+//! The factor model that infers substitute confounders, and its checks.
+
+mod network;
+mod settings;
+
+pub use network::{FactorModel, Inference};
+pub use settings::{FactorSettings, Memory};

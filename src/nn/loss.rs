@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use pulp::Simd;
 
-use super::simd::{Lanes, dispatch, vectors, vectors_mut};
+use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
 
 /// A weighted sum of losses, and the sum of the weights.
 #[derive(Debug, Clone, Copy, Default)]
@@ -65,4 +65,17 @@ pub fn cross_entropy(logits: &mut [f32], targets: &[f32]) -> Loss {
         Loss { sum: sum.sum().into(), weight: count.sum().into() }
     }
     dispatch!(kernel(logits, targets))
+}
+
+/// ln(1 + eˣ) of each logit, which is -ln P(0), followed by padding.
+pub fn softplus(logits: &[f32], out: &mut Vec<f32>) {
+    #[inline(always)]
+    fn kernel<S: Simd>(simd: S, values: &mut [f32]) {
+        for slot in vectors_mut::<S>(values) {
+            *slot = Lanes(simd, *slot).softplus().1;
+        }
+    }
+    logits.clone_into(out);
+    out.resize(padded(logits.len()), 0.0);
+    dispatch!(kernel(out));
 }

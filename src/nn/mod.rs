@@ -12,16 +12,18 @@ mod perceptron;
 mod recurrent;
 #[cfg(test)]
 mod reference_tests;
+mod settings;
 pub mod simd;
 mod train;
 
 pub use block::{Block, Buffer};
 pub use dense::Dense;
-pub use loss::{Loss, cross_entropy};
+pub use loss::{Loss, cross_entropy, softplus};
 pub use lstm::{Dropout, LstmShape};
 pub use mlp::MlpShape;
 pub use packing::{Slot, Span};
 pub use parameters::{Layout, Parameters, Tensor};
 pub use perceptron::{Perceptron, PerceptronSettings, Targets};
 pub use recurrent::{Pass, Recurrent};
+pub use settings::{Network, NetworkSettings, Workload};
 pub use train::{Backward, Curve, Objective, SHARD, Schedule, Training, train};

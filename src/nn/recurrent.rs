@@ -78,9 +78,11 @@ impl Recurrent {
         parameters[self.heads.direct.index(self.lstm.outputs() + extra, output)]
     }
 
-    /// Sets the value that an output starts from.
-    pub fn start_output_at(&self, layout: &mut Layout, output: usize, value: f32) {
-        layout.set(self.heads.output.bias, 0, output, value);
+    /// Starts a logit at the rate of its binary `targets`, NaN for none.
+    pub fn start_at_rate(&self, layout: &mut Layout, output: usize, targets: impl Iterator<Item = f32>) {
+        let mut counts = [0.5f64; 2];
+        targets.filter(|target| !target.is_nan()).for_each(|target| counts[usize::from(target > 0.5)] += 1.0);
+        layout.set(self.heads.output.bias, 0, output, (counts[1] / counts[0]).ln() as f32);
     }
 
     /// Packs sequences and gathers their inputs.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Buffer;
 use super::loss::Loss;
+use super::lstm::Dropout;
 use super::parameters::{Layout, Parameters};
 use super::simd::{Lanes, dispatch, vectors, vectors_mut};
 use crate::error::{Error, Result};
@@ -26,6 +27,14 @@ pub struct Backward<'a> {
     pub gradient: &'a mut [f32],
     /// For dropout and sampling.
     pub rng: &'a mut ChaCha8Rng,
+}
+
+impl<'a> Backward<'a> {
+    /// The gradient to add to, and dropout at `rate` if this is a training pass.
+    pub fn split(backward: Option<Self>, rate: f32) -> (Option<&'a mut [f32]>, Dropout<'a>) {
+        backward
+            .map_or((None, Dropout::Off), |Self { gradient, rng }| (Some(gradient), Dropout::PerSequence { rate, rng }))
+    }
 }
 
 /// A loss over items, such as units or rows.

@@ -1,0 +1,85 @@
+//! Settings of the factor model.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::nn::{Network, NetworkSettings, Workload};
+
+/// How far back the substitute sees.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Memory {
+    /// The whole history.
+    #[default]
+    Lstm,
+    /// Only the row before, through one layer of gated units: an ablation.
+    Mlp,
+}
+
+/// The factor model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FactorSettings {
+    /// The size of the substitute confounder. 0 fits no factor model.
+    pub substitutes: usize,
+    /// Dropout draws over which the substitute is averaged.
+    pub draws: usize,
+    /// How far back the substitute sees.
+    pub memory: Memory,
+    /// One hidden layer for all treatments, in place of one each: an ablation.
+    pub shared_head: bool,
+    /// Lets the heads see the treatments of the row before, so that the substitute is not spent on their persistence.
+    pub heads_see_last_treatments: bool,
+    /// Adds a linear path from the heads' inputs to their logits.
+    pub linear_path: bool,
+    /// The network's size and training.
+    pub network: NetworkSettings,
+}
+
+impl Default for FactorSettings {
+    fn default() -> Self {
+        Self {
+            substitutes: 1,
+            draws: 16,
+            memory: Memory::Lstm,
+            shared_head: false,
+            heads_see_last_treatments: true,
+            linear_path: true,
+            network: NetworkSettings::default(),
+        }
+    }
+}
+
+impl FactorSettings {
+    /// The settings of Bica, Alaa and van der Schaar (2020).
+    pub fn paper() -> Self {
+        let network = NetworkSettings {
+            units: Some(128),
+            head_units: Some(128),
+            dropout: Some(0.2),
+            epochs: Some(100),
+            batch: Some(128),
+            learning_rate: Some(0.001),
+            anneal: Some(false),
+            clip: Some(1e6),
+            weight_decay: Some(0.0),
+            patience: Some(100),
+            ..NetworkSettings::default()
+        };
+        Self { draws: 50, heads_see_last_treatments: false, linear_path: false, network, ..Self::default() }
+    }
+
+    /// Refuses values out of range.
+    pub fn check(&self) -> Result<()> {
+        require(self.substitutes <= 32, "factor.substitutes", self.substitutes, "from 0 to 32")?;
+        require((2..=1000).contains(&self.draws), "factor.draws", self.draws, "from 2 to 1000")?;
+        self.network.check("factor.network")
+    }
+
+    /// The network for this much data.
+    pub(crate) fn network_for(&self, workload: Workload, inputs: usize) -> Network {
+        let chosen = Network { units: 32, head_units: 16, dropout: 0.1, schedule: workload.schedule(1200, 4) };
+        self.network.or(chosen, inputs)
+    }
+}
