@@ -38,6 +38,13 @@ pub enum Dropout<'a> {
     },
 }
 
+impl<'a> Dropout<'a> {
+    /// Dropout at `rate` in a training pass, which is one that has a generator.
+    pub fn in_training(rate: f32, rng: Option<&'a mut ChaCha8Rng>) -> Self {
+        rng.map_or(Self::Off, |rng| Self::PerSequence { rate, rng })
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Lstm {
     /// From [state, feedback, inputs] to the input, forget, candidate and output gates.

@@ -32,8 +32,8 @@ pub struct Backward<'a> {
 impl<'a> Backward<'a> {
     /// The gradient to add to, and dropout at `rate` if this is a training pass.
     pub fn split(backward: Option<Self>, rate: f32) -> (Option<&'a mut [f32]>, Dropout<'a>) {
-        backward
-            .map_or((None, Dropout::Off), |Self { gradient, rng }| (Some(gradient), Dropout::PerSequence { rate, rng }))
+        let (gradient, rng) = backward.map(|Self { gradient, rng }| (gradient, rng)).unzip();
+        (gradient, Dropout::in_training(rate, rng))
     }
 }
 

@@ -1,1 +1,20 @@
-//! outcome
+//! Individual forecasts under plans: the MSM and the R-MSN, with calibrated prediction intervals.
+
+mod baseline;
+mod calibration;
+mod fit;
+mod forecast;
+mod metrics;
+mod msm;
+mod queries;
+mod rmsn;
+mod settings;
+mod targets;
+
+pub use fit::{Fit, Fitting};
+pub use forecast::{Estimator, Forecasts, OutcomeModel};
+pub use metrics::HeldOutError;
+pub use msm::{Coefficient, CoefficientScale};
+pub use queries::Queries;
+pub use settings::{MsmSettings, RmsnSettings};
+pub use targets::{Frame, Targets};

@@ -1,1 +1,17 @@
-//! propensity
+//! Treatment, censoring and measurement models, and the weights that follow from them.
+
+mod adjustment;
+mod decisions;
+mod history;
+mod logistic;
+mod logits;
+mod network;
+mod weights;
+
+pub use adjustment::Adjustment;
+pub use decisions::{Decision, Decisions};
+pub use history::{History, Lag, Terms, put};
+pub use logistic::LogisticPropensity;
+pub use logits::Logits;
+pub use network::PropensityNetwork;
+pub use weights::{Ratios, StepWeights, WeightSettings};

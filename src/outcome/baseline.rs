@@ -1,0 +1,144 @@
+//! Where the forecast of a continuous outcome starts from, and the size of a typical departure from it.
+//!
+//! The baseline is a regression on the last value and the running mean. The models learn only what it leaves: in the
+//! outcome's units, or relative to the last value where errors grow with it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::matrix::Matrix;
+use crate::stats::{Family, Glm, mean, quantile, variance};
+
+/// Fewer examples than this do not support a regression on the past.
+const LEAST_EXAMPLES: usize = 30;
+/// Ratios must raise the log-likelihood by this much per example, since effects in plain units are easier to read.
+const LEAST_GAIN_FOR_RATIOS: f64 = 0.05;
+/// A largest value shared by this many measurements is a ceiling, like 100% saturation.
+const CEILING_SHARE: f64 = 0.01;
+
+/// What an outcome's own history says at an origin. Both are NaN before the first measurement.
+#[derive(Debug, Clone, Copy)]
+pub struct Past {
+    pub last: f64,
+    pub mean: f64,
+}
+
+impl Past {
+    pub const UNKNOWN: Self = Self { last: f64::NAN, mean: f64::NAN };
+
+    pub fn is_known(self) -> bool {
+        !self.last.is_nan()
+    }
+}
+
+/// The outcome is `level + unit × spread × x`, for an x of about unit variance.
+#[derive(Debug, Clone, Copy)]
+pub struct Anchor {
+    pub level: f64,
+    /// 1, or the size that changes are relative to.
+    pub unit: f64,
+    pub spread: f64,
+}
+
+impl Anchor {
+    pub fn scale(self) -> f64 {
+        self.unit * self.spread
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Regression {
+    glm: Glm,
+    spread: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Baseline {
+    /// If set, changes are relative to the last value plus this.
+    pub offset: Option<f64>,
+    mean: f64,
+    deviation: f64,
+    non_negative: bool,
+    ceiling: Option<f64>,
+    by_step: Vec<Option<Regression>>,
+}
+
+impl Baseline {
+    /// `examples(ahead)` gives the training origins' pasts, with the outcomes that followed `ahead` rows later.
+    pub fn fit(horizon: usize, ratios: Option<bool>, examples: &dyn Fn(usize) -> Vec<(Past, f64)>) -> Result<Self> {
+        let first = examples(0);
+        let values: Vec<f64> = first.iter().map(|&(_, value)| value).collect();
+        let (largest, mean) = (quantile(&values, 1.0), mean(&values));
+        let at_largest = values.iter().filter(|&&value| value == largest).count();
+        let mut baseline = Self {
+            offset: None,
+            mean,
+            deviation: variance(&values).sqrt().max(1e-9 * mean.abs()).max(1e-150),
+            non_negative: quantile(&values, 0.0) >= 0.0,
+            ceiling: (at_largest >= 10 && at_largest as f64 >= CEILING_SHARE * values.len() as f64).then_some(largest),
+            by_step: Vec::new(),
+        };
+        if baseline.non_negative && largest > 0.0 && ratios != Some(false) {
+            baseline.offset = baseline.likeliest_offset(&first, &values, ratios == Some(true))?;
+        }
+        for ahead in 0..horizon {
+            let regression = baseline.regress(&examples(ahead), baseline.offset)?;
+            baseline.by_step.push(regression.map(|(regression, _)| regression));
+        }
+        Ok(baseline)
+    }
+
+    fn likeliest_offset(&self, examples: &[(Past, f64)], values: &[f64], forced: bool) -> Result<Option<f64>> {
+        let positive: Vec<f64> = values.iter().copied().filter(|&value| value > 0.0).collect();
+        let Some((_, plain)) = self.regress(examples, None)? else { return Ok(None) };
+        let mut best = (if forced { f64::NEG_INFINITY } else { plain + LEAST_GAIN_FOR_RATIOS }, None);
+        for offset in [0.1 * quantile(&positive, 0.001), quantile(&positive, 0.02), quantile(&positive, 0.5)] {
+            if let Some((_, likelihood)) =
+                self.regress(examples, Some(offset))?.filter(|(_, likelihood)| *likelihood > best.0)
+            {
+                best = (likelihood, Some(offset));
+            }
+        }
+        Ok(best.1)
+    }
+
+    /// The regression, and its normal log-likelihood per example up to a constant.
+    fn regress(&self, examples: &[(Past, f64)], offset: Option<f64>) -> Result<Option<(Regression, f64)>> {
+        let (pasts, y): (Vec<Past>, Vec<f64>) = examples.iter().copied().filter(|(past, _)| past.is_known()).unzip();
+        if y.len() < LEAST_EXAMPLES {
+            return Ok(None);
+        }
+        let terms = Matrix::from_fn(y.len(), 2, |row, term| [pasts[row].last, pasts[row].mean][term]);
+        let weights: Vec<f64> = pasts.iter().map(|past| unit(offset, past.last).powi(-2)).collect();
+        let glm = Glm::fit(Family::Linear, &terms, &y, Some(&weights), 0.0)?;
+        let squares: Vec<f64> =
+            (0..y.len()).map(|row| weights[row] * (y[row] - glm.predict(terms.row(row))).powi(2)).collect();
+        let spread = mean(&squares).sqrt().max(1e-6 * self.deviation / unit(offset, self.mean));
+        let likelihood = weights.iter().map(|weight| 0.5 * weight.ln()).sum::<f64>() / y.len() as f64 - spread.ln();
+        Ok(Some((Regression { glm, spread }, likelihood)))
+    }
+
+    #[inline]
+    pub fn anchor(&self, past: Past, ahead: usize) -> Anchor {
+        match &self.by_step[ahead] {
+            Some(Regression { glm, spread }) if past.is_known() => {
+                let level = glm.intercept + glm.slopes[0] * past.last + glm.slopes[1] * past.mean;
+                Anchor { level, unit: unit(self.offset, past.last), spread: *spread }
+            }
+            _ => {
+                let unit = unit(self.offset, self.mean);
+                Anchor { level: self.mean, unit, spread: self.deviation / unit }
+            }
+        }
+    }
+
+    /// Keeps a value within what the outcome can be.
+    pub fn bound(&self, value: f64) -> f64 {
+        value.clamp(if self.non_negative { 0.0 } else { f64::NEG_INFINITY }, self.ceiling.unwrap_or(f64::INFINITY))
+    }
+}
+
+#[inline]
+fn unit(offset: Option<f64>, last: f64) -> f64 {
+    offset.map_or(1.0, |offset| last.max(0.0) + offset)
+}

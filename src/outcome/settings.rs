@@ -1,0 +1,130 @@
+//! Settings of the outcome models.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::nn::{Network, NetworkSettings, Workload};
+use crate::propensity::Lag;
+
+/// The marginal structural model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MsmSettings {
+    /// Earlier values to adjust for beyond the row before. The screen adds those that it finds.
+    pub lags: Vec<Lag>,
+    /// Lets the effects of treatment vary with the history. Left out, it does where validation patients favour that.
+    pub interactions: Option<bool>,
+    /// The penalty on each slope of a logistic regression, which keeps it finite in small cohorts.
+    pub ridge: f64,
+}
+
+impl Default for MsmSettings {
+    fn default() -> Self {
+        Self { lags: Vec::new(), interactions: None, ridge: 1.0 }
+    }
+}
+
+impl MsmSettings {
+    /// Refuses values out of range.
+    pub fn check(&self) -> Result<()> {
+        require((0.0..=1e9).contains(&self.ridge), "msm.ridge", self.ridge, "from 0 to 1e9")
+    }
+}
+
+/// The recurrent marginal structural network.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RmsnSettings {
+    /// The propensity network that sees only the earlier treatments.
+    pub numerator: NetworkSettings,
+    /// The propensity network that sees the whole history.
+    pub denominator: NetworkSettings,
+    /// The encoder and the decoder.
+    pub network: NetworkSettings,
+    /// Networks trained from different seeds and averaged. Left out, small cohorts get several.
+    pub members: Option<usize>,
+    /// Where changes are relative, weighs each origin by its last value to this power: 0 minimises the relative
+    /// error, and 2 the error in the outcome's units.
+    pub emphasis: f32,
+}
+
+impl Default for RmsnSettings {
+    fn default() -> Self {
+        let open = NetworkSettings::default();
+        Self { numerator: open, denominator: open, network: open, members: None, emphasis: 0.3 }
+    }
+}
+
+impl RmsnSettings {
+    /// The settings with which Bica, Alaa and van der Schaar (2020) ran the networks of Lim and others (2018).
+    pub fn paper() -> Self {
+        let network = |units_per_input, batch, clip| NetworkSettings {
+            units_per_input: Some(units_per_input),
+            head_units: Some(16),
+            dropout: Some(0.1),
+            epochs: Some(100),
+            batch: Some(batch),
+            learning_rate: Some(0.01),
+            anneal: Some(false),
+            clip: Some(clip),
+            weight_decay: Some(0.0),
+            patience: Some(100),
+            units: None,
+        };
+        Self {
+            numerator: network(3, 128, 2.0),
+            denominator: network(4, 64, 1.0),
+            network: network(4, 64, 0.5),
+            members: Some(1),
+            emphasis: 0.0,
+        }
+    }
+
+    /// Refuses values out of range.
+    pub fn check(&self) -> Result<()> {
+        let members = self.members.unwrap_or(1);
+        require((1..=32).contains(&members), "rmsn.members", members, "from 1 to 32")?;
+        require((0.0..=2.0).contains(&self.emphasis), "rmsn.emphasis", self.emphasis, "from 0 to 2")?;
+        self.numerator.check("rmsn.numerator")?;
+        self.denominator.check("rmsn.denominator")?;
+        self.network.check("rmsn.network")
+    }
+
+    /// The networks for this much data. Their size does not depend on the adjustment, so that the two compare fairly.
+    pub(crate) fn resolve(&self, workload: Workload, treatments: usize, inputs: usize) -> Networks {
+        let small = workload.rows < 20_000;
+        let dropout = if small { 0.2 } else { 0.0 };
+        let propensity =
+            |updates| Network { units: 16, head_units: 16, dropout, schedule: workload.schedule(updates, 2) };
+        let units = if small { 16 } else { 32 };
+        let updates = (workload.rows / 30).clamp(600, 12_000);
+        let outcome = Network { units, head_units: 2 * units, dropout, schedule: workload.schedule(updates, 8) };
+        Networks {
+            numerator: self.numerator.or(propensity(400), treatments),
+            denominator: self.denominator.or(propensity(800), treatments + inputs),
+            outcome: self.network.or(outcome, treatments + inputs),
+            members: self.members.unwrap_or(if small { 4 } else { 1 }),
+        }
+    }
+
+    /// These settings with nothing left open.
+    pub(crate) fn with(&self, networks: Networks) -> Self {
+        Self {
+            numerator: networks.numerator.into(),
+            denominator: networks.denominator.into(),
+            network: networks.outcome.into(),
+            members: Some(networks.members),
+            emphasis: self.emphasis,
+        }
+    }
+}
+
+/// The R-MSN's networks, as chosen.
+#[derive(Debug, Clone, Copy)]
+pub struct Networks {
+    pub numerator: Network,
+    pub denominator: Network,
+    pub outcome: Network,
+    pub members: usize,
+}

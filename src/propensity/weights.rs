@@ -1,0 +1,195 @@
+//! Stabilised weights for an outcome some steps after an origin.
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::decisions::{Decision, Decisions};
+use super::logits::Logits;
+use crate::error::{Result, require};
+use crate::matrix::Matrix;
+use crate::panel::{Cohort, Encoded};
+use crate::stats::{quantile, sigmoid, softplus};
+
+/// The weights with which the outcome models are trained.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WeightSettings {
+    /// Conditions each treatment on those before it in the step, in place of treating them as independent.
+    pub joint: bool,
+    /// Lets the numerator know what the origin says of later decisions. A forecast conditions on the origin already,
+    /// so that part of a weight removes no bias and only adds variance.
+    pub stabilise_on_origin: bool,
+    /// The share of the weights that is truncated at each end, per step.
+    pub truncate: f64,
+}
+
+impl Default for WeightSettings {
+    fn default() -> Self {
+        Self { joint: true, stabilise_on_origin: true, truncate: 0.01 }
+    }
+}
+
+impl WeightSettings {
+    /// Refuses values out of range.
+    pub fn check(&self) -> Result<()> {
+        require((0.0..=0.5).contains(&self.truncate), "weights.truncate", self.truncate, "from 0 to 0.5")
+    }
+}
+
+/// What was decided in each row, and its log-odds under the two models of a stabilised weight.
+pub struct Ratios<'a> {
+    pub data: &'a Encoded,
+    pub decisions: &'a Decisions,
+    /// From [`Decisions::answers`].
+    pub answers: &'a Matrix,
+    /// Given the earlier treatments.
+    pub numerator: &'a Logits,
+    /// Given the whole history.
+    pub denominator: &'a Logits,
+}
+
+/// The weights of one step.
+pub struct StepWeights {
+    /// A row per origin; a column per outcome, then one for events. 0 where there is nothing to learn from.
+    /// Truncated, and of mean 1 over the training patients.
+    pub values: Matrix,
+    /// For each column, the share of the training weights that truncation changed.
+    pub truncated: Vec<f64>,
+}
+
+fn log_likelihood(logit: f64, answer: f32) -> f64 {
+    f64::from(answer) * logit - softplus(logit)
+}
+
+impl Ratios<'_> {
+    fn logits(&self, row: usize, decision: usize) -> (f64, f64) {
+        let treatments = self.data.treatments.row(row);
+        (self.numerator.at(row, decision, treatments), self.denominator.at(row, decision, treatments))
+    }
+
+    /// P(treatment given | the history and the treatments before it in the step); NaN if one of those is undecided.
+    pub fn propensity(&self, row: usize, treatment: usize) -> f64 {
+        let locked = self.answers[(row, treatment)].is_nan() && !self.data.treatments[(row, treatment)].is_nan();
+        if locked { 1.0 } else { sigmoid(self.logits(row, treatment).1) }
+    }
+
+    /// The stabilised ratio of the treatments given in a row; NaN if one is undecided.
+    pub fn treatment_weight(&self, row: usize) -> f64 {
+        if self.data.treatments.row(row).iter().any(|given| given.is_nan()) {
+            return f64::NAN;
+        }
+        (0..self.decisions.treatments()).map(|treatment| self.log_ratio(row, treatment, 0.0)).sum::<f64>().exp()
+    }
+
+    /// The log ratio of one decision, with `shift` added to the numerator's log-odds.
+    fn log_ratio(&self, row: usize, decision: usize, shift: f64) -> f64 {
+        let answer = self.answers[(row, decision)];
+        if answer.is_nan() {
+            return 0.0;
+        }
+        let (numerator, denominator) = self.logits(row, decision);
+        log_likelihood(numerator + shift, answer) - log_likelihood(denominator, answer)
+    }
+
+    /// What the history adds to a decision's log-odds, beyond the earlier treatments.
+    fn gap(&self, row: usize, decision: usize) -> f64 {
+        let (numerator, denominator) = self.logits(row, decision);
+        denominator - numerator
+    }
+
+    /// For each decision, how much of the origin's gap is left `ahead` rows later: a slope through zero.
+    fn persistence(&self, cohort: &Cohort, ahead: usize) -> Vec<f64> {
+        let slope = |decision: usize| {
+            let (mut product, mut square) = (0.0, f64::MIN_POSITIVE);
+            for &unit in &cohort.training {
+                for row in self
+                    .data
+                    .units
+                    .rows(unit as usize)
+                    .skip(ahead)
+                    .filter(|&row| !self.answers[(row, decision)].is_nan())
+                {
+                    let at_origin = self.gap(row - ahead, decision);
+                    product += at_origin * self.gap(row, decision);
+                    square += at_origin * at_origin;
+                }
+            }
+            product / square
+        };
+        (0..self.decisions.kinds.len()).into_par_iter().map(slope).collect()
+    }
+
+    /// The weights of steps 1 to `horizon`, for the treatments, for staying under observation and for being measured.
+    pub fn by_step(&self, cohort: &Cohort, horizon: usize, settings: &WeightSettings) -> Vec<StepWeights> {
+        let (data, outcomes) = (self.data, self.data.outcome_names.len());
+        let carried = |ahead| {
+            if settings.stabilise_on_origin {
+                self.persistence(cohort, ahead)
+            } else {
+                vec![0.0; self.decisions.kinds.len()]
+            }
+        };
+        // For each origin, the log ratio of having followed the observed treatments and stayed so far.
+        let mut so_far = Matrix::filled(data.rows(), 1, 0.0);
+        let mut steps = Vec::new();
+        for ahead in 0..horizon {
+            let carried = carried(ahead);
+            let logs = data.by_row(outcomes + 2, |(): &mut (), units, out| {
+                out.fill(f32::NAN);
+                let first_row = data.units.starts[units.start];
+                for row in units.flat_map(|unit| data.units.rows(unit).skip(ahead)) {
+                    let origin = row - ahead;
+                    let (weights, totals) = out[(origin - first_row) * (outcomes + 2)..].split_at_mut(outcomes);
+                    let (mut treated, mut stayed) = (so_far[(origin, 0)], 0.0);
+                    weights.fill(0.0);
+                    for (decision, kind) in self.decisions.kinds.iter().enumerate() {
+                        let ratio =
+                            self.log_ratio(row, decision, carried[decision] * self.gap(origin, decision)) as f32;
+                        match *kind {
+                            Decision::Treatment(_) => treated += ratio,
+                            Decision::Stay => stayed = ratio,
+                            Decision::Measured(outcome) => weights[outcome] = ratio,
+                        }
+                    }
+                    let reached = if data.outcome_in_next_row { treated + stayed } else { treated };
+                    for (weight, value) in weights.iter_mut().zip(data.next_outcomes.row(row)) {
+                        *weight = if value.is_nan() { f32::NAN } else { *weight + reached };
+                    }
+                    (totals[0], totals[1]) = (treated, treated + stayed);
+                }
+            });
+            so_far = Matrix::from_fn(data.rows(), 1, |origin, _| logs[(origin, outcomes + 1)]);
+            steps.push(StepWeights::from_logs(&logs, outcomes + 1, cohort, settings.truncate));
+        }
+        steps
+    }
+}
+
+impl StepWeights {
+    fn from_logs(logs: &Matrix, columns: usize, cohort: &Cohort, truncate: f64) -> Self {
+        // Keeps untruncated weights and their squares finite.
+        const LIMIT: f64 = 30.0;
+        let scaling = |column: usize| {
+            let training = cohort.training_rows().map(|row| f64::from(logs[(row, column)]));
+            let training: Vec<f64> = training.filter(|log| !log.is_nan()).collect();
+            if training.is_empty() {
+                return (0.0, 0.0, 1.0, 0.0);
+            }
+            let [low, high] = [truncate, 1.0 - truncate].map(|level| quantile(&training, level).clamp(-LIMIT, LIMIT));
+            let count = training.len() as f64;
+            let mean = training.iter().map(|log| log.clamp(low, high).exp()).sum::<f64>() / count;
+            let changed = training.iter().filter(|&&log| (log - log.clamp(low, high)).abs() > 1e-6).count();
+            (low as f32, high as f32, mean as f32, changed as f64 / count)
+        };
+        let scalings: Vec<_> = (0..columns).into_par_iter().map(scaling).collect();
+        let weight = |row, column: usize| {
+            let (log, (low, high, mean, _)) = (logs[(row, column)], scalings[column]);
+            if log.is_nan() { 0.0 } else { log.clamp(low, high).exp() / mean }
+        };
+        Self {
+            values: Matrix::from_fn(logs.rows(), columns, weight),
+            truncated: scalings.iter().map(|scaling| scaling.3).collect(),
+        }
+    }
+}
