@@ -37,6 +37,8 @@ pub struct Fit {
     pub coefficients: Vec<Coefficient>,
 }
 
+type FitOne<'a> = &'a (dyn Fn(Adjustment, History) -> Result<(Fitted, Vec<Coefficient>)> + Sync);
+
 impl Fitting<'_> {
     fn step_weights(&self, numerator: &Logits, denominator: &Logits) -> Vec<StepWeights> {
         let ratios =
@@ -45,10 +47,7 @@ impl Fitting<'_> {
     }
 
     /// Runs `fit` for each adjustment side by side, and calibrates what it returns on the validation patients.
-    fn each_adjustment(
-        &self,
-        fit: &(dyn Fn(Adjustment, History) -> Result<(Fitted, Vec<Coefficient>)> + Sync),
-    ) -> Result<Vec<Fit>> {
+    fn each_adjustment(&self, fit: FitOne) -> Result<Vec<Fit>> {
         let queries = Queries::as_observed(self.frame, &self.cohort.validation);
         let calibrated = |&(adjustment, substitutes): &(Adjustment, Option<&Matrix>)| {
             let (fitted, coefficients) = fit(adjustment, self.frame.history(substitutes))?;

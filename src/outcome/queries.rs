@@ -63,7 +63,8 @@ impl Queries {
 
     /// Each line's origin and the rows ahead of it.
     pub fn each_line(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
-        (0..self.count()).flat_map(|query| (0..self.lines(query).len()).map(move |ahead| (self.origins[query], ahead)))
+        (0..self.count())
+            .flat_map(move |query| (0..self.lines(query).len()).map(move |ahead| (self.origins[query], ahead)))
     }
 
     /// Runs of queries that are worth a thread's while, each with its share of an answer of `width` numbers per line.
