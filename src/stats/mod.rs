@@ -1,1 +1,21 @@
-//! stats
+//! Regression, summaries, distributions and small symmetric matrices.
+
+mod design;
+mod distribution;
+mod glm;
+mod newton;
+mod summary;
+mod sums;
+mod symmetric;
+#[cfg(test)]
+mod tests;
+
+pub use design::{Design, design};
+pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
+pub use glm::{Family, Glm, GlmOptions};
+pub use summary::{
+    clustered_standard_error, correlation, effective_sample_size, mean, quantile, quantile_of_sorted, variance,
+    weighted_mean,
+};
+pub use sums::cross_products;
+pub use symmetric::{Cholesky, dot, symmetric_eigen};

@@ -1,0 +1,93 @@
+//! Summaries of samples. Those of an empty sample are NaN unless stated.
+
+/// The arithmetic mean.
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The weighted mean. A value with weight 0 may be NaN.
+pub fn weighted_mean(values: &[f64], weights: &[f64]) -> f64 {
+    let used = values.iter().zip(weights).filter(|&(_, &weight)| weight != 0.0);
+    used.map(|(value, weight)| value * weight).sum::<f64>() / weights.iter().sum::<f64>()
+}
+
+/// The sample variance, with divisor n - 1; 0 for fewer than two values.
+pub fn variance(values: &[f64]) -> f64 {
+    if values.len() < 2 {
+        return 0.0;
+    }
+    let centre = mean(values);
+    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len() - 1) as f64
+}
+
+/// The quantile at `level` in 0 to 1, interpolated as R and NumPy do by default. Takes linear time.
+pub fn quantile(values: &[f64], level: f64) -> f64 {
+    if values.is_empty() {
+        return f64::NAN;
+    }
+    let (index, fraction) = position(values.len(), level);
+    let mut values = values.to_vec();
+    let (_, &mut low, above) = values.select_nth_unstable_by(index, f64::total_cmp);
+    if fraction == 0.0 { low } else { between(low, above.iter().copied().fold(f64::INFINITY, f64::min), fraction) }
+}
+
+/// [`quantile`] of values in ascending order.
+pub fn quantile_of_sorted(sorted: &[f64], level: f64) -> f64 {
+    if sorted.is_empty() {
+        return f64::NAN;
+    }
+    let (index, fraction) = position(sorted.len(), level);
+    if fraction == 0.0 { sorted[index] } else { between(sorted[index], sorted[index + 1], fraction) }
+}
+
+fn position(count: usize, level: f64) -> (usize, f64) {
+    let position = level.clamp(0.0, 1.0) * (count - 1) as f64;
+    (position as usize, position.fract())
+}
+
+fn between(low: f64, high: f64, fraction: f64) -> f64 {
+    if low == high { low } else { low * (1.0 - fraction) + high * fraction }
+}
+
+/// Pearson's correlation; 0 if either sample is constant or empty.
+pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
+    let constant = |values: &[f64]| values.iter().all(|&value| value == values[0]);
+    if constant(x) || constant(y) {
+        return 0.0;
+    }
+    let (mean_x, mean_y) = (mean(x), mean(y));
+    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
+    for (x, y) in x.iter().zip(y) {
+        let (x, y) = (x - mean_x, y - mean_y);
+        xx += x * x;
+        xy += x * y;
+        yy += y * y;
+    }
+    xy / (xx.sqrt() * yy.sqrt())
+}
+
+/// Kish's (Σw)² / Σw²; 0 if there is no weight.
+pub fn effective_sample_size(weights: &[f64]) -> f64 {
+    let largest = weights.iter().copied().fold(0.0, f64::max);
+    if largest == 0.0 {
+        return 0.0;
+    }
+    let scaled = || weights.iter().map(|weight| weight / largest);
+    scaled().sum::<f64>().powi(2) / scaled().map(|weight| weight * weight).sum::<f64>()
+}
+
+/// The standard error of the mean of `values`, which may be dependent within a cluster. Clusters are small indices,
+/// such as patient numbers. Includes the factor G / (G - 1); infinite with fewer than two clusters.
+pub fn clustered_standard_error(values: &[f64], clusters: &[u32]) -> f64 {
+    let centre = mean(values);
+    let mut totals: Vec<Option<f64>> = vec![None; clusters.iter().max().map_or(0, |&last| last as usize + 1)];
+    for (value, &cluster) in values.iter().zip(clusters) {
+        *totals[cluster as usize].get_or_insert(0.0) += value - centre;
+    }
+    let count = totals.iter().flatten().count() as f64;
+    if count < 2.0 {
+        return f64::INFINITY;
+    }
+    let squares: f64 = totals.iter().flatten().map(|total| total * total).sum();
+    (squares * count / (count - 1.0)).sqrt() / values.len() as f64
+}
