@@ -105,7 +105,9 @@ impl Glm {
         add_ridge(&mut sums.gram, options.ridge);
         let factor = Cholesky::new(&sums.gram);
         let fit = |target| factor.solve(sums.scores.row(target));
-        Ok((0..targets.len()).map(|target| Self::uncentred(Family::Linear, &fit(target), &terms, options.ridge)).collect())
+        Ok((0..targets.len())
+            .map(|target| Self::uncentred(Family::Linear, &fit(target), &terms, options.ridge))
+            .collect())
     }
 
     fn uncentred(family: Family, coefficients: &[f64], terms: &Centred, ridge: f64) -> Self {
