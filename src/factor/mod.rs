@@ -1,5 +1,6 @@
 //! The factor model that infers substitute confounders, and its checks.
 
+pub mod checks;
 mod network;
 mod settings;
 

@@ -1,0 +1,189 @@
+//! The checks on cohorts whose true probabilities are known, with models that are right or wrong by construction.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::*;
+use crate::matrix::Matrix;
+use crate::panel::{Ending, Input, InputKind, InputRole, Units};
+use crate::progress::Silent;
+use crate::stats::{mean, sigmoid, variance};
+
+/// The parts of each treatment's true log-odds.
+#[derive(Clone, Copy)]
+struct Parts {
+    /// From the row's input.
+    input: f64,
+    /// From the input of the row before.
+    history: f64,
+    /// What an overfitted model would make of the row: the answer if it trained on it, and otherwise noise.
+    memorised: f64,
+}
+
+#[derive(Clone, Copy)]
+struct World {
+    patients: usize,
+    steps: usize,
+    /// Each treatment's loading on a hidden cause that is fresh in every row.
+    hidden: &'static [f64],
+    history: f64,
+    seed: u64,
+}
+
+const PLAIN: World = World { patients: 600, steps: 12, hidden: &[0.0; 3], history: 0.0, seed: 1 };
+
+impl World {
+    fn build(self, model: impl Fn(Parts) -> f64) -> (Encoded, Inference) {
+        let (rows, treatments, rng) = (self.patients * self.steps, self.hidden.len(), &mut seed::stream(self.seed, 0));
+        let mut normal = |columns| Matrix::from_fn(rows, columns, |_, _| rng.sample::<f32, _>(StandardNormal));
+        let (inputs, hidden) = (normal(treatments), normal(1));
+        let splits: Vec<_> =
+            (0..self.patients).map(|unit| if unit % 3 == 0 { Split::Test } else { Split::Train }).collect();
+        let mut given = Matrix::filled(rows, treatments, 0.0);
+        let propensities = Matrix::from_fn(rows, treatments, |row, treatment| {
+            let input = f64::from(inputs[(row, treatment)]);
+            let history =
+                if row % self.steps > 0 { self.history * f64::from(inputs[(row - 1, treatment)]) } else { 0.0 };
+            let is_given =
+                rng.random_bool(sigmoid(input + history + self.hidden[treatment] * f64::from(hidden[(row, 0)])));
+            given[(row, treatment)] = f32::from(is_given);
+            let guess = if splits[row / self.steps] == Split::Train { is_given } else { rng.random() };
+            sigmoid(model(Parts { input, history, memorised: if guess { 1.0 } else { -1.0 } })) as f32
+        });
+        let names = |prefix: &str| (1..=treatments).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
+        let input =
+            |name: String| Input { column: name.clone(), name, role: InputRole::Covariate, kind: InputKind::Value };
+        let units = Units {
+            starts: (0..=rows).step_by(self.steps).collect(),
+            patient: (0..self.patients as u32).collect(),
+            patient_keys: (0..self.patients).map(|_| rng.random()).collect(),
+            endings: vec![Ending::Censored; self.patients],
+        };
+        let data = Encoded {
+            units,
+            splits,
+            inputs,
+            input_info: names("x").into_iter().map(input).collect(),
+            treatments: given,
+            treatment_names: names("a"),
+            next_outcomes: Matrix::filled(rows, 0, 0.0),
+            last_outcomes: Matrix::filled(rows, 0, 0.0),
+            outcome_names: Vec::new(),
+            outcome_is_binary: Vec::new(),
+            outcome_history: false,
+            outcome_in_next_row: false,
+        };
+        let of =
+            |value: fn(f32) -> f32| Matrix::from_fn(rows, treatments, |row, column| value(propensities[(row, column)]));
+        let inference = Inference {
+            substitutes: Matrix::filled(rows, 1, 0.0),
+            substitute_sd: Matrix::filled(rows, 1, 0.0),
+            log_treated: of(f32::ln),
+            log_untreated: of(|p| (1.0 - p).ln()),
+            propensities,
+        };
+        (data, inference)
+    }
+
+    fn check(self, model: impl Fn(Parts) -> f64) -> Checks {
+        let (data, inference) = self.build(model);
+        checked(&data, Some(&inference))
+    }
+}
+
+fn checked(data: &Encoded, inference: Option<&Inference>) -> Checks {
+    let checks = run(data, inference, &CheckUnits::by_split(data), &CheckSettings::default(), 0, &Silent).unwrap();
+    // A NaN or an infinity would be written as null, and not read back.
+    assert_eq!(serde_json::from_str::<Checks>(&serde_json::to_string(&checks).unwrap()).unwrap(), checks);
+    checks
+}
+
+fn right(parts: Parts) -> f64 {
+    parts.input + parts.history
+}
+
+#[test]
+fn a_right_model_passes() {
+    let checks = World { history: 0.8, ..PLAIN }.check(right);
+    assert_eq!(checks.verdict, Verdict::Pass, "{:#?}", checks.findings);
+    assert_eq!((checks.patients, checks.steps.len(), checks.caution()), (200, 12, None));
+}
+
+#[test]
+fn p_values_of_a_right_model_are_uniform() {
+    let (data, inference) = World { patients: 90, steps: 300, ..PLAIN }.build(right);
+    let sample = Sample::new(&data, Some(&inference), &CheckUnits::by_split(&data), 60_000);
+    let replicated = predictive::check(&sample, &inference, &CheckSettings::default(), 0);
+    let p_values: Vec<f64> = replicated.steps.iter().map(|step| step.p_value).collect();
+    assert!((mean(&p_values) - 0.5).abs() < 0.05 && (variance(&p_values) - 1.0 / 12.0).abs() < 0.015);
+    let margin = replicated.overall.unwrap().upper - 0.5;
+    assert!((margin / (1.96 * (1.0 / 12.0 / 300f64).sqrt()) - 1.0).abs() < 0.12, "{margin}");
+}
+
+#[test]
+fn a_model_that_ignores_its_inputs_passes_only_the_papers_check() {
+    let checks = PLAIN.check(|_| 0.0);
+    assert_eq!((checks.verdict, checks.reasons.as_slice()), (Verdict::Fail, &[Check::Fit][..]));
+}
+
+#[test]
+fn a_model_that_forgets_fails_on_memory() {
+    let checks = World { history: 1.0, ..PLAIN }.check(|parts| 0.85 * parts.input);
+    assert_eq!((checks.verdict, checks.reasons.as_slice()), (Verdict::Fail, &[Check::Memory][..]));
+}
+
+#[test]
+fn a_model_that_memorises_fails_on_overfitting() {
+    let checks = PLAIN.check(|parts| parts.input + parts.memorised);
+    assert_eq!((checks.verdict, checks.reasons[0]), (Verdict::Fail, Check::Overfitting));
+    assert_eq!(checks.dependence.patients, checks.patients);
+}
+
+#[test]
+fn confidence_shows_in_the_direction_of_the_p_values() {
+    for (factor, is_low) in [(2.0, true), (0.4, false)] {
+        let checks = PLAIN.check(|parts| factor * parts.input);
+        assert_eq!(checks.predictive.unwrap().mean_p_value < 0.5, is_low);
+        assert!(checks.reasons.contains(&Check::Predictive) && checks.reasons.contains(&Check::Calibration));
+    }
+}
+
+#[test]
+fn dependence_of_either_sign_is_found() {
+    let checks = World { hidden: &[0.7, 0.7, -0.7], ..PLAIN }.check(|parts| 0.9 * parts.input);
+    assert_eq!((checks.verdict, checks.reasons.as_slice()), (Verdict::Fail, &[Check::Dependence][..]));
+    let Dependence { flagged, pairs, .. } = checks.dependence;
+    assert!(flagged && pairs[0].lower > 0.0 && pairs[1].upper < 0.0 && pairs[2].upper < 0.0);
+}
+
+#[test]
+fn a_significant_trifle_passes() {
+    let mut checks = PLAIN.check(right);
+    (checks.dependence.p_value, checks.dependence.typical_correlation) = (Some(1e-12), Some(0.005));
+    checks.dependence.pairs.iter_mut().for_each(|pair| (pair.correlation, pair.p_value) = (0.005, 1e-6));
+    verdict::judge(&mut checks, 3, true, &CheckSettings::default());
+    assert_eq!(checks.verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_small_cohort_never_passes() {
+    for (patients, steps) in [(1, 3), (4, 1), (7, 1), (9, 2), (15, 4), (120, 12), (330, 2)] {
+        let checks = World { patients, steps, ..PLAIN }.check(right);
+        assert_eq!((checks.verdict, checks.headline.as_str()), (Verdict::Warn, "Too few patients to tell"));
+        assert!(checks.findings.iter().all(|finding| finding.status != Status::Pass));
+    }
+}
+
+#[test]
+fn one_row_per_unit_has_no_memory_to_check() {
+    let checks = World { patients: 6000, steps: 1, ..PLAIN }.check(right);
+    assert_eq!((checks.verdict, checks.steps.len(), checks.treatments[0].memory), (Verdict::Pass, 1, None));
+}
+
+#[test]
+fn without_a_model_only_dependence_is_tested() {
+    let single = checked(&World { hidden: &[0.0], ..PLAIN }.build(right).0, None);
+    assert_eq!((single.verdict, single.reasons, single.dependence.p_value), (Verdict::Warn, vec![Check::Model], None));
+    let confounded = checked(&World { hidden: &[1.0, 1.0], ..PLAIN }.build(right).0, None);
+    assert_eq!(confounded.reasons, [Check::Dependence, Check::Model]);
+}
