@@ -2,6 +2,7 @@
 
 mod adjustment;
 mod decisions;
+mod diagnostics;
 mod history;
 mod logistic;
 mod logits;
@@ -10,6 +11,7 @@ mod weights;
 
 pub use adjustment::Adjustment;
 pub use decisions::{Decision, Decisions};
+pub use diagnostics::{Balance, EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 pub use history::{History, Lag, Terms, put};
 pub use logistic::LogisticPropensity;
 pub use logits::Logits;
