@@ -1,0 +1,206 @@
+//! A plan: for each treatment, what to do at each step.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{Reading, Rule, Value, parse};
+use crate::error::{Error, Result};
+
+/// What a plan does with one treatment at one step.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    /// Give it, or withhold it.
+    Set(bool),
+    /// Leave it to the clinicians.
+    Natural,
+    /// Give it if the rule holds, and withhold it otherwise.
+    If(Rule),
+    /// Give it if the rule holds or it was given in the step before, and withhold it otherwise.
+    StartIf(Rule),
+}
+
+/// What is given from an origin on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    /// The name before the colon, or else the plan's own text.
+    pub name: String,
+    treatments: Vec<String>,
+    /// Per treatment, the actions by step, of which the last repeats; empty if the plan leaves it out.
+    actions: Vec<Vec<Action>>,
+}
+
+impl Plan {
+    /// Reads a plan such as `short: antibiotic=1/1/1/0, ventilation=0` for a panel with these treatments.
+    pub fn parse(text: &str, treatments: &[String]) -> Result<Self> {
+        let (name, assignments) = parse::whole_plan(text)?;
+        let refuse = |problem: String| Error::Usage(format!("plan '{text}': {problem}"));
+        let mut actions = vec![if assignments.is_empty() { vec![Action::Natural] } else { vec![] }; treatments.len()];
+        for (treatment, steps) in assignments {
+            let index = position(treatments, &treatment).ok_or_else(|| {
+                refuse(format!("`{treatment}` is not a treatment; the treatments are {}", treatments.join(", ")))
+            })?;
+            if !actions[index].is_empty() {
+                return Err(refuse(format!("`{treatment}` is set twice; separate its steps with `/`")));
+            }
+            actions[index] = steps;
+        }
+        let mut plan = Self { name: String::new(), treatments: treatments.to_vec(), actions };
+        let mut readings = plan.rules().flat_map(Rule::comparisons).flat_map(|comparison| comparison.readings());
+        if let Some(Reading { column, .. }) = readings.find(|r| r.lag == 0 && position(treatments, &r.column).is_some())
+        {
+            return Err(refuse(format!(
+                "a rule cannot read `{column}` in the step that it decides; use prev({column}) for the step before"
+            )));
+        }
+        drop(readings);
+        plan.name = name.unwrap_or_else(|| plan.to_string());
+        Ok(plan)
+    }
+
+    /// Reads several plans, which must have different names. The first is the reference.
+    pub fn parse_all(texts: &[String], treatments: &[String]) -> Result<Vec<Self>> {
+        let plans: Vec<Self> = texts.iter().map(|text| Self::parse(text, treatments)).try_collect()?;
+        match plans.iter().map(|plan| &plan.name).duplicates().next() {
+            Some(name) => Err(Error::Usage(format!("two plans are named `{name}`; give each a name of its own"))),
+            None => Ok(plans),
+        }
+    }
+
+    /// The plan `<treatment>=1` or `<treatment>=0`, which leaves the other treatments out.
+    pub fn single(treatments: &[String], treatment: usize, given: bool) -> Self {
+        let mut actions = vec![vec![]; treatments.len()];
+        actions[treatment] = vec![Action::Set(given)];
+        let name = format!("{}={}", treatments[treatment], u8::from(given));
+        Self { name, treatments: treatments.to_vec(), actions }
+    }
+
+    /// The plan `natural`: treatment as observed.
+    pub fn natural(treatments: &[String]) -> Self {
+        let actions = vec![vec![Action::Natural]; treatments.len()];
+        Self { name: "natural".into(), treatments: treatments.to_vec(), actions }
+    }
+
+    /// The action `offset` rows after the origin: 0 is step 1. A treatment that is left out is natural.
+    pub fn action(&self, treatment: usize, offset: usize) -> &Action {
+        let actions = &self.actions[treatment];
+        actions.get(offset).or(actions.last()).unwrap_or(&Action::Natural)
+    }
+
+    /// Whether the treatment is given `offset` rows after the origin, or `None` if that is left to the clinicians.
+    /// `history` reads back from that row, and answers for treatments with those given under the plan.
+    pub fn decide<'a>(&self, treatment: usize, offset: usize, history: &dyn Fn(&Reading) -> Value<'a>) -> Option<bool> {
+        match self.action(treatment, offset) {
+            Action::Set(given) => Some(*given),
+            Action::Natural => None,
+            Action::If(rule) => Some(rule.holds(history)),
+            Action::StartIf(rule) => Some(
+                rule.holds(history) || {
+                    let before = Reading { column: self.treatments[treatment].clone(), lag: 1, measured: false };
+                    history(&before) == Value::Number(1.0)
+                },
+            ),
+        }
+    }
+
+    /// Per treatment, its fixed values by step, of which the last repeats, or `None` if the plan leaves it out.
+    /// Refuses rules and the natural course, which depend on a future that a forecast does not have.
+    pub fn sequences(&self) -> Result<Vec<Option<Vec<bool>>>> {
+        let fixed = |action: &Action| match action {
+            Action::Set(given) => Ok(*given),
+            _ => Err(Error::Usage(format!(
+                "plan `{}` has a rule or `natural`, which only `deconf effect` can follow; \
+                 give 0 or 1 for each step, as in 1/1/0",
+                self.name
+            ))),
+        };
+        let sequence = |actions: &Vec<Action>| (!actions.is_empty()).then(|| actions.iter().map(fixed).collect());
+        self.actions.iter().map(|actions| sequence(actions).transpose()).collect()
+    }
+
+    /// The names of the treatments that the plan does not mention.
+    pub fn left_out(&self) -> impl Iterator<Item = &str> {
+        self.treatments.iter().zip(&self.actions).filter(|(_, steps)| steps.is_empty()).map(|(name, _)| name.as_str())
+    }
+
+    /// The length of its longest sequence.
+    pub fn steps(&self) -> usize {
+        self.actions.iter().map(Vec::len).max().unwrap_or(0)
+    }
+
+    /// Whether it never intervenes.
+    pub fn is_natural(&self) -> bool {
+        self.actions.iter().flatten().all(|action| *action == Action::Natural)
+    }
+
+    /// Its rules, without repeats in a row.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.actions.iter().flatten().dedup().filter_map(|action| match action {
+            Action::If(rule) | Action::StartIf(rule) => Some(rule),
+            Action::Set(_) | Action::Natural => None,
+        })
+    }
+
+    /// The plan in words: "no vasopressor in steps 1 to 2, then vasopressor from step 3 on".
+    pub fn describe(&self) -> String {
+        if self.is_natural() {
+            return "treatment as the clinicians would give it".into();
+        }
+        let describe = |name: &str, actions: &[Action]| {
+            let runs: Vec<(usize, &Action)> = actions.iter().dedup_with_count().collect();
+            let mut first = 1;
+            let mut parts = runs.iter().enumerate().map(|(index, &(count, action))| {
+                let when = match (index + 1 == runs.len(), count) {
+                    (true, _) if index == 0 => "at every step".to_owned(),
+                    (true, _) => format!("from step {first} on"),
+                    (false, 1) => format!("in step {first}"),
+                    (false, _) => format!("in steps {first} to {}", first + count - 1),
+                };
+                first += count;
+                match action {
+                    Action::Set(true) => format!("{name} {when}"),
+                    Action::Set(false) => format!("no {name} {when}"),
+                    Action::Natural => format!("{name} as the clinicians would {when}"),
+                    Action::If(rule) => format!("{name} if and only if {rule}, {when}"),
+                    Action::StartIf(rule) => format!("{name} started once {rule} and then kept on, {when}"),
+                }
+            });
+            parts.join(", then ")
+        };
+        self.mentioned().map(|(name, actions)| describe(name, actions)).join("; ")
+    }
+
+    fn mentioned(&self) -> impl Iterator<Item = (&String, &Vec<Action>)> {
+        self.treatments.iter().zip(&self.actions).filter(|(_, actions)| !actions.is_empty())
+    }
+}
+
+/// An exact match wins over one that ignores letter case.
+fn position(names: &[String], name: &str) -> Option<usize> {
+    let lowered = name.to_lowercase();
+    names.iter().position(|own| own == name).or_else(|| names.iter().position(|own| own.to_lowercase() == lowered))
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Set(given) => write!(f, "{}", u8::from(*given)),
+            Self::Natural => write!(f, "natural"),
+            Self::If(rule) => write!(f, "if {rule}"),
+            Self::StartIf(rule) => write!(f, "start if {rule}"),
+        }
+    }
+}
+
+/// The plan as it can be typed, without its name.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.actions.iter().all(|actions| actions[..] == [Action::Natural]) {
+            return write!(f, "natural");
+        }
+        let assignment = |(name, actions): (&String, &Vec<Action>)| {
+            format!("{}={}", parse::spell_name(name), actions.iter().join("/"))
+        };
+        write!(f, "{}", self.mentioned().map(assignment).join(", "))
+    }
+}
