@@ -1,1 +1,22 @@
-//! io
+//! Tables in and out, whole-or-nothing output, and settings files.
+
+mod cells;
+mod config;
+mod names;
+mod output;
+mod read;
+mod read_csv;
+mod read_parquet;
+mod replace;
+mod staging;
+mod table;
+mod write;
+
+pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
+pub use config::read_config;
+pub use names::{did_you_mean, list_names, plain_name};
+pub use output::Output;
+pub use read::read_table;
+pub use staging::discard_unfinished_outputs;
+pub use table::{METADATA_KEY, Table};
+pub use write::TableWriter;

@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use itertools::Itertools;
+use xxhash_rust::xxh3::Xxh3;
 
-use super::{PanelMetadata, Roles};
+use super::{PanelMetadata, Roles, Step};
+use crate::error::{Error, Result};
+use crate::io::{Output, Table, cell_text};
 
 /// How a unit's rows end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,6 +20,9 @@ pub enum Ending {
     Event,
     /// The competing event fell in the last row's step.
     Competing,
+    /// The last row's event value is missing: the unit was event-free until that step and was lost during it.
+    /// The row has its inputs and treatments, but its event is not an observed outcome.
+    Unknown,
 }
 
 /// Which rows belong to which unit, and which units to which patient.
@@ -31,24 +39,53 @@ pub struct Units {
 }
 
 impl Units {
+    /// The number of units.
     pub fn count(&self) -> usize {
         self.patient.len()
     }
 
+    /// A unit's rows.
     #[inline]
     pub fn rows(&self, unit: usize) -> Range<usize> {
         self.starts[unit]..self.starts[unit + 1]
+    }
+
+    /// The rows of each unit in turn.
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + '_ {
+        self.starts.windows(2).map(|pair| pair[0]..pair[1])
+    }
+
+    /// The unit that a row belongs to.
+    pub fn unit_of(&self, row: usize) -> usize {
+        self.starts.partition_point(|&start| start <= row) - 1
     }
 }
 
 /// A column as numbers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variable {
+    /// The column's name.
     pub name: String,
     /// One per row, as recorded; NaN where missing. For a categorical column, an index into `levels`.
     pub values: Vec<f64>,
     /// The sorted categories; empty for a numeric column.
     pub levels: Vec<String>,
+}
+
+impl Variable {
+    /// The values that are not missing.
+    pub fn measured(&self) -> impl Iterator<Item = f64> + Clone + '_ {
+        self.values.iter().copied().filter(|value| !value.is_nan())
+    }
+
+    /// Whether it is numeric with no values but 0 and 1.
+    pub fn is_binary(&self) -> bool {
+        self.levels.is_empty() && self.first_not_binary().is_none()
+    }
+
+    pub(super) fn first_not_binary(&self) -> Option<usize> {
+        self.values.iter().position(|&value| value != 0.0 && value != 1.0 && !value.is_nan())
+    }
 }
 
 /// A long table, one row per unit and step, validated and sorted by unit and time.
@@ -61,10 +98,13 @@ pub struct Panel {
     /// Its `roles` are the resolved ones: real column names, no patterns.
     pub(crate) metadata: PanelMetadata,
     pub(crate) units: Units,
+    /// The spacing of the time column; `None` if no unit has two rows.
+    pub(crate) step: Option<Step>,
     /// 0 or 1; NaN only in a unit's last row, when read with undecided treatments allowed.
     pub(crate) treatments: Vec<Variable>,
     pub(crate) outcomes: Vec<Variable>,
     pub(crate) covariates: Vec<Variable>,
+    /// Carried forward within each unit.
     pub(crate) statics: Vec<Variable>,
 }
 
@@ -72,5 +112,98 @@ impl Panel {
     /// The resolved roles.
     pub fn roles(&self) -> &Roles {
         &self.metadata.roles
+    }
+
+    /// The resolved roles and what else is known of the panel.
+    pub fn metadata(&self) -> &PanelMetadata {
+        &self.metadata
+    }
+
+    /// Every column, sorted by unit and time. Its schema carries the metadata, which Parquet keeps.
+    pub fn batch(&self) -> &RecordBatch {
+        &self.table
+    }
+
+    /// Which rows belong to which unit.
+    pub fn units(&self) -> &Units {
+        &self.units
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.table.num_rows()
+    }
+
+    /// Writes the panel as a file and commits it.
+    pub fn write(&self, output: Output) -> Result<()> {
+        output.save_table(&self.table)
+    }
+
+    /// Each unit's id, in the type that it came in.
+    pub fn ids(&self) -> ArrayRef {
+        let first_rows = UInt32Array::from_iter_values(self.units.spans().map(|rows| rows.start as u32));
+        take(self.role_column(&self.roles().id).expect("a panel has ids"), &first_rows, None).expect("the rows exist")
+    }
+
+    /// A row for a message: "unit 17, time 4".
+    pub fn describe_row(&self, row: usize) -> String {
+        let parts = [("unit", &self.roles().id), ("time", &self.roles().time)].into_iter();
+        let parts =
+            parts.filter_map(|(word, role)| Some(format!("{word} {}", cell_text(self.role_column(role)?, row))));
+        parts.collect::<Vec<_>>().join(", ")
+    }
+
+    /// Any column, with a role or without, as numbers or categories.
+    pub fn variable(&self, name: &str) -> Result<Variable> {
+        let index = Table::new(&*self.source, self.table.clone()).position(name)?;
+        let name = self.table.schema_ref().field(index).name();
+        match self.variables().find(|variable| variable.name == *name) {
+            Some(variable) => Ok(variable.clone()),
+            None => self.read_variable(name, crate::io::is_categorical(self.table.column(index))),
+        }
+    }
+
+    /// The columns that have no role.
+    pub fn unused_columns(&self) -> Vec<String> {
+        let follow_up = self.metadata.follow_up.as_ref().map(|follow_up| &follow_up.event_step);
+        let names = self.table.schema_ref().fields().iter().map(|field| field.name());
+        names.filter(|name| !self.roles().columns().chain(follow_up).any(|used| used == *name)).cloned().collect()
+    }
+
+    /// A hash of all that the models can see. The file's format, row order and unused columns do not change it.
+    pub fn checksum(&self) -> String {
+        let mut hash = Xxh3::new();
+        for (unit, rows) in self.units.spans().enumerate() {
+            let patient = self.units.patient_keys[self.units.patient[unit] as usize];
+            for number in [patient, rows.len() as u64, self.units.endings[unit] as u64] {
+                hash.update(&number.to_le_bytes());
+            }
+        }
+        let bits = |value: &f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() }.to_le();
+        for variable in self.variables() {
+            hash.update([&variable.name].into_iter().chain(&variable.levels).join("\0").as_bytes());
+            for values in variable.values.chunks(1024) {
+                hash.update(bytemuck::cast_slice(&values.iter().map(bits).collect_vec()));
+            }
+        }
+        format!("xxh3:{:032x}", hash.digest128())
+    }
+
+    fn variables(&self) -> impl Iterator<Item = &Variable> {
+        [&self.treatments, &self.outcomes, &self.covariates, &self.statics].into_iter().flatten()
+    }
+
+    fn role_column(&self, role: &Option<String>) -> Option<&ArrayRef> {
+        self.table.column_by_name(role.as_ref()?)
+    }
+
+    /// An error about the panel as a whole.
+    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
+        Error::Data(format!("{}: {problem}", self.source))
+    }
+
+    /// An error that points at one cell.
+    pub(crate) fn cell_error(&self, column: &str, row: usize, problem: impl std::fmt::Display) -> Error {
+        self.error(format!("column `{column}`, {}: {problem}", self.describe_row(row)))
     }
 }

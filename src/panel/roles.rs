@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::resolve::matches;
+
 /// When a row's outcome was measured, relative to the row's treatment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +23,7 @@ pub struct Roles {
     pub id: Option<String>,
     /// The patient, where one has several units. Default: the id.
     pub group: Option<String>,
-    /// Step numbers, or evenly spaced numbers, durations, dates or timestamps.
+    /// Step numbers, or evenly spaced numbers, durations, dates or timestamps. Not needed if each unit has one row.
     pub time: Option<String>,
     /// Binary treatments.
     pub treatments: Vec<String>,
@@ -35,11 +37,64 @@ pub struct Roles {
     pub covariates: Vec<String>,
     /// Inputs that are fixed within a unit.
     pub statics: Vec<String>,
+    /// Covariates and statics that are categories although they look like numbers. Columns of words need no mention.
+    pub categorical: Vec<String>,
     /// Whether a row's outcomes were measured before or after its treatment.
     pub outcome_timing: Option<OutcomeTiming>,
     /// Keeps past outcomes out of the inputs.
     pub no_outcome_history: bool,
 }
+
+impl Roles {
+    /// These roles, with each one that `given` sets in its place. An empty name stands for no column.
+    ///
+    /// A column that `given` names loses its former role.
+    pub fn overridden_by(&self, given: &Self) -> Self {
+        // A pattern among the inputs takes only what has no other role.
+        let inputs = given.covariates.iter().chain(&given.statics).filter(|name| !name.contains('*'));
+        let claimed =
+            inputs.chain(&given.treatments).chain(&given.outcomes).chain(&given.event).chain(&given.competing);
+        let is_free = |name: &&String| !claimed.clone().any(|pattern| matches(pattern, name));
+        let one =
+            |given: &Option<String>, own: &Option<String>| given.as_ref().or(own.as_ref().filter(is_free)).cloned();
+        let list = |given: &[String], own: &[String]| -> Vec<String> {
+            match given {
+                [] => own.iter().filter(is_free).cloned().collect(),
+                _ => given.to_vec(),
+            }
+        };
+        let outcome_timing = given.outcome_timing.or(self.outcome_timing);
+        let mut covariates = list(&given.covariates, &self.covariates);
+        // Asking about other outcomes must not drop the former ones from what is adjusted for.
+        let were_covariates = outcome_timing == Some(OutcomeTiming::Before) && !self.no_outcome_history;
+        if were_covariates && !given.outcomes.is_empty() && given.covariates.is_empty() {
+            covariates.extend(list(&[], &self.outcomes));
+        }
+        Self {
+            id: given.id.clone().or(self.id.clone()),
+            group: one(&given.group, &self.group),
+            time: given.time.clone().or(self.time.clone()),
+            treatments: list(&given.treatments, &self.treatments),
+            outcomes: list(&given.outcomes, &self.outcomes),
+            event: one(&given.event, &self.event),
+            competing: one(&given.competing, &self.competing),
+            covariates,
+            statics: list(&given.statics, &self.statics),
+            categorical: [&self.categorical[..], &given.categorical].concat(),
+            outcome_timing,
+            no_outcome_history: given.no_outcome_history || self.no_outcome_history,
+        }
+    }
+
+    /// Every column that has a role.
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        let single = [&self.id, &self.group, &self.time, &self.event, &self.competing].into_iter().flatten();
+        single.chain([&self.treatments, &self.outcomes, &self.covariates, &self.statics].into_iter().flatten())
+    }
+}
+
+/// The newest panel format that this program reads, and the one that it writes.
+pub const PANEL_FORMAT_VERSION: u32 = 1;
 
 /// What `convert` and `simulate` store with a panel, as JSON under the Parquet metadata key `deconf`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,0 +1,50 @@
+//! What every command is given: where its progress and its result go.
+
+use std::io::{ErrorKind, Write};
+
+use deconf::progress::{Progress, Silent};
+use serde::Serialize;
+
+use super::progress::Terminal;
+
+pub struct Context {
+    json: bool,
+    terminal: Option<Terminal>,
+}
+
+impl Context {
+    pub fn new(json: bool, quiet: bool) -> Self {
+        Self { json, terminal: (!quiet).then(Terminal::new) }
+    }
+
+    /// Shows progress and warnings on standard error, unless `--quiet`.
+    pub fn progress(&self) -> &dyn Progress {
+        self.terminal.as_ref().map_or(&Silent, |terminal| terminal)
+    }
+
+    /// Prints a command's result: `result` with `--json`, and otherwise what `text` returns.
+    pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        self.terminal.iter().for_each(Terminal::clear);
+        let text = if self.json { serde_json::to_string_pretty(result)? } else { printable(&text()) };
+        print_out(format!("{}\n", text.trim_end()).as_bytes())
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+pub fn print_out(bytes: &[u8]) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => anyhow::bail!("standard output: {cause}"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub fn print_diagnostic(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+/// Text from a user's file must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}

@@ -1,0 +1,73 @@
+//! The command line. Each command has a file: arguments in, one library call, results out.
+
+mod args;
+mod completions;
+mod context;
+mod inspect;
+mod progress;
+mod text;
+
+use std::num::NonZeroU16;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use deconf::error::Error;
+
+use context::Context;
+
+/// Treatment effects over time from health records, with checks, intervals and sensitivity analyses.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 120, after_help = "Example:\n  deconf demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Show no progress or warnings
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    quiet: bool,
+    /// Threads to use; results do not depend on it [default: one per core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Global options")]
+    threads: Option<NonZeroU16>,
+}
+
+#[derive(Debug, Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
+enum Command {
+    Inspect(inspect::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Inspect(args) => inspect::run(args, context),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Runs the command in the process's arguments. The status is 1 for bad data or a failed run, and 2 for bad usage.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    // This fails where a signal is ignored, as under `nohup`, and then it should stay ignored.
+    let _ = ctrlc::try_set_handler(|| {
+        deconf::io::discard_unfinished_outputs();
+        std::process::exit(130);
+    });
+    let context = Context::new(cli.json, cli.quiet);
+    let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&context));
+    drop(context);
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    context::print_diagnostic(&format!("error: {error:#}"));
+    ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
+}
+
+fn set_threads(threads: Option<NonZeroU16>) -> anyhow::Result<()> {
+    let Some(threads) = threads else { return Ok(()) };
+    // SAFETY: the only other thread waits for a signal and does not read the environment.
+    // polars has a pool of its own, whose size can be set in no other way.
+    unsafe { std::env::set_var("POLARS_MAX_THREADS", threads.to_string()) };
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?)
+}

@@ -1,0 +1,40 @@
+//! Tables and numbers for the terminal.
+
+use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
+
+/// Aligned columns under a ruled header, with no final line break. Columns of numbers are flush right.
+pub fn table<S: ToString>(header: &[S], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let is_number = |cell: &String| cell.trim_end_matches('%').parse::<f64>().is_ok();
+    let is_blank = |cell: &&String| matches!(cell.as_str(), "" | "-");
+    let is_numeric =
+        |column| rows.iter().filter_map(|row| row.get(column)).filter(|cell| !is_blank(cell)).all(is_number);
+    let mut table = Table::new();
+    table.load_style(TableStyle::new().header_separator(LineStyle::none().fill('-')));
+    table.set_header(header.iter().map(S::to_string)).add_rows(rows.iter());
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { 2 }, 0));
+        if is_numeric(index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// A number to four significant digits, with no trailing zeros.
+pub fn number(value: f64) -> String {
+    let magnitude = value.abs().log10().floor();
+    if value == 0.0 || !value.is_finite() {
+        return (value + 0.0).to_string();
+    }
+    if !(-4.0..9.0).contains(&magnitude) {
+        return format!("{value:.3e}");
+    }
+    let text = format!("{value:.*}", (3.0 - magnitude).max(0.0) as usize);
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+/// A share as a percentage with one decimal.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}

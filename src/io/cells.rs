@@ -1,0 +1,131 @@
+//! What the cells of a column mean: numbers, truth values, labels, or nothing.
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+use arrow::util::display::array_value_to_string;
+
+use super::names::shorten;
+
+/// A cell that cannot be used. The caller knows best how to say where it is.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BadCell {
+    /// The cell's row, from 0.
+    pub row: usize,
+    /// What is wrong and what to do.
+    pub problem: String,
+}
+
+/// How R, pandas, SAS, Stata, Excel and databases write a missing value.
+pub(super) fn is_missing(cell: &str) -> bool {
+    matches!(cell, "" | "NA" | "N/A" | "n/a" | "NaN" | "nan" | "NULL" | "null" | "." | "\\N" | "#N/A" | "<NA>" | "NaT")
+}
+
+/// These are missing among numbers, but may be a category among words.
+fn is_missing_number(cell: &str) -> bool {
+    matches!(cell, "None" | "na" | "Null")
+}
+
+fn truth_value(cell: &str) -> Option<f64> {
+    let is_any = |words: [&str; 4]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+    if is_any(["true", "yes", "t", "y"]) { Some(1.0) } else { is_any(["false", "no", "f", "n"]).then_some(0.0) }
+}
+
+/// Also true of a number with a comma, a unit or a bound: `1,5`, `7 mg`, `<0.1`.
+fn looks_numeric(cell: &str) -> bool {
+    let start = cell.trim_start_matches(['<', '>', '=', '+', '-', '.', ' ']);
+    // A range such as `18-39` is a label.
+    start.starts_with(|c: char| c.is_ascii_digit()) && (!start.contains('-') || cell.parse::<f64>().is_ok())
+}
+
+/// Whether a column of this type holds text.
+pub fn is_text(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => is_text(values),
+        other => other.is_string() || other.is_binary(),
+    }
+}
+
+/// Whether a column holds words, as opposed to numbers or truth values with perhaps a few stray words.
+pub fn is_categorical(array: &ArrayRef) -> bool {
+    let Some(Ok(text)) = is_text(array.data_type()).then(|| labels(array)) else { return false };
+    let (mut numeric, mut words) = (0, 0);
+    for cell in text.iter().flatten().filter(|cell| !is_missing_number(cell)) {
+        if looks_numeric(cell) { numeric += 1 } else { words += 1 }
+    }
+    words > numeric && parse_numbers(&text).is_err()
+}
+
+/// A column as finite numbers, with NaN where it is missing. Truth values become 0 and 1.
+pub fn numbers(array: &ArrayRef) -> Result<Vec<f64>, BadCell> {
+    let values = if is_text(array.data_type()) {
+        parse_numbers(&labels(array)?)?
+    } else {
+        let floats = (!array.data_type().is_temporal()).then(|| cast(array, &DataType::Float64).ok()).flatten();
+        nan_for_null(floats.ok_or_else(|| wrong_type(array, "numbers"))?.as_primitive::<Float64Type>())
+    };
+    match values.iter().position(|value| value.is_infinite()) {
+        Some(row) => Err(BadCell { row, problem: "the value is infinite; correct it or leave it empty".into() }),
+        None => Ok(values),
+    }
+}
+
+fn nan_for_null(floats: &Float64Array) -> Vec<f64> {
+    let mut values = floats.values().to_vec();
+    if let Some(nulls) = floats.nulls() {
+        (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
+    }
+    values
+}
+
+fn parse_numbers(text: &StringArray) -> Result<Vec<f64>, BadCell> {
+    let mut first_truth_value = None;
+    let mut values = Vec::with_capacity(text.len());
+    for (row, cell) in text.iter().enumerate() {
+        values.push(match cell.filter(|cell| !is_missing_number(cell)) {
+            None => f64::NAN,
+            Some(cell) => cell.parse().or_else(|_| {
+                first_truth_value.get_or_insert(row);
+                truth_value(cell).ok_or_else(|| not_a_number(text, row))
+            })?,
+        });
+    }
+    // Among measurements, a `no` is a stray word and not a zero.
+    match first_truth_value {
+        Some(row) if values.iter().any(|&value| value != 0.0 && value != 1.0 && !value.is_nan()) => {
+            Err(not_a_number(text, row))
+        }
+        _ => Ok(values),
+    }
+}
+
+fn not_a_number(text: &StringArray, row: usize) -> BadCell {
+    let cell = text.value(row);
+    let advice = if cell.contains(',') && looks_numeric(cell) {
+        "its comma may mark decimals or thousands; save the file with decimal points and no thousands separators"
+    } else {
+        "correct it or leave it empty"
+    };
+    BadCell { row, problem: format!("`{}` is not a number; {advice}", shorten(cell)) }
+}
+
+fn wrong_type(array: &ArrayRef, wanted: &str) -> BadCell {
+    BadCell { row: 0, problem: format!("values of the type {} cannot be used as {wanted}", array.data_type()) }
+}
+
+/// A column as trimmed text, null where it is missing. The number 2 is `2` whatever its type.
+pub fn labels(array: &ArrayRef) -> Result<StringArray, BadCell> {
+    let is_fractional = array.data_type().is_numeric() && !array.data_type().is_integer();
+    let text = cast(array, &DataType::Utf8).map_err(|_| wrong_type(array, "labels"))?;
+    let tidy = |cell| match str::split_once(cell, '.') {
+        Some((whole, zeros)) if is_fractional && zeros.bytes().all(|digit| digit == b'0') => whole,
+        _ => cell.trim(),
+    };
+    Ok(text.as_string::<i32>().iter().map(|cell| cell.map(tidy).filter(|cell| !is_missing(cell))).collect())
+}
+
+/// One cell, for a message.
+pub fn cell_text(array: &ArrayRef, row: usize) -> String {
+    let text = array_value_to_string(array, row).unwrap_or_default();
+    shorten(text.strip_suffix(".0").filter(|_| array.data_type().is_floating()).unwrap_or(&text))
+}

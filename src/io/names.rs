@@ -1,0 +1,36 @@
+//! Matching and listing names as people type them.
+
+use itertools::Itertools;
+
+/// A name without its letter case, and with `_` for each run of spaces, dots, hyphens and underscores.
+pub fn plain_name(name: &str) -> String {
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '_' | '.' | '-');
+    name.split(is_separator).filter(|word| !word.is_empty()).join("_").to_lowercase()
+}
+
+/// "; did you mean `x`?" for the candidate nearest to a mistyped name, if one is near.
+pub fn did_you_mean<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+    let name = plain_name(name);
+    let scored = candidates.into_iter().map(|other| (strsim::jaro_winkler(&name, &plain_name(other.as_ref())), other));
+    let (_, nearest) = scored.filter(|(score, _)| *score > 0.8).min_by(|a, b| b.0.total_cmp(&a.0))?;
+    Some(format!("; did you mean `{}`?", nearest.as_ref()))
+}
+
+/// Names for a message, in backticks. A long list is cut short.
+pub fn list_names<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const SHOWN: usize = 40;
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(SHOWN).map(|name| format!("`{}`", shorten(name.as_ref()))).join(", ");
+    match names.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+/// The start of a text that may be too long for a message.
+pub(super) fn shorten(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,288 @@
+//! Reading delimited text, a chunk of lines per thread.
+//!
+//! A column is of integers if all its cells are, else of floats if all are numbers, else of text. Whatever a number
+//! would not keep exactly (leading zeros, more than 15 digits) stays text, so that ids come back as they were.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray, StringBuilder};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::concat;
+use arrow::datatypes::Float64Type;
+use csv::StringRecord;
+use encoding_rs::{Encoding, UTF_8};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Table;
+use super::cells::is_missing;
+use super::table::{check_size, unreadable};
+use crate::error::{Error, Result};
+
+const CHUNK_BYTES: usize = 1 << 20;
+/// The header is looked for in this many lines.
+const OPENING_LINES: usize = 30;
+/// Appended to each chunk. It is read as a record of its own unless the chunk ends inside quotes.
+const END_MARK: &str = "\n\0";
+
+pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
+    let encoding = Encoding::for_label(csv_nose::detect_encoding(&bytes).name.as_bytes()).unwrap_or(UTF_8);
+    let (text, ..) = encoding.decode(&bytes);
+    let file = CsvFile::open(&text, source)?;
+    let chunks = file.parse_body()?;
+    let names = file.names;
+    drop(text);
+    drop(bytes);
+
+    let mut pieces: Vec<Vec<Cells>> = names.iter().map(|_| Vec::new()).collect();
+    for chunk in chunks {
+        pieces.iter_mut().zip(chunk).for_each(|(column, cells)| column.push(cells));
+    }
+    let mut arrays: Vec<ArrayRef> = pieces.into_par_iter().map(join).collect::<Option<_>>().ok_or_else(|| {
+        Error::Data(format!("{source}: a column holds more than 2 GB of text; keep only the columns that you need"))
+    })?;
+    read_decimal_commas(&mut arrays);
+    let columns =
+        names.into_iter().zip(arrays).enumerate().filter_map(|(index, (name, array))| match name.is_empty() {
+            false => Some((name, array)),
+            true => (array.null_count() < array.len()).then(|| (format!("column {}", index + 1), array)),
+        });
+    Table::from_columns(source, columns.collect())
+}
+
+/// A column that repeats one cell, typed as it would be in a file.
+pub(super) fn typed_column(cell: &str, rows: usize) -> ArrayRef {
+    match parse_number(cell) {
+        Some((value, whole)) => number_array(vec![value; rows], whole),
+        None => Arc::new(StringArray::new_repeated(cell, rows)),
+    }
+}
+
+struct CsvFile<'a> {
+    source: &'a str,
+    text: &'a str,
+    delimiter: u8,
+    names: Vec<String>,
+    /// Where the rows begin in `text`.
+    body: usize,
+    /// The columns in which any thread has met text so far.
+    is_text: Vec<AtomicBool>,
+}
+
+/// One chunk of one column.
+enum Cells {
+    Numbers { values: Vec<f64>, whole: bool },
+    Text(StringBuilder),
+}
+
+/// Why a chunk could not be parsed, and at which byte of the text.
+enum Fault {
+    OpenQuote(usize),
+    Width(usize, usize),
+}
+
+impl<'a> CsvFile<'a> {
+    fn open(text: &'a str, source: &'a str) -> Result<Self> {
+        let refuse = |reason: &str| Err(Error::Data(format!("{source}: {reason}")));
+        let opening = &text[..text.floor_char_boundary(CHUNK_BYTES)];
+        if opening.contains('\0') {
+            return refuse("this is neither Parquet nor text; save a workbook or any other format as CSV or Parquet");
+        }
+        let lines = opening.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+        let sample = lines.take(OPENING_LINES).join("\n");
+        if sample.is_empty() {
+            return refuse("the file is empty");
+        }
+        let sniffed = csv_nose::Sniffer::new().quote(csv_nose::Quote::Some(b'"')).sniff_bytes(sample.as_bytes());
+        let delimiter =
+            Some(sniffed.map_err(unreadable(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b',');
+
+        // Titles and export details above the header fill few of its columns.
+        let mut reader = csv_reader(text.as_bytes(), delimiter);
+        let (mut record, mut records) = (StringRecord::new(), Vec::new());
+        while records.len() < OPENING_LINES && reader.read_record(&mut record).map_err(unreadable(source))? {
+            let filled = record.iter().filter(|cell| !cell.trim().is_empty()).count();
+            records.push((filled, record.clone(), reader.position().byte() as usize));
+        }
+        let widest = records.iter().map(|(filled, ..)| *filled).max().unwrap_or(0);
+        let Some((_, header, body)) = records.into_iter().find(|(filled, ..)| 2 * filled > widest) else {
+            return refuse("the file has no header");
+        };
+        let names = header.iter().map(|name| name.trim().to_owned()).collect_vec();
+        let is_text = names.iter().map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { source, text, delimiter, names, body, is_text })
+    }
+
+    fn parse_body(&self) -> Result<Vec<Vec<Cells>>> {
+        let mut ranges = self.chunk_ranges();
+        let count_lines = |range: &Range<usize>| self.text[range.clone()].bytes().filter(|&byte| byte == b'\n').count();
+        check_size(self.source, ranges.par_iter().map(count_lines).sum(), self.names.len())?;
+
+        let mut parsed: Vec<_> = ranges.par_iter().map(|range| self.parse_chunk(range)).collect();
+        if ranges.len() > 1 && matches!(parsed.iter().find(|chunk| chunk.is_err()), Some(Err(Fault::OpenQuote(_)))) {
+            // A cut fell on a line break inside a cell, so the later chunks cannot be trusted.
+            self.is_text.iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
+            ranges.truncate(1);
+            ranges[0].end = self.text.len();
+            parsed = vec![self.parse_chunk(&ranges[0])];
+        }
+        let chunks: Vec<_> = parsed.into_iter().try_collect().map_err(|fault| self.explain(fault))?;
+        // Text may have turned up in a column after a chunk had begun to read it as numbers.
+        let settle = |(chunk, range): (Vec<Cells>, _)| {
+            let is_stale = |(cells, is_text): (&Cells, &AtomicBool)| {
+                matches!(cells, Cells::Numbers { .. }) && is_text.load(Ordering::Relaxed)
+            };
+            if chunk.iter().zip(&self.is_text).any(is_stale) { self.parse_chunk(range) } else { Ok(chunk) }
+        };
+        chunks.into_par_iter().zip(&ranges).map(|chunk| settle(chunk).map_err(|fault| self.explain(fault))).collect()
+    }
+
+    fn chunk_ranges(&self) -> Vec<Range<usize>> {
+        let next_cut = |&start: &usize| {
+            let earliest = self.text.ceil_char_boundary(start + CHUNK_BYTES);
+            Some(earliest + self.text[earliest..].find(['\n', '\r'])?)
+        };
+        let cuts = std::iter::successors(Some(self.body), next_cut).chain([self.text.len()]);
+        cuts.tuple_windows().map(|(start, end)| start..end).collect()
+    }
+
+    fn parse_chunk(&self, range: &Range<usize>) -> std::result::Result<Vec<Cells>, Fault> {
+        let empty_cells = |is_text: &AtomicBool| match is_text.load(Ordering::Relaxed) {
+            true => Cells::Text(StringBuilder::new()),
+            false => Cells::Numbers { values: Vec::new(), whole: true },
+        };
+        let mut columns = self.is_text.iter().map(empty_cells).collect_vec();
+        let mut reader = csv_reader(self.text[range.clone()].as_bytes().chain(END_MARK.as_bytes()), self.delimiter);
+        let mut record = StringRecord::new();
+        loop {
+            let start = range.start + reader.position().byte() as usize;
+            reader.read_record(&mut record).expect("the text is in memory and valid");
+            if reader.position().byte() as usize == range.len() + END_MARK.len() {
+                return if record.iter().eq(["\0"]) { Ok(columns) } else { Err(Fault::OpenQuote(start)) };
+            }
+            let is_blank_from = |first| record.iter().skip(first).all(|cell| cell.trim_ascii().is_empty());
+            if is_blank_from(0) {
+                continue;
+            }
+            if record.len() != columns.len() {
+                return Err(Fault::Width(start, record.len()));
+            }
+            for ((cell, cells), is_text) in record.iter().zip(&mut columns).zip(&self.is_text) {
+                let cell = cell.trim_ascii();
+                match cells {
+                    Cells::Text(text) => text.append_option(Some(cell).filter(|cell| !is_missing(cell))),
+                    Cells::Numbers { values, whole } => match parse_number(cell) {
+                        Some((value, is_whole)) => {
+                            values.push(value);
+                            *whole &= is_whole;
+                        }
+                        None => is_text.store(true, Ordering::Relaxed),
+                    },
+                }
+            }
+        }
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let (start, problem) = match fault {
+            Fault::OpenQuote(start) => (start, "opens a quotation mark that is never closed; remove it".to_owned()),
+            Fault::Width(start, cells) => (
+                start,
+                format!(
+                    "has {cells} cells, but the header has {}; look for a missing header cell, a `{}` inside an \
+                     unquoted value, a note below the table, or a file that was cut short",
+                    self.names.len(),
+                    char::from(self.delimiter).escape_default()
+                ),
+            ),
+        };
+        let rest = self.text.get(start..).unwrap_or_default().trim_start_matches(['\n', '\r']);
+        let before = &self.text[..self.text.len() - rest.len()];
+        let line = 1 + before.matches('\n').count().max(before.matches('\r').count());
+        Error::Data(format!("{}: line {line} {problem}", self.source))
+    }
+}
+
+fn csv_reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+}
+
+/// A cell's value (NaN if missing) and whether it was written as an integer, or `None` if it has to stay text.
+#[inline]
+fn parse_number(cell: &str) -> Option<(f64, bool)> {
+    let digits = cell.as_bytes().strip_prefix(b"-").unwrap_or(cell.as_bytes());
+    if digits.iter().all(u8::is_ascii_digit) && !digits.is_empty() {
+        let is_exact = digits.len() <= 15 && (digits[0] != b'0' || digits.len() == 1);
+        return cell.parse::<i64>().ok().filter(|_| is_exact).map(|value| (value as f64, true));
+    }
+    match cell.parse::<f64>() {
+        Ok(value) => Some((value, value.is_nan())),
+        Err(_) => is_missing(cell).then_some((f64::NAN, true)),
+    }
+}
+
+fn number_array(values: Vec<f64>, whole: bool) -> ArrayRef {
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()));
+    let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
+    if whole {
+        Arc::new(Int64Array::new(values.into_iter().map(|value| value as i64).collect_vec().into(), nulls))
+    } else {
+        Arc::new(Float64Array::new(values.into(), nulls))
+    }
+}
+
+fn join(pieces: Vec<Cells>) -> Option<ArrayRef> {
+    let (mut numbers, mut texts, mut all_whole) = (Vec::new(), Vec::new(), true);
+    for piece in pieces {
+        match piece {
+            Cells::Numbers { values, whole } => {
+                numbers.push(values);
+                all_whole &= whole;
+            }
+            Cells::Text(mut text) => texts.push(text.finish()),
+        }
+    }
+    if texts.is_empty() {
+        return Some(number_array(numbers.concat(), all_whole));
+    }
+    concat(&texts.iter().map(|text| text as &dyn Array).collect_vec()).ok()
+}
+
+/// Turns columns like `12,5` into numbers, if the file shows that its commas mark decimals: some cell cannot be a
+/// count of thousands, and no column has decimal points. Otherwise they stay text, and using them is an error.
+fn read_decimal_commas(arrays: &mut [ArrayRef]) {
+    let has_points = |array: &ArrayRef| {
+        let floats = array.as_primitive_opt::<Float64Type>();
+        floats.is_some_and(|floats| floats.values().iter().any(|value| value.fract().abs() > 0.0))
+    };
+    if arrays.iter().any(has_points) {
+        return;
+    }
+    let read: Vec<_> = arrays.par_iter().map(|array| array.as_string_opt().and_then(comma_numbers)).collect();
+    if read.iter().flatten().any(|(_, is_certain)| *is_certain) {
+        for (array, (values, _)) in arrays.iter_mut().zip(read).filter_map(|(array, read)| Some((array, read?))) {
+            *array = number_array(values, false);
+        }
+    }
+}
+
+/// The values of a column of numbers with decimal commas, and whether any of them rules out thousands.
+fn comma_numbers(text: &StringArray) -> Option<(Vec<f64>, bool)> {
+    let (mut has_comma, mut is_certain, mut respelled) = (false, false, String::new());
+    let mut parse = |cell: &str| match cell.split_once(',') {
+        None => parse_number(cell).filter(|_| !cell.contains('.')).map(|(value, _)| value),
+        Some((whole, fraction)) => {
+            let digits = whole.trim_start_matches('-');
+            has_comma = true;
+            is_certain |= fraction.len() != 3 || digits.len() > 3 || digits.starts_with('0');
+            respelled.clear();
+            respelled.extend([whole, ".", fraction]);
+            respelled.parse().ok()
+        }
+    };
+    let values = text.iter().map(|cell| cell.map_or(Some(f64::NAN), &mut parse)).collect::<Option<_>>()?;
+    has_comma.then_some((values, is_certain))
+}

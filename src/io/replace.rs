@@ -1,0 +1,84 @@
+//! Telling this program's outputs from anything else, so that `--force` replaces only the former.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+use itertools::Itertools;
+use parquet::file::metadata::ParquetMetaDataReader;
+
+use super::read::GZIP_MAGIC;
+use super::read_parquet::PARQUET_MAGIC;
+use super::write::CREATOR;
+
+/// In each output folder: the names that this program wrote there, one a line.
+const CONTENTS: &str = ".deconf";
+/// What file managers leave in a folder that was only looked at.
+const LITTER: [&str; 2] = [".DS_Store", "Thumbs.db"];
+
+fn names_in(folder: &Path) -> io::Result<BTreeSet<String>> {
+    fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
+
+/// Lists a finished folder's contents in it.
+pub(super) fn mark_folder(folder: &Path) -> io::Result<()> {
+    fs::write(folder.join(CONTENTS), names_in(folder)?.iter().join("\n"))
+}
+
+/// Anything under `folder` that this program did not write.
+pub(super) fn foreign_entry(folder: &Path) -> io::Result<Option<PathBuf>> {
+    let listed = fs::read_to_string(folder.join(CONTENTS)).unwrap_or_default();
+    for name in names_in(folder)?.iter().filter(|name| *name != CONTENTS && !LITTER.contains(&name.as_str())) {
+        let path = folder.join(name);
+        if !listed.lines().contains(name.as_str()) || path.is_symlink() {
+            return Ok(Some(path));
+        }
+        if path.is_dir()
+            && let Some(entry) = foreign_entry(&path)?
+        {
+            return Ok(Some(entry));
+        }
+    }
+    Ok(None)
+}
+
+/// What a file is, as far as its opening tells.
+#[derive(Debug, PartialEq)]
+pub(super) enum FileKind {
+    Empty,
+    /// Parquet names its writer.
+    Parquet {
+        ours: bool,
+    },
+    /// A page or a plot, by its first tag.
+    Markup(String),
+    /// Text has no place for a writer's name, so it is known by the first and last cells of its header.
+    Text(Option<String>, Option<String>),
+}
+
+impl FileKind {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        let mut file = BufReader::new(File::open(path)?);
+        let opening = file.fill_buf()?;
+        if opening.is_empty() {
+            return Ok(Self::Empty);
+        }
+        if opening.starts_with(PARQUET_MAGIC) {
+            let footer = ParquetMetaDataReader::new().parse_and_finish(file.get_ref()).ok();
+            let creator = footer.as_ref().and_then(|footer| footer.file_metadata().created_by());
+            return Ok(Self::Parquet { ours: creator.is_some_and(|creator| creator.starts_with(CREATOR)) });
+        }
+        let text: Box<dyn Read> =
+            if opening.starts_with(GZIP_MAGIC) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut line = Vec::new();
+        BufReader::new(text.take(1 << 20)).read_until(b'\n', &mut line)?;
+        let line = String::from_utf8_lossy(&line);
+        if line.starts_with('<') {
+            return Ok(Self::Markup(line.split([' ', '>']).take(1).collect()));
+        }
+        let mut cells = line.trim_end().split([',', '\t']).map(str::to_owned);
+        Ok(Self::Text(cells.next(), cells.next_back()))
+    }
+}

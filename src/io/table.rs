@@ -1,0 +1,110 @@
+//! A table in memory.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Field, Schema};
+
+use super::{BadCell, did_you_mean, list_names, numbers, plain_name};
+use crate::error::{Error, Result};
+
+/// The key of this program's entry in the metadata of a Parquet file or an Arrow schema.
+pub const METADATA_KEY: &str = "deconf";
+
+const MAX_ROWS: usize = 50_000_000;
+const MAX_COLUMNS: usize = 5_000;
+const MAX_CELLS: usize = 500_000_000;
+
+/// A table as it was read.
+#[derive(Debug, Clone)]
+pub struct Table {
+    /// The file's name, for messages.
+    pub source: String,
+    /// The rows, in the file's order.
+    pub batch: RecordBatch,
+    /// The text stored under [`METADATA_KEY`], if any.
+    pub metadata: Option<String>,
+}
+
+impl Table {
+    /// Wraps an Arrow table; `source` names it in messages.
+    pub fn new(source: impl Into<String>, batch: RecordBatch) -> Self {
+        let metadata = batch.schema_ref().metadata().get(METADATA_KEY).cloned();
+        Self { source: source.into(), batch, metadata }
+    }
+
+    pub(super) fn from_columns(source: &str, columns: Vec<(String, ArrayRef)>) -> Result<Self> {
+        let (fields, arrays): (Vec<_>, Vec<_>) =
+            columns.into_iter().map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array)).unzip();
+        let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(unreadable(source))?;
+        Ok(Self::new(source, batch))
+    }
+
+    /// The columns' names.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.batch.schema_ref().fields().iter().map(|field| field.name().as_str())
+    }
+
+    /// The position of the column with this name or, failing that, with this name in other letter case or spacing.
+    pub fn find(&self, name: &str) -> Result<Option<usize>> {
+        let positions = |matches: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            self.names().enumerate().filter(|(_, other)| matches(other)).map(|(index, _)| index).collect()
+        };
+        let mut found = positions(&|other| other == name);
+        if found.is_empty() {
+            let plain = plain_name(name);
+            found = positions(&|other| plain_name(other) == plain);
+        }
+        match found[..] {
+            [first, second, ..] => Err(self.error(format!(
+                "columns {} and {} are both called `{name}`; rename one of them",
+                first + 1,
+                second + 1
+            ))),
+            _ => Ok(found.pop()),
+        }
+    }
+
+    /// Like [`find`](Self::find), but an absent column is an error.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        self.find(name)?.ok_or_else(|| {
+            let hint = did_you_mean(name, self.names())
+                .unwrap_or_else(|| format!("; the columns are {}", list_names(self.names())));
+            self.error(format!("there is no column `{name}`{hint}"))
+        })
+    }
+
+    /// A column by name, whatever its letter case and spacing.
+    pub fn column(&self, name: &str) -> Result<&ArrayRef> {
+        Ok(self.batch.column(self.position(name)?))
+    }
+
+    /// A column as finite numbers, with NaN where it is missing.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        numbers(self.column(name)?).map_err(|bad| self.cell_error(name, bad))
+    }
+
+    /// An error that points at one cell of the column `name`.
+    pub fn cell_error(&self, name: &str, bad: BadCell) -> Error {
+        self.error(format!("column `{name}`, data row {}: {}", bad.row + 1, bad.problem))
+    }
+
+    /// An error about this table.
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::Data(format!("{}: {message}", self.source))
+    }
+}
+
+/// An adapter for `map_err` for what a file format's library reports.
+pub(super) fn unreadable<E: std::fmt::Display>(source: &str) -> impl Fn(E) -> Error + '_ {
+    move |cause| Error::Data(format!("{source}: the file is damaged or cannot be read as a table ({cause})"))
+}
+
+/// Refuses a table past the stated limits, before its cells are read.
+pub(super) fn check_size(source: &str, rows: usize, columns: usize) -> Result<()> {
+    if rows <= MAX_ROWS && columns <= MAX_COLUMNS && rows * columns <= MAX_CELLS {
+        return Ok(());
+    }
+    Err(Error::Data(format!(
+        "{source}: {rows} rows by {columns} columns is past the limits of {MAX_ROWS} rows, {MAX_COLUMNS} columns and \
+         {MAX_CELLS} cells; keep only the rows and columns that you need"
+    )))
+}

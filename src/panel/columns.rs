@@ -1,0 +1,149 @@
+//! Reading and validating the columns of each role, once the rows are in order.
+
+use rayon::prelude::*;
+
+use super::ids::rank_labels;
+use super::read::Reader;
+use super::{Ending, Panel, Variable};
+use crate::error::Result;
+use crate::io::{BadCell, cell_text, is_categorical, labels, numbers};
+
+const MAX_LEVELS: usize = 100;
+
+/// Reads columns side by side. The error, if any, is that of the first bad column whatever the thread count.
+fn read_each(names: &[String], read: &(dyn Fn(&str) -> Result<Variable> + Sync)) -> Result<Vec<Variable>> {
+    names.par_iter().map(|name| read(name)).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl Panel {
+    pub(super) fn read_columns(&mut self, reader: Reader) -> Result<()> {
+        let roles = self.roles().clone();
+        self.treatments = read_each(&roles.treatments, &|name| self.read_treatment(name, reader))?;
+        self.outcomes = read_each(&roles.outcomes, &|name| self.read_variable(name, false))?;
+        self.covariates = read_each(&roles.covariates, &|name| self.read_input(name, reader))?;
+        self.statics = read_each(&roles.statics, &|name| self.hold_fixed(self.read_input(name, reader)?))?;
+        self.units.endings = self.read_endings()?;
+        let inputs = self.covariates.iter().chain(&self.statics);
+        let is_categorical = |input: &&Variable| !input.levels.is_empty() || roles.categorical.contains(&input.name);
+        self.metadata.roles.categorical = inputs.filter(is_categorical).map(|input| input.name.clone()).collect();
+        Ok(())
+    }
+
+    /// Refuses a panel in which some last treatment is undecided: only a forecast can use such a row.
+    pub fn require_decided(&self) -> Result<()> {
+        for treatment in &self.treatments {
+            if let Some(row) = treatment.values.iter().position(|value| value.is_nan()) {
+                return Err(self.cell_error(&treatment.name, row, MISSING_TREATMENT));
+            }
+        }
+        Ok(())
+    }
+
+    fn column(&self, name: &str) -> &arrow::array::ArrayRef {
+        self.table.column_by_name(name).expect("the name is resolved")
+    }
+
+    pub(super) fn read_variable(&self, name: &str, categorical: bool) -> Result<Variable> {
+        let point_at = |bad: BadCell| self.cell_error(name, bad.row, bad.problem);
+        if !categorical {
+            let values = numbers(self.column(name)).map_err(point_at)?;
+            return Ok(Variable { name: name.to_owned(), values, levels: Vec::new() });
+        }
+        let text = labels(self.column(name)).map_err(point_at)?;
+        let (levels, ranks) = rank_labels(&text);
+        Ok(Variable {
+            name: name.to_owned(),
+            values: ranks.into_iter().map(|rank| rank.map_or(f64::NAN, f64::from)).collect(),
+            levels: levels.into_iter().map(str::to_owned).collect(),
+        })
+    }
+
+    fn read_input(&self, name: &str, reader: Reader) -> Result<Variable> {
+        let is_listed = self.roles().categorical.iter().any(|listed| listed == name);
+        if reader == Reader::Model {
+            return self.read_variable(name, is_listed);
+        }
+        let input = self.read_variable(name, is_listed || is_categorical(self.column(name))).map_err(|error| {
+            if !crate::io::is_text(self.column(name).data_type()) {
+                return error;
+            }
+            crate::error::Error::Data(format!("{error} (if the column holds categories, list it in --categorical)"))
+        })?;
+        if input.levels.len() > MAX_LEVELS {
+            let (count, example) = (input.levels.len(), &input.levels[0]);
+            return Err(self.error(format!(
+                "column `{name}` has {count} categories, such as `{example}`, past the limit of {MAX_LEVELS}; group \
+                 them, turn them into numbers, or leave the column out"
+            )));
+        }
+        Ok(input)
+    }
+
+    fn read_binary(&self, name: &str, advice: &str) -> Result<Variable> {
+        let refuse = |row| {
+            let value = cell_text(self.column(name), row);
+            self.cell_error(name, row, format!("`{value}` is not binary (0/1, true/false or yes/no); {advice}"))
+        };
+        let values = numbers(self.column(name)).map_err(|bad| refuse(bad.row))?;
+        let variable = Variable { name: name.to_owned(), values, levels: Vec::new() };
+        variable.first_not_binary().map_or(Ok(variable), |row| Err(refuse(row)))
+    }
+
+    fn read_treatment(&self, name: &str, reader: Reader) -> Result<Variable> {
+        let advice = "turn a dose or a choice of drug into one or more columns of on and off, such as dose > 0";
+        let treatment = self.read_binary(name, advice)?;
+        let undecided_rows = usize::from(reader == Reader::Model);
+        let mut decided = self.units.spans().flat_map(|rows| rows.start..rows.end - undecided_rows);
+        match decided.find(|&row| treatment.values[row].is_nan()) {
+            Some(row) => Err(self.cell_error(name, row, MISSING_TREATMENT)),
+            None => Ok(treatment),
+        }
+    }
+
+    fn hold_fixed(&self, mut input: Variable) -> Result<Variable> {
+        for row in self.units.spans().flat_map(|rows| rows.skip(1)) {
+            let (before, now) = (input.values[row - 1], input.values[row]);
+            if now.is_nan() {
+                input.values[row] = before;
+            } else if now != before && !before.is_nan() {
+                let problem = "a static changes within its unit; correct it or list the column in --covariates";
+                return Err(self.cell_error(&input.name, row, problem));
+            }
+        }
+        Ok(input)
+    }
+
+    fn read_endings(&self) -> Result<Vec<Ending>> {
+        let read = |name: &Option<String>| name.as_ref().map(|name| self.read_event(name)).transpose();
+        let (event, competing) = (read(&self.roles().event)?, read(&self.roles().competing)?);
+        let ending = |last: usize| {
+            let value = |column: &Option<Variable>| column.as_ref().map_or(0.0, |column| column.values[last]);
+            match (value(&event), value(&competing)) {
+                (1.0, 1.0) => {
+                    let name = self.roles().competing.as_deref().unwrap_or_default();
+                    Err(self.cell_error(name, last, "the event and the competing event are both 1; keep the earlier"))
+                }
+                (1.0, _) => Ok(Ending::Event),
+                (_, 1.0) => Ok(Ending::Competing),
+                (0.0, _) => Ok(Ending::Censored),
+                _ => Ok(Ending::Unknown),
+            }
+        };
+        self.units.spans().map(|rows| ending(rows.end - 1)).collect()
+    }
+
+    fn read_event(&self, name: &str) -> Result<Variable> {
+        let event = self.read_binary(name, "an event is 1 on the last row of a unit that it ended, and 0 elsewhere")?;
+        match self.units.spans().flat_map(|rows| rows.start..rows.end - 1).find(|&row| event.values[row] == 1.0) {
+            Some(row) => Err(self.cell_error(
+                name,
+                row,
+                "the event is 1, but the unit has later rows; remove them, or set it to 1 on the last row only",
+            )),
+            None => Ok(event),
+        }
+    }
+}
+
+const MISSING_TREATMENT: &str =
+    "the treatment is missing; write 0 where it was not given, or end the unit before this row";

@@ -1,0 +1,234 @@
+//! What is learned from the training patients to turn any panel into model inputs.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::split::Splitter;
+use super::transform::Sample;
+use super::{Ending, Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
+use super::{Step, Transform, Variable};
+use crate::error::Result;
+
+/// Standardised values are clipped to this many standard deviations.
+const CLIP: f64 = 10.0;
+/// The share of each tail that is pulled in before the mean and deviation are taken.
+const WINSORISED: f64 = 0.002;
+
+/// Splits, scales, medians and categories. It holds no patient rows or ids.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Encoder {
+    pub(super) roles: Roles,
+    pub(super) step: Option<Step>,
+    pub(super) step_seconds: Option<f64>,
+    pub(super) splitter: Splitter,
+    pub(super) outcome_is_binary: Vec<bool>,
+    /// The covariates, the statics, then the outcomes that are inputs.
+    pub(super) columns: Vec<ColumnCode>,
+}
+
+/// How one column becomes inputs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct ColumnCode {
+    pub column: String,
+    pub role: InputRole,
+    pub code: Code,
+    /// Whether it had missing values in training, and so has inputs that say when it was measured.
+    pub has_gaps: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Code {
+    /// Never known in training: no input.
+    Absent,
+    /// Always this value in training: no input.
+    Constant(f64),
+    Numeric(Scale),
+    /// The commonest category comes first. It has no input, and stands in for a missing or unseen one.
+    Categorical(Vec<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Scale {
+    pub transform: Transform,
+    /// After the transform.
+    pub centre: f64,
+    /// After the transform.
+    pub deviation: f64,
+    /// In the user's units. It stands in before the first measurement.
+    pub median: f64,
+    /// In the user's units: the training range and a quarter more at each end.
+    pub familiar: [f64; 2],
+}
+
+impl Encoder {
+    /// Splits the patients and learns from the training ones. Refuses a panel from which nothing can be learned.
+    pub fn fit(panel: &Panel, settings: &SplitSettings, seed: u64) -> Result<Self> {
+        panel.require_decided()?;
+        if let Some(obstacle) = panel.obstacles_to_fitting().first() {
+            return Err(panel.error(obstacle));
+        }
+        let splitter = Splitter::fit(panel, settings, seed)?;
+        let spans = panel.units.spans().zip(splitter.assign(&panel.units));
+        let training = spans.filter(|(_, split)| *split == Split::Train).map(|(rows, _)| rows).collect_vec();
+        if let Some(obstacle) = obstacles(panel, &training, " among the training patients").first() {
+            return Err(panel.error(obstacle));
+        }
+        let fit = |(role, variable): (InputRole, &Variable)| {
+            ColumnCode::fit(variable, role, &training, delay(panel.roles(), role))
+        };
+        Ok(Self {
+            roles: panel.roles().clone(),
+            step: panel.step,
+            step_seconds: panel.metadata.step_seconds,
+            splitter,
+            outcome_is_binary: panel.outcomes.iter().map(Variable::is_binary).collect(),
+            columns: input_columns(panel).into_par_iter().map(fit).collect(),
+        })
+    }
+
+    /// The resolved roles of the panel that it was fitted to. Read other panels by these.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// What each column of [`Encoded::inputs`](super::Encoded::inputs) is.
+    pub fn inputs(&self) -> Vec<Input> {
+        self.columns.iter().flat_map(ColumnCode::inputs).collect()
+    }
+}
+
+pub(super) fn input_columns(panel: &Panel) -> Vec<(InputRole, &Variable)> {
+    let outcomes = if panel.roles().no_outcome_history { &[][..] } else { &panel.outcomes };
+    let roles = [
+        (InputRole::Covariate, &panel.covariates[..]),
+        (InputRole::Static, &panel.statics),
+        (InputRole::Outcome, outcomes),
+    ];
+    roles.into_iter().flat_map(|(role, variables)| variables.iter().map(move |variable| (role, variable))).collect()
+}
+
+/// How many rows after its own a value becomes known.
+pub(super) fn delay(roles: &Roles, role: InputRole) -> usize {
+    usize::from(role == InputRole::Outcome && roles.outcome_timing == Some(OutcomeTiming::After))
+}
+
+impl Panel {
+    /// Why no model could be fitted to this panel, though one could forecast for it.
+    pub fn obstacles_to_fitting(&self) -> Vec<String> {
+        obstacles(self, &self.units.spans().collect_vec(), "")
+    }
+}
+
+fn obstacles(panel: &Panel, spans: &[Range<usize>], among: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    // `Err(None)` if nothing is measured from each unit's row `first` on, `Ok` if all of it is one value.
+    let only_value = |variable: &Variable, first: usize| {
+        let values = spans.iter().flat_map(|rows| &variable.values[rows.start + first..rows.end]);
+        values.copied().filter(|value| !value.is_nan()).all_equal_value()
+    };
+    for treatment in &panel.treatments {
+        if let Ok(value) = only_value(treatment, 0) {
+            let (name, advice) = (&treatment.name, "its effect cannot be learned, so leave it out of --treatments");
+            found.push(format!("the treatment `{name}` never varies{among} (it is always {value}); {advice}"));
+        }
+    }
+    let first_after_treatment = 1 - delay(panel.roles(), InputRole::Outcome);
+    for outcome in &panel.outcomes {
+        let problem = match (only_value(outcome, 0), only_value(outcome, first_after_treatment)) {
+            (Err(None), _) => format!("is never measured{among}; leave it out of --outcomes"),
+            (_, Err(None)) => format!(
+                "is never measured after a treatment{among}; if a row's outcome follows its treatment, give \
+                 --outcome-timing after"
+            ),
+            (_, Ok(value)) => format!("never varies{among} (it is always {value}); leave it out of --outcomes"),
+            _ => continue,
+        };
+        found.push(format!("the outcome `{}` {problem}", outcome.name));
+    }
+    let has_event = |rows: &Range<usize>| panel.units.endings[panel.units.unit_of(rows.start)] == Ending::Event;
+    if let Some(event) = panel.roles().event.as_ref().filter(|_| panel.outcomes.is_empty())
+        && !spans.iter().any(has_event)
+    {
+        found.push(format!("the event `{event}` never occurs{among}, and there is no other outcome"));
+    }
+    found
+}
+
+impl ColumnCode {
+    fn fit(variable: &Variable, role: InputRole, training: &[Range<usize>], delay: usize) -> Self {
+        let mut values = Vec::with_capacity(training.iter().map(Range::len).sum());
+        training.iter().for_each(|rows| values.extend_from_slice(&variable.values[rows.start..rows.end - delay]));
+        let rows = values.len();
+        values.retain(|value| !value.is_nan());
+        let code = match Sample::of(&values) {
+            None => Code::Absent,
+            Some(_) if !variable.levels.is_empty() => Code::Categorical(seen_levels(&values, &variable.levels)),
+            Some(sample) if sample.lowest == sample.highest => Code::Constant(sample.lowest),
+            Some(sample) => Code::Numeric(Scale::fit(&sample)),
+        };
+        Self { column: variable.name.clone(), role, has_gaps: (1..rows).contains(&values.len()), code }
+    }
+
+    pub(super) fn inputs(&self) -> Vec<Input> {
+        let input = |suffix: &str, kind| {
+            let column = self.column.clone();
+            Input { name: format!("{column}{suffix}"), column, role: self.role, kind }
+        };
+        let mut inputs = match &self.code {
+            Code::Absent | Code::Constant(_) => Vec::new(),
+            Code::Numeric(_) => vec![input("", InputKind::Value)],
+            Code::Categorical(levels) => {
+                levels.iter().skip(1).map(|level| input(&format!("={level}"), InputKind::Level)).collect()
+            }
+        };
+        inputs.extend(self.has_gaps.then(|| input(" measured", InputKind::Measured)));
+        inputs.extend(self.has_since().then(|| input(" since measured", InputKind::Since)));
+        inputs
+    }
+
+    /// A static does not go stale.
+    pub(super) fn has_since(&self) -> bool {
+        self.has_gaps && self.role != InputRole::Static
+    }
+}
+
+fn seen_levels(values: &[f64], levels: &[String]) -> Vec<String> {
+    let mut counts = vec![0usize; levels.len()];
+    values.iter().for_each(|&value| counts[value as usize] += 1);
+    let mut seen = (0..levels.len()).filter(|&level| counts[level] > 0).collect_vec();
+    let commonest = seen.iter().position_min_by_key(|&&level| std::cmp::Reverse(counts[level])).unwrap_or(0);
+    seen[..=commonest].rotate_right(1);
+    seen.into_iter().map(|level| levels[level].clone()).collect()
+}
+
+impl Scale {
+    fn fit(sample: &Sample) -> Self {
+        let transform = sample.transform();
+        let (lowest, highest) = (transform.apply(sample.lowest), transform.apply(sample.highest));
+        let (floor, ceiling) = (sample.quantile(WINSORISED), sample.quantile(1.0 - WINSORISED));
+        let values = sample.sorted.iter().map(|value| transform.apply(value.clamp(floor, ceiling))).collect_vec();
+        let centre = values.iter().map(|value| value / values.len() as f64).sum::<f64>();
+        let variance = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / values.len() as f64;
+        // By its own deviation, a rare flag would be far larger than every other input.
+        let is_flag = sample.is_two_valued() || floor == ceiling || !variance.is_normal();
+        let margin = highest / 4.0 - lowest / 4.0;
+        let finite = |value: f64| value.clamp(f64::MIN, f64::MAX);
+        Self {
+            transform,
+            centre,
+            deviation: if is_flag { 2.0 * margin } else { variance.sqrt() }.max(f64::MIN_POSITIVE),
+            median: sample.quantile(0.5),
+            familiar: [lowest - margin, highest + margin].map(|edge| finite(transform.invert(edge))),
+        }
+    }
+
+    #[inline]
+    pub(super) fn standardise(&self, value: f64) -> f32 {
+        ((self.transform.apply(value) - self.centre) / self.deviation).clamp(-CLIP, CLIP) as f32
+    }
+}

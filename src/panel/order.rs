@@ -1,0 +1,127 @@
+//! Sorting a table into units, and checking that each unit's steps are even and complete.
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::ids::Ids;
+use super::time::read_times;
+use super::{Ending, Roles, Step, Units};
+use crate::error::{Error, Result};
+use crate::io::{BadCell, Table, cell_text};
+
+const MAX_STEPS: usize = 10_000;
+
+/// A table sorted by unit and time. Its units' endings are not read yet.
+pub(super) struct Ordered {
+    pub batch: RecordBatch,
+    pub units: Units,
+    pub step: Option<Step>,
+}
+
+pub(super) fn order_rows(table: Table, roles: &Roles) -> Result<Ordered> {
+    let id = roles.id.as_deref().expect("the roles are complete");
+    let ids = read_key(&table, id, Ids::read)?;
+    let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
+    let time_of = |row: u32| times.as_ref().map_or(0.0, |(times, _)| times[row as usize]);
+    let mut order = (0..ids.ranks.len() as u32).collect_vec();
+    let by_unit_and_time = |&a: &u32, &b: &u32| {
+        let by_unit = ids.ranks[a as usize].cmp(&ids.ranks[b as usize]);
+        by_unit.then_with(|| time_of(a).total_cmp(&time_of(b))).then(a.cmp(&b))
+    };
+    let was_sorted = order.is_sorted_by(|a, b| by_unit_and_time(a, b).is_le());
+    if !was_sorted {
+        order.par_sort_unstable_by(by_unit_and_time);
+    }
+    let spans = order.chunk_by(|&a, &b| ids.ranks[a as usize] == ids.ranks[b as usize]).collect_vec();
+    let rows = Rows { table: &table, ids: table.column(id)?, spans: &spans };
+    let step = match (&roles.time, &times) {
+        (Some(name), Some((times, unit))) => rows.check_steps(table.column(name)?, times, *unit)?,
+        _ => rows.check_single().map(|()| None)?,
+    };
+    let (patient, patient_keys) = match &roles.group {
+        Some(group) => rows.patients(group)?,
+        None => ((0..spans.len() as u32).collect(), ids.keys),
+    };
+    let mut starts = vec![0];
+    spans.iter().for_each(|span| starts.push(starts[starts.len() - 1] + span.len()));
+    let units = Units { starts, patient, patient_keys, endings: vec![Ending::Censored; spans.len()] };
+    Ok(Ordered { batch: if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step })
+}
+
+fn read_key<T>(table: &Table, name: &str, read: fn(&ArrayRef) -> std::result::Result<T, BadCell>) -> Result<T> {
+    read(table.column(name)?).map_err(|bad| table.cell_error(name, bad))
+}
+
+/// Each column is freed as soon as it is copied.
+fn reorder(batch: RecordBatch, order: Vec<u32>) -> RecordBatch {
+    let (schema, columns, _) = batch.into_parts();
+    let order = UInt32Array::from(order);
+    let columns = columns.into_par_iter().map(|column| take(&column, &order, None).expect("the rows exist"));
+    RecordBatch::try_new(schema, columns.collect()).expect("only the order has changed")
+}
+
+/// The table's rows, by unit and in time order.
+struct Rows<'a> {
+    table: &'a Table,
+    ids: &'a ArrayRef,
+    spans: &'a [&'a [u32]],
+}
+
+impl Rows<'_> {
+    /// Every two successive rows of a unit.
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.spans.iter().flat_map(|span| span.windows(2)).map(|pair| (pair[0] as usize, pair[1] as usize))
+    }
+
+    fn error(&self, row: usize, problem: String) -> Error {
+        self.table.error(format!("unit {} {problem}", cell_text(self.ids, row)))
+    }
+
+    fn check_single(&self) -> Result<()> {
+        let Some((row, _)) = self.pairs().next() else { return Ok(()) };
+        let (source, unit) = (&self.table.source, cell_text(self.ids, row));
+        Err(Error::Usage(format!("{source}: unit {unit} has several rows; give --time to put them in order")))
+    }
+
+    /// The step is the median distance, so that an error points at the odd rows and not at the regular ones.
+    fn check_steps(&self, column: &ArrayRef, times: &[f64], unit: Step) -> Result<Option<Step>> {
+        let time = |row| cell_text(column, row);
+        if let Some((a, b)) = self.pairs().find(|&(a, b)| times[a] == times[b]) {
+            let advice = "merge them, remove one, or give as --id a column that tells them apart";
+            let rows = format!("data rows {} and {}", a + 1, b + 1);
+            return Err(self.error(a, format!("has duplicate rows for time {} ({rows}); {advice}", time(a))));
+        }
+        if let Some(span) = self.spans.iter().find(|span| span.len() > MAX_STEPS) {
+            let problem = format!("has {} rows, past the limit of {MAX_STEPS}; use longer steps", span.len());
+            return Err(self.error(span[0] as usize, problem));
+        }
+        let mut distances = self.pairs().map(|(a, b)| times[b] - times[a]).collect_vec();
+        let Some(last) = distances.len().checked_sub(1) else { return Ok(None) };
+        let step = unit.with_size(*distances.select_nth_unstable_by(last / 2, f64::total_cmp).1);
+        let Some((a, b)) = self.pairs().find(|&(a, b)| !step.spans(times[b] - times[a])) else { return Ok(Some(step)) };
+        let steps = ((times[b] - times[a]) / step.size()).round();
+        let between = format!("between time {} and time {}, where the step is {step}", time(a), time(b));
+        let problem = if steps >= 2.0 && step.spans((times[b] - times[a]) / steps) {
+            format!(
+                "has a gap {between}; add a row for each missing step (its measurements may be empty), or end the unit \
+                 before the gap"
+            )
+        } else {
+            format!("has an uneven step {between}; bin the records into equal steps, as `deconf convert events` does")
+        };
+        Err(self.error(a, problem))
+    }
+
+    /// Each unit's patient, and each patient's key.
+    fn patients(&self, group: &str) -> Result<(Vec<u32>, Vec<u64>)> {
+        let Ids { ranks, keys } = read_key(self.table, group, Ids::read)?;
+        if let Some((a, b)) = self.pairs().find(|&(a, b)| ranks[a] != ranks[b]) {
+            let column = self.table.column(group)?;
+            let both = format!("{} and {}", cell_text(column, a), cell_text(column, b));
+            return Err(self.error(a, format!("has two values of `{group}`, {both}; a unit belongs to one patient")));
+        }
+        Ok((self.spans.iter().map(|span| ranks[span[0] as usize]).collect(), keys))
+    }
+}

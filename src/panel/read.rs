@@ -1,0 +1,114 @@
+//! From a table to a validated panel.
+
+use std::path::Path;
+
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::DataType;
+
+use super::order::{Ordered, order_rows};
+use super::resolve::{Resolver, check_complete, with_metadata};
+use super::{PANEL_FORMAT_VERSION, Panel, PanelMetadata, Roles};
+use crate::error::Result;
+use crate::io::{Table, read_table};
+
+/// Whose roles a table is read by.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Reader {
+    /// The user's or the table's own. Columns of words are found to be categorical.
+    User,
+    /// A fitted model's, which already say what is categorical. Last treatments may be undecided.
+    Model,
+}
+
+/// How messages name a table that did not come from a file.
+const IN_MEMORY: &str = "the panel";
+
+impl Panel {
+    /// Reads and validates a file or a folder of parts. The roles given override those stored in it.
+    pub fn read(path: &Path, roles: &Roles) -> Result<Self> {
+        Self::from_table(read_table(path)?, roles)
+    }
+
+    /// Validates a table. The roles given override those stored in it.
+    pub fn from_table(table: Table, roles: &Roles) -> Result<Self> {
+        let stored = stored_metadata(&table)?;
+        Self::build(table, PanelMetadata { roles: stored.roles.overridden_by(roles), ..stored }, Reader::User)
+    }
+
+    /// Validates an Arrow table that is described by `metadata`.
+    pub fn from_batch(batch: RecordBatch, metadata: PanelMetadata) -> Result<Self> {
+        Self::build(Table::new(IN_MEMORY, batch), metadata, Reader::User)
+    }
+
+    /// Reads a file by the resolved roles of a fitted model.
+    ///
+    /// The treatments of a unit's last row may be undecided (see [`require_decided`](Self::require_decided)). Event
+    /// columns may be absent, and so may outcomes that are not inputs.
+    pub fn read_for_model(path: &Path, roles: &Roles) -> Result<Self> {
+        Self::build_for_model(read_table(path)?, roles)
+    }
+
+    /// Like [`read_for_model`](Self::read_for_model), for an Arrow table.
+    pub fn from_batch_for_model(batch: RecordBatch, roles: &Roles) -> Result<Self> {
+        Self::build_for_model(Table::new(IN_MEMORY, batch), roles)
+    }
+
+    fn build_for_model(mut table: Table, roles: &Roles) -> Result<Self> {
+        let mut roles = roles.clone();
+        let is_absent = |name: &String| matches!(table.find(name), Ok(None));
+        if roles.event.iter().chain(&roles.competing).all(is_absent) {
+            (roles.event, roles.competing) = (None, None);
+        }
+        let blank = new_null_array(&DataType::Float64, table.batch.num_rows());
+        let absent = roles.outcomes.iter().filter(|name| roles.no_outcome_history && is_absent(name));
+        let columns = table.names().zip(table.batch.columns().iter().cloned());
+        let columns = columns.chain(absent.map(|name| (name.as_str(), blank.clone())));
+        table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause))?;
+        let metadata = PanelMetadata { roles, ..stored_metadata(&table)? };
+        Self::build(table, metadata, Reader::Model)
+    }
+
+    fn build(table: Table, mut metadata: PanelMetadata, reader: Reader) -> Result<Self> {
+        // A copy made with other tools may keep the metadata but not every column.
+        metadata.follow_up.take_if(|follow_up| matches!(table.find(&follow_up.event_step), Ok(None)));
+        let mut resolver = Resolver::new(&table);
+        resolver.resolve(&mut metadata)?;
+        if reader == Reader::User || metadata.roles.id.is_none() {
+            check_complete(&metadata.roles, &table)?;
+        }
+        if table.batch.num_rows() == 0 {
+            return Err(table.error("the table has no rows"));
+        }
+        let table = Table { batch: resolver.renamed(), ..table };
+        let source = table.source.clone();
+        let Ordered { batch, units, step } = order_rows(table, &metadata.roles)?;
+        metadata.format_version = PANEL_FORMAT_VERSION;
+        metadata.step_seconds = step.and_then(|step| step.seconds()).or(metadata.step_seconds);
+        let mut panel = Self {
+            source,
+            table: batch,
+            metadata,
+            units,
+            step,
+            treatments: Vec::new(),
+            outcomes: Vec::new(),
+            covariates: Vec::new(),
+            statics: Vec::new(),
+        };
+        panel.read_columns(reader)?;
+        panel.table = with_metadata(panel.table, &panel.metadata);
+        Ok(panel)
+    }
+}
+
+fn stored_metadata(table: &Table) -> Result<PanelMetadata> {
+    let Some(text) = &table.metadata else { return Ok(PanelMetadata::default()) };
+    let damaged = |cause| table.error(format!("the roles stored in the file are damaged ({cause})"));
+    let stored: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
+    match stored["format_version"].as_u64() {
+        Some(version) if version > PANEL_FORMAT_VERSION.into() => Err(table.error(format!(
+            "the panel has format {version}, but this program reads up to {PANEL_FORMAT_VERSION}; update deconf"
+        ))),
+        _ => serde_json::from_value(stored).map_err(damaged),
+    }
+}

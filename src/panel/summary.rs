@@ -1,0 +1,245 @@
+//! A panel in figures, with no patient rows or ids.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, InputRole, Panel, Roles, Step, Variable};
+
+/// A step with fewer units than this would show the treatments of individuals.
+const FEWEST_UNITS_SHOWN: usize = 5;
+
+/// The cohort, its missing values and its treatments.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    /// The number of patients.
+    pub patients: usize,
+    /// The number of units.
+    pub units: usize,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of rows in a unit.
+    pub steps_per_unit: Spread,
+    /// The spacing of the time column, if any unit has two rows.
+    pub step: Option<Step>,
+    /// The length of a step in seconds, where known.
+    pub step_seconds: Option<f64>,
+    /// The resolved roles.
+    pub roles: Roles,
+    /// How the units ended, if there is an event column.
+    pub endings: Option<Endings>,
+    /// In the order of the roles.
+    pub treatments: Vec<TreatmentSummary>,
+    /// The outcomes, the covariates, then the statics.
+    pub columns: Vec<ColumnSummary>,
+    /// From each unit's first row on, for as long as five units or more remain.
+    pub steps: Vec<StepSummary>,
+    /// The columns that have no role.
+    pub unused_columns: Vec<String>,
+    /// Cohort filters that used facts from after time zero.
+    pub later_filters: Vec<String>,
+    /// Where the panel came from and the definitions used.
+    pub provenance: Vec<String>,
+    /// Why no model could be fitted to it; empty if one could.
+    pub obstacles_to_fitting: Vec<String>,
+    /// A hash of all that the models can see.
+    pub checksum: String,
+}
+
+/// The range and quartiles of some numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spread {
+    /// The lowest.
+    pub min: f64,
+    /// The 25th percentile.
+    pub lower_quartile: f64,
+    /// The 50th percentile.
+    pub median: f64,
+    /// The 75th percentile.
+    pub upper_quartile: f64,
+    /// The highest.
+    pub max: f64,
+}
+
+/// Numbers of units by their ending.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Endings {
+    /// By the event of interest.
+    pub event: usize,
+    /// By the competing event.
+    pub competing: usize,
+    /// Event-free through their last step.
+    pub censored: usize,
+    /// Lost during their last step.
+    pub unknown: usize,
+}
+
+/// How often a treatment is given.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TreatmentSummary {
+    /// The column.
+    pub name: String,
+    /// The share of rows in which it is on.
+    pub share_of_rows: f64,
+    /// The share of units in which it is ever on.
+    pub share_of_units: f64,
+    /// Changes from off to on.
+    pub starts: usize,
+    /// Changes from on to off.
+    pub stops: usize,
+}
+
+/// The values of an outcome, covariate or static. A static counts once for each unit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ColumnSummary {
+    /// The column.
+    pub name: String,
+    /// Its role.
+    pub role: InputRole,
+    /// The unit of measurement, where known.
+    pub unit: Option<String>,
+    /// The share of values that are missing.
+    pub missing: f64,
+    /// The share of units with no value at all.
+    pub never_measured: f64,
+    /// Whether it is numeric with no values but 0 and 1.
+    pub binary: bool,
+    /// For a numeric column that has values.
+    pub mean: Option<f64>,
+    /// For a numeric column that has values.
+    pub spread: Option<Spread>,
+    /// For a categorical column.
+    pub levels: Vec<LevelShare>,
+}
+
+/// How common a category is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LevelShare {
+    /// The category.
+    pub level: String,
+    /// Its share of the values that are not missing.
+    pub share: f64,
+}
+
+/// The units that reach a step, and their treatments there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepSummary {
+    /// Counted from each unit's first row, from 0.
+    pub step: usize,
+    /// The number of units.
+    pub units: usize,
+    /// The share on each treatment, in the order of the roles.
+    pub treated: Vec<f64>,
+}
+
+impl Panel {
+    /// Describes the panel.
+    pub fn summary(&self) -> Summary {
+        let count = |ending| self.units.endings.iter().filter(|&&other| other == ending).count();
+        let roles = [
+            (InputRole::Outcome, &self.outcomes),
+            (InputRole::Covariate, &self.covariates),
+            (InputRole::Static, &self.statics),
+        ];
+        let columns = roles.iter().flat_map(|&(role, variables)| variables.iter().map(move |each| (role, each)));
+        let mut lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
+        Summary {
+            patients: self.units.patient_keys.len(),
+            units: self.units.count(),
+            rows: self.rows(),
+            steps_per_unit: Spread::of(&mut lengths).expect("a panel has rows"),
+            step: self.step,
+            step_seconds: self.metadata.step_seconds,
+            roles: self.roles().clone(),
+            endings: self.roles().event.as_ref().map(|_| Endings {
+                event: count(Ending::Event),
+                competing: count(Ending::Competing),
+                censored: count(Ending::Censored),
+                unknown: count(Ending::Unknown),
+            }),
+            treatments: self.treatments.iter().map(|treatment| self.summarise_treatment(treatment)).collect(),
+            columns: columns.collect_vec().into_par_iter().map(|(role, each)| self.summarise(role, each)).collect(),
+            steps: self.summarise_steps(),
+            unused_columns: self.unused_columns(),
+            later_filters: self.metadata.later_filters.clone(),
+            provenance: self.metadata.provenance.clone(),
+            obstacles_to_fitting: self.obstacles_to_fitting(),
+            checksum: self.checksum(),
+        }
+    }
+
+    fn summarise_treatment(&self, treatment: &Variable) -> TreatmentSummary {
+        let units = self.units.spans().map(|rows| &treatment.values[rows]);
+        let changes =
+            |change: [f64; 2]| units.clone().flat_map(|unit| unit.windows(2)).filter(|pair| **pair == change).count();
+        TreatmentSummary {
+            name: treatment.name.clone(),
+            share_of_rows: treatment.measured().sum::<f64>() / treatment.measured().count().max(1) as f64,
+            share_of_units: units.clone().filter(|unit| unit.contains(&1.0)).count() as f64 / units.len() as f64,
+            starts: changes([0.0, 1.0]),
+            stops: changes([1.0, 0.0]),
+        }
+    }
+
+    fn summarise(&self, role: InputRole, variable: &Variable) -> ColumnSummary {
+        let mut values = match role {
+            InputRole::Static => self.units.spans().map(|rows| variable.values[rows.end - 1]).collect(),
+            _ => variable.values.clone(),
+        };
+        let total = values.len() as f64;
+        values.retain(|value| !value.is_nan());
+        let measured = values.len() as f64;
+        let mut counts = vec![0.0; variable.levels.len()];
+        if !counts.is_empty() {
+            values.drain(..).for_each(|level| counts[level as usize] += 1.0);
+        }
+        let share = |(level, count): (&String, f64)| LevelShare { level: level.clone(), share: count / measured };
+        let unmeasured = self.units.spans().filter(|rows| variable.values[rows.clone()].iter().all(|x| x.is_nan()));
+        ColumnSummary {
+            name: variable.name.clone(),
+            role,
+            unit: self.metadata.units.get(&variable.name).cloned(),
+            missing: 1.0 - measured / total,
+            never_measured: unmeasured.count() as f64 / self.units.count() as f64,
+            binary: !values.is_empty() && variable.is_binary(),
+            mean: (!values.is_empty()).then(|| values.iter().sum::<f64>() / measured),
+            spread: Spread::of(&mut values),
+            levels: variable.levels.iter().zip(counts).map(share).collect(),
+        }
+    }
+
+    fn summarise_steps(&self) -> Vec<StepSummary> {
+        let longest = self.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
+        let empty = |step| StepSummary { step, units: 0, treated: vec![0.0; self.treatments.len()] };
+        let mut steps = (0..longest).map(empty).collect_vec();
+        for rows in self.units.spans() {
+            for (step, row) in steps.iter_mut().zip(rows) {
+                step.units += 1;
+                for (treated, treatment) in step.treated.iter_mut().zip(&self.treatments) {
+                    *treated += f64::from(treatment.values[row] == 1.0);
+                }
+            }
+        }
+        steps.retain(|step| step.units >= FEWEST_UNITS_SHOWN);
+        steps.iter_mut().for_each(|step| step.treated.iter_mut().for_each(|treated| *treated /= step.units as f64));
+        steps
+    }
+}
+
+impl Spread {
+    /// Quartiles interpolate between neighbours, as R's and pandas' do.
+    fn of(values: &mut [f64]) -> Option<Self> {
+        let last = values.len().checked_sub(1)?;
+        let mut settled = 0;
+        let [min, lower_quartile, median, upper_quartile, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| {
+            let place = share * last as f64;
+            let (_, &mut below, above) =
+                values[settled..].select_nth_unstable_by(place as usize - settled, f64::total_cmp);
+            settled = place as usize;
+            let next = above.iter().copied().filter(|_| place.fract() > 0.0).reduce(f64::min).unwrap_or(below);
+            below + place.fract() * (next - below)
+        });
+        Some(Self { min, lower_quartile, median, upper_quartile, max })
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests that drive the binary, each in a scratch folder of its own.
+
+mod inspect;
+mod support;
