@@ -56,13 +56,6 @@ pub struct Forecasts {
     pub(super) spreads: Matrix<f64>,
 }
 
-impl Frame<'_> {
-    /// The history that a model sees: with the substitutes, if any are given.
-    pub fn history<'a>(&'a self, substitutes: Option<&'a Matrix>) -> History<'a> {
-        History { data: self.data, steps: &self.steps, sees_inputs: true, substitutes }
-    }
-}
-
 impl OutcomeModel {
     pub fn estimator(&self) -> Estimator {
         match self.fitted {

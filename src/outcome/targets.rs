@@ -6,6 +6,7 @@ use super::baseline::{Anchor, Baseline, Past};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::panel::{Cohort, Encoded, Ending, Roles};
+use crate::propensity::History;
 use crate::stats::mean;
 
 /// A step with fewer training examples than this cannot be learned.
@@ -56,6 +57,7 @@ pub struct Frame<'a> {
     /// Each row's unit.
     pub units: Vec<u32>,
     running_means: Matrix<f64>,
+    cumulated: Matrix,
     /// For each outcome, how far the value that became known in a row fell from its baseline; 0 if there was none.
     pub surprises: Matrix,
 }
@@ -109,10 +111,16 @@ impl<'a> Frame<'a> {
     pub fn new(data: &'a Encoded, targets: &'a Targets) -> Self {
         let outcomes = if data.outcome_history { data.outcome_names.len() } else { 0 };
         let mut running_means = Matrix::filled(data.rows(), outcomes, f64::NAN);
+        let mut cumulated = Matrix::filled(data.rows(), data.treatments.columns(), 0.0);
         let mut units = Vec::with_capacity(data.rows());
         for unit in 0..data.units.count() {
             let rows = data.units.rows(unit);
             units.resize(rows.end, unit as u32);
+            for row in rows.clone().skip(1) {
+                for (treatment, given) in data.treatments.row(row - 1).iter().enumerate() {
+                    cumulated[(row, treatment)] = cumulated[(row - 1, treatment)] + given;
+                }
+            }
             for outcome in 0..outcomes {
                 let (mut sum, mut count) = (0.0, 0.0);
                 for row in rows.clone() {
@@ -128,13 +136,19 @@ impl<'a> Frame<'a> {
                 }
             }
         }
-        let mut frame = Self { data, targets, steps: data.steps(), units, running_means, surprises: Matrix::default() };
+        let mut frame =
+            Self { data, targets, steps: data.steps(), units, running_means, cumulated, surprises: Matrix::default() };
         frame.surprises = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
             let continuous = frame.steps[row] > 0 && targets.list[outcome].baseline().is_some();
             let surprise = if continuous { frame.standardised(row - 1, 0, outcome) } else { 0.0 };
             if surprise.is_nan() { 0.0 } else { surprise.clamp(-10.0, 10.0) }
         });
         frame
+    }
+
+    /// The history that a model sees: with the substitutes, if any are given.
+    pub fn history<'b>(&'b self, substitutes: Option<&'b Matrix>) -> History<'b> {
+        History { data: self.data, steps: &self.steps, cumulated: &self.cumulated, sees_inputs: true, substitutes }
     }
 
     /// The rows from this one to its unit's last.

@@ -12,6 +12,8 @@ pub struct History<'a> {
     pub data: &'a Encoded,
     /// Each row's step within its unit.
     pub steps: &'a [u32],
+    /// How often each treatment was given in the unit's earlier rows.
+    pub cumulated: &'a Matrix,
     /// Whether L(t) is visible. It is not to the numerator of a weight.
     pub sees_inputs: bool,
     pub substitutes: Option<&'a Matrix>,
@@ -71,7 +73,6 @@ pub struct Lag {
 /// The history as regression terms: time, cumulated and last treatments, L(t), Z(t), Z(t-1), L(t-1) and longer lags.
 pub struct Terms<'a> {
     history: History<'a>,
-    cumulated: Matrix,
     lagged_inputs: Vec<(usize, usize)>,
     lagged_treatments: Vec<(usize, usize)>,
 }
@@ -79,12 +80,6 @@ pub struct Terms<'a> {
 impl<'a> Terms<'a> {
     pub fn new(history: History<'a>, lags: &[Lag]) -> Self {
         let data = history.data;
-        let mut cumulated = Matrix::filled(data.rows(), data.treatments.columns(), 0.0);
-        for row in (0..data.rows()).filter(|&row| history.steps[row] > 0) {
-            for (treatment, given) in history.last_treatments(row).iter().enumerate() {
-                cumulated[(row, treatment)] = cumulated[(row - 1, treatment)] + given;
-            }
-        }
         let longer = |column: &str| {
             lags.iter().filter(|own| own.column == column && own.lag > 1).map(|own| own.lag).collect::<Vec<_>>()
         };
@@ -100,7 +95,7 @@ impl<'a> Terms<'a> {
         let names = data.treatment_names.iter().enumerate();
         let lagged_treatments =
             names.flat_map(|(index, name)| longer(name).into_iter().map(move |lag| (index, lag))).collect();
-        Self { history, cumulated, lagged_inputs, lagged_treatments }
+        Self { history, lagged_inputs, lagged_treatments }
     }
 
     pub fn history(&self) -> History<'a> {
@@ -109,7 +104,7 @@ impl<'a> Terms<'a> {
 
     pub fn width(&self) -> usize {
         let substitutes = self.history.substitutes.map_or(0, Matrix::columns);
-        2 + 2 * self.cumulated.columns()
+        2 + 2 * self.history.cumulated.columns()
             + self.history.width()
             + substitutes
             + self.lagged_inputs.len()
@@ -125,14 +120,14 @@ impl<'a> Terms<'a> {
         let mut rest = out;
         for part in [
             &history.time(row),
-            self.cumulated.row(row),
+            self.history.cumulated.row(row),
             history.inputs(row),
             history.substitute(row),
             history.substitute(history.back(row, 1)),
         ] {
             rest = put(rest, part.iter().copied());
         }
-        rest = put(rest, (0..self.cumulated.columns()).map(|treatment| treated(&(treatment, 1))));
+        rest = put(rest, (0..self.history.cumulated.columns()).map(|treatment| treated(&(treatment, 1))));
         rest = put(rest, self.lagged_treatments.iter().map(treated));
         put(rest, self.lagged_inputs.iter().map(|&(input, lag)| data.inputs[(history.back(row, lag), input)]))
     }

@@ -1,6 +1,9 @@
 //! The fitted log-odds of each decision, for any choice of the step's treatments.
 
+use super::decisions::Decisions;
+use super::history::History;
 use crate::matrix::Matrix;
+use crate::stats::sigmoid;
 
 /// No model is trusted to be surer than about one in 160,000.
 const LIMIT: f64 = 12.0;
@@ -14,6 +17,16 @@ pub struct Logits {
 }
 
 impl Logits {
+    /// The probability of all these treatments together in a row.
+    pub fn joint(&self, decisions: &Decisions, history: History, row: usize, treatments: &[f32]) -> f64 {
+        let chance = |(treatment, &given): (usize, &f32)| {
+            let locked = decisions.is_locked(history.data, treatment, row, history.steps[row] as usize);
+            let on = if locked { 1.0 } else { sigmoid(self.at(row, treatment, treatments)) };
+            if given == 1.0 { on } else { 1.0 - on }
+        };
+        treatments.iter().enumerate().map(chance).product()
+    }
+
     #[inline]
     pub fn at(&self, row: usize, decision: usize, treatments: &[f32]) -> f64 {
         let added: f64 =

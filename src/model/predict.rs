@@ -1,0 +1,213 @@
+//! Each patient's outcomes under plans.
+
+use arrow::array::RecordBatch;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Model;
+use super::plans_file::PlansFile;
+use super::predictions::{self, PredictionRow};
+use super::questions::{Origin, Questions, SamePlans, Source};
+use super::tally::{PredictSummary, Tally};
+use crate::error::{Error, Result, require};
+use crate::io::Table;
+use crate::matrix::Matrix;
+use crate::outcome::{Estimator, Forecasts, Frame, OutcomeModel};
+use crate::panel::Panel;
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::propensity::{Adjustment, Decisions, Logits};
+use crate::stats::variance;
+
+/// The draws of the substitute that `substitute_sd` is taken over.
+const SPREAD_DRAWS: usize = 5;
+
+/// The settings of `predict`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PredictSettings {
+    /// Plans such as `short: antibiotic=1/1/0`. The first is the reference. With none, each treatment is compared on
+    /// against off.
+    pub plans: Vec<String>,
+    /// The rows to start from.
+    pub origin: Origin,
+    /// The steps to forecast. Default: as many as the model can, or 1 with no plans.
+    pub horizon: Option<usize>,
+    /// Default: the R-MSN.
+    pub estimator: Option<Estimator>,
+    /// Default: with substitutes, where the model has them.
+    pub adjustment: Option<Adjustment>,
+    /// Forecasts with every outcome model.
+    pub all: bool,
+}
+
+/// An outcome model, with what it needs to answer any question about one panel.
+struct Forecaster<'a> {
+    model: &'a OutcomeModel,
+    frame: &'a Frame<'a>,
+    decisions: &'a Decisions,
+    propensities: Logits,
+    /// The mean substitute, then single draws of it; empty for a model without substitutes.
+    substitutes: &'a [Matrix],
+}
+
+impl<'a> Forecaster<'a> {
+    fn new(model: &'a OutcomeModel, frame: &'a Frame, decisions: &'a Decisions, substitutes: &'a [Matrix]) -> Self {
+        let substitutes = if model.adjustment == Adjustment::Substitute { substitutes } else { &[] };
+        Self { model, frame, decisions, propensities: model.denominator(frame, substitutes.first()), substitutes }
+    }
+
+    /// The forecasts from the mean substitute, then from each draw.
+    fn forecast(&self, questions: &Questions) -> Vec<Forecasts> {
+        let from = |draw: usize| {
+            let mut forecasts = self.model.forecast(self.frame, self.substitutes.get(draw), &questions.queries);
+            forecasts.accumulate_risks(self.frame, &questions.queries);
+            forecasts
+        };
+        (0..self.substitutes.len().max(1)).map(from).collect()
+    }
+
+    fn rows(
+        &self,
+        questions: &Questions,
+        names: &'a [String],
+        forecasts: &[Forecasts],
+        query: usize,
+        rows: &mut Vec<PredictionRow<'a>>,
+    ) {
+        let (Self { model, frame, .. }, queries) = (self, &questions.queries);
+        let (origin, lines, reference) = (queries.origin(query), queries.lines(query), questions.references[query]);
+        let first_step = queries.planned(lines.start..lines.start + 1);
+        let support = self.propensities.joint(self.decisions, frame.history(None), origin, first_step);
+        let estimates = &forecasts[0].estimates;
+        for (ahead, line) in lines.enumerate() {
+            for (index, target) in frame.targets.list.iter().enumerate() {
+                let (lower, upper) = model.interval(frame, &forecasts[0], line, ahead, index).unzip();
+                let mut draws = [0.0; SPREAD_DRAWS];
+                draws
+                    .iter_mut()
+                    .zip(&forecasts[1..])
+                    .for_each(|(draw, forecasts)| *draw = forecasts.estimates[(line, index)]);
+                rows.push(PredictionRow {
+                    unit: frame.units[origin],
+                    origin: frame.steps[origin] as i32,
+                    plan: &names[questions.plans[query]],
+                    step: ahead as i32 + 1,
+                    outcome: &target.name,
+                    estimator: model.estimator(),
+                    adjustment: model.adjustment,
+                    estimate: estimates[(line, index)],
+                    lower,
+                    upper,
+                    effect: queries
+                        .lines(reference)
+                        .nth(ahead)
+                        .map(|reference| estimates[(line, index)] - estimates[(reference, index)]),
+                    substitute_sd: (forecasts.len() > 1).then(|| variance(&draws[..forecasts.len() - 1]).sqrt()),
+                    support,
+                    reference: &names[questions.plans[reference]],
+                });
+            }
+        }
+    }
+}
+
+impl Model {
+    /// Forecasts a panel's outcomes under the plans of the settings or, if given, of a table of plans.
+    pub fn predict(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+    ) -> Result<(RecordBatch, PredictSummary)> {
+        let mut batches = Vec::new();
+        let summary = self.predict_in_batches(panel, settings, plans, progress, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        let table = arrow::compute::concat_batches(batches[0].schema_ref(), &batches);
+        Ok((table.map_err(|cause| Error::Failed(format!("too many predictions for one table: {cause}")))?, summary))
+    }
+
+    /// Like [`predict`](Self::predict), but hands over the table in parts, at least one, so that memory stays small.
+    pub fn predict_in_batches(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+        sink: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<PredictSummary> {
+        let learned = &self.learned;
+        let chosen = learned.outcome_model(settings.estimator, settings.adjustment)?;
+        let models: Vec<&OutcomeModel> =
+            if settings.all { learned.outcome_models.iter().collect() } else { vec![chosen] };
+        let data = self.encode(panel, progress)?;
+        let frame = Frame::new(&data, &learned.targets);
+        let source = self.source(panel, &frame, settings, plans)?;
+        if source.count() == 0 {
+            return Err(Error::Data(format!(
+                "{}: no unit has the origin that was asked for; origins count a unit's rows from 0",
+                panel.source
+            )));
+        }
+
+        progress.start("forecasts", source.count() as u64);
+        let mut substitutes = Vec::new();
+        if let Some(factor) =
+            learned.factor.as_ref().filter(|_| models.iter().any(|model| model.adjustment == Adjustment::Substitute))
+        {
+            substitutes.push(factor.substitutes(&data, 0..factor.draws()));
+            substitutes
+                .extend((0..SPREAD_DRAWS.min(factor.draws())).map(|draw| factor.substitutes(&data, draw..draw + 1)));
+        }
+        let forecaster = |model| Forecaster::new(model, &frame, &learned.decisions, &substitutes);
+        let forecasters: Vec<Forecaster> = models.into_iter().map(forecaster).collect();
+
+        let (names, ids) = (source.plan_names(), panel.ids());
+        let mut tally = Tally::new(self, chosen, &frame);
+        source.ask(&mut |questions| {
+            let forecasts: Vec<_> = forecasters.iter().map(|forecaster| forecaster.forecast(questions)).collect();
+            let mut rows =
+                Vec::with_capacity(questions.queries.line_count() * frame.targets.count() * forecasters.len());
+            for query in 0..questions.queries.count() {
+                for (forecaster, forecasts) in forecasters.iter().zip(&forecasts) {
+                    let first = rows.len();
+                    forecaster.rows(questions, &names, forecasts, query, &mut rows);
+                    tally.add(questions, query, &rows[first..]);
+                }
+            }
+            progress.advance(questions.queries.count() as u64);
+            sink(predictions::table(&rows, &ids)?)
+        })?;
+        Ok(tally.finish(&*source))
+    }
+
+    fn source<'a>(
+        &self,
+        panel: &Panel,
+        frame: &'a Frame,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+    ) -> Result<Box<dyn Source + 'a>> {
+        let allowed = format!(
+            "from 1 to {}, the horizon that the model was fitted to; fit it with a longer --horizon",
+            self.horizon()
+        );
+        let horizon = settings.horizon.unwrap_or(self.horizon());
+        require((1..=self.horizon()).contains(&horizon), "horizon", horizon, &allowed)?;
+        if let Some(table) = plans {
+            if !settings.plans.is_empty() || settings.origin != Origin::default() {
+                return Err(Error::Usage("a table of plans has its own plans and origins; give it alone".into()));
+            }
+            return Ok(Box::new(PlansFile::read(table, panel, frame, horizon)?));
+        }
+        let plans = Plan::parse_all(&settings.plans, &frame.data.treatment_names)?;
+        for plan in plans.iter().filter(|_| settings.horizon.is_none()) {
+            require(plan.steps() <= horizon, &format!("the length of plan {}", plan.name), plan.steps(), &allowed)?;
+        }
+        let steps = if plans.is_empty() { settings.horizon.unwrap_or(1) } else { horizon };
+        Ok(Box::new(SamePlans::new(frame, settings.origin, steps, plans)?))
+    }
+}

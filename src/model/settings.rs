@@ -1,0 +1,103 @@
+//! Every setting of a fit.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::factor::FactorSettings;
+use crate::factor::checks::CheckSettings;
+use crate::outcome::{Estimator, MsmSettings, RmsnSettings};
+use crate::panel::{Roles, SplitSettings};
+use crate::propensity::WeightSettings;
+
+const LONGEST_HORIZON: usize = 100;
+
+/// A set of settings to start from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Preset {
+    /// Chosen from the data.
+    #[default]
+    Default,
+    /// Those of the Time Series Deconfounder paper.
+    Paper,
+}
+
+/// The settings of `fit`, as in its config file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FitSettings {
+    /// Decides the split of the patients and every random number.
+    pub seed: u64,
+    /// The most steps that `predict` can be asked for.
+    pub horizon: usize,
+    /// The outcome models to fit. With none, the model serves `check`, `effect` and the substitutes of `augment`.
+    pub estimators: Vec<Estimator>,
+    /// Forecasts changes relative to the last value. Left out, it does for outcomes whose changes grow with them.
+    pub relative_changes: Option<bool>,
+    /// The roles of the columns, over those stored in the panel.
+    pub roles: Roles,
+    /// The shares of the patients that are held out.
+    pub split: SplitSettings,
+    /// The factor model.
+    pub factor: FactorSettings,
+    /// Its checks.
+    pub checks: CheckSettings,
+    /// The weights of the outcome models.
+    pub weights: WeightSettings,
+    /// The marginal structural model.
+    pub msm: MsmSettings,
+    /// The recurrent marginal structural network.
+    pub rmsn: RmsnSettings,
+}
+
+impl Default for FitSettings {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            horizon: 5,
+            estimators: vec![Estimator::Msm, Estimator::Rmsn],
+            relative_changes: None,
+            roles: Roles::default(),
+            split: SplitSettings::default(),
+            factor: FactorSettings::default(),
+            checks: CheckSettings::default(),
+            weights: WeightSettings::default(),
+            msm: MsmSettings::default(),
+            rmsn: RmsnSettings::default(),
+        }
+    }
+}
+
+impl FitSettings {
+    /// The settings of a preset.
+    pub fn preset(preset: Preset) -> Self {
+        match preset {
+            Preset::Default => Self::default(),
+            Preset::Paper => Self {
+                relative_changes: Some(false),
+                factor: FactorSettings::paper(),
+                checks: CheckSettings::paper(),
+                weights: WeightSettings { joint: false, stabilise_on_origin: false, ..WeightSettings::default() },
+                msm: MsmSettings { interactions: Some(false), ..MsmSettings::default() },
+                rmsn: RmsnSettings::paper(),
+                ..Self::default()
+            },
+        }
+    }
+
+    /// Refuses values out of range.
+    pub fn check(&self) -> Result<()> {
+        require(
+            (1..=LONGEST_HORIZON).contains(&self.horizon),
+            "horizon",
+            self.horizon,
+            &format!("from 1 to {LONGEST_HORIZON}"),
+        )?;
+        self.split.check()?;
+        self.factor.check()?;
+        self.checks.check()?;
+        self.weights.check()?;
+        self.msm.check()?;
+        self.rmsn.check()
+    }
+}
