@@ -96,7 +96,7 @@ impl FactorModel {
     pub fn fit(data: &Encoded, settings: &FactorSettings, seed: u64, progress: &dyn Progress) -> Result<Self> {
         let (cohort, seed) = (Cohort::new(data, progress), seed::derive(seed, "factor model"));
         let (inputs, treatments) = (data.inputs.columns(), data.treatments.columns());
-        let network = settings.network_for(cohort.workload(), inputs + treatments);
+        let network = settings.network_for(&cohort);
         let extras = inputs + if settings.heads_see_last_treatments { treatments } else { 0 };
         let heads = MlpShape {
             inputs: extras,

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
-use crate::nn::{Network, NetworkSettings, Workload};
+use crate::nn::{Network, NetworkSettings};
+use crate::panel::Cohort;
 
 /// How far back the substitute sees.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,7 +79,8 @@ impl FactorSettings {
     }
 
     /// The network for this much data.
-    pub(crate) fn network_for(&self, workload: Workload, inputs: usize) -> Network {
+    pub(crate) fn network_for(&self, cohort: &Cohort) -> Network {
+ let (workload, inputs) = (cohort.workload(), cohort.data.inputs.columns() + cohort.data.treatments.columns());
         let chosen = Network { units: 32, head_units: 16, dropout: 0.1, schedule: workload.schedule(1200, 4) };
         self.network.or(chosen, inputs)
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, HeldOutError};
 use crate::panel::{Encoded, Split};
+use crate::propensity::WeightDiagnostics;
 
 /// The contents of `metrics.json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +17,8 @@ pub struct Metrics {
     pub errors: Vec<HeldOutError>,
     /// The MSM's coefficients of the planned treatments.
     pub coefficients: Vec<Coefficient>,
+    /// Overlap, balance and weights of the model that `predict` uses by default.
+    pub weights: Option<WeightDiagnostics>,
     /// The networks' losses by epoch.
     pub curves: Vec<Curve>,
     /// What the user should know about this fit.

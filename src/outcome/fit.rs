@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::calibration::Calibration;
-use super::forecast::{Fitted, OutcomeModel};
+use super::forecast::{Estimator, Fitted, OutcomeModel};
 use super::msm::{Coefficient, Msm};
 use super::queries::Queries;
 use super::rmsn::{Examples, Rmsn};
@@ -11,112 +11,121 @@ use super::settings::{MsmSettings, Networks};
 use super::targets::Frame;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::nn::Network;
+use crate::nn::{Curve, Network};
 use crate::panel::Cohort;
 use crate::propensity::{
-    Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
-    WeightSettings,
+    Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms, WeightDiagnostics, WeightSettings,
 };
 use crate::seed;
 
 /// What the outcome models are fitted on.
 pub struct Fitting<'a> {
-    pub cohort: &'a Cohort<'a>,
-    pub frame: &'a Frame<'a>,
-    pub decisions: &'a Decisions,
-    pub answers: &'a Matrix,
-    /// The adjustments to fit, each with the substitutes that it sees.
-    pub adjustments: Vec<(Adjustment, Option<&'a Matrix>)>,
-    pub weights: &'a WeightSettings,
-    pub seed: u64,
+    cohort: &'a Cohort<'a>,
+    frame: &'a Frame<'a>,
+    decisions: &'a Decisions,
+    answers: Matrix,
+    substitutes: Option<&'a Matrix>,
+    weights: &'a WeightSettings,
+    /// The estimator whose weights are diagnosed, under its fullest adjustment.
+    pub diagnosed: Option<Estimator>,
+    seed: u64,
 }
 
 /// A fitted model, with what the report says of it.
 pub struct Fit {
     pub model: OutcomeModel,
     pub coefficients: Vec<Coefficient>,
+    pub diagnostics: Option<WeightDiagnostics>,
 }
 
-type FitOne<'a> = &'a (dyn Fn(Adjustment, History) -> Result<(Fitted, Vec<Coefficient>)> + Sync);
+type FitOne<'a> = &'a (dyn Fn(Adjustment, History) -> Result<Fit> + Sync);
 
-impl Fitting<'_> {
-    fn step_weights(&self, numerator: &Logits, denominator: &Logits) -> Vec<StepWeights> {
-        let ratios =
-            Ratios { data: self.frame.data, decisions: self.decisions, answers: self.answers, numerator, denominator };
-        ratios.by_step(self.cohort, self.frame.targets.horizon, self.weights)
+impl<'a> Fitting<'a> {
+    /// With substitutes, each estimator is fitted both with and without them.
+    pub fn new(cohort: &'a Cohort, frame: &'a Frame, decisions: &'a Decisions, substitutes: Option<&'a Matrix>, weights: &'a WeightSettings, seed: u64) -> Self {
+        Self { cohort, frame, decisions, answers: decisions.answers(cohort.data), substitutes, weights, diagnosed: None, seed }
     }
 
-    /// Runs `fit` for each adjustment side by side, and calibrates what it returns on the validation patients.
+    fn adjustments(&self) -> Vec<(Adjustment, Option<&Matrix>)> {
+        let with_substitutes = self.substitutes.map(|substitutes| (Adjustment::Substitute, Some(substitutes)));
+        std::iter::once((Adjustment::Observed, None)).chain(with_substitutes).collect()
+    }
+
+    fn weigh(&self, estimator: Estimator, history: History, numerator: &Logits, denominator: &Logits) -> (Vec<StepWeights>, Option<WeightDiagnostics>) {
+        let ratios = Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator };
+        let weights = ratios.by_step(self.cohort, self.frame.targets.horizon, self.weights);
+        let diagnosed = self.diagnosed == Some(estimator) && history.substitutes.is_some() == self.substitutes.is_some();
+        let diagnostics = diagnosed.then(|| WeightDiagnostics::new(self.cohort, &ratios, &weights, history.substitutes, self.weights.truncate));
+        (weights, diagnostics)
+    }
+
+    /// Runs `fit` for each adjustment side by side, and calibrates its model on the validation patients.
     fn each_adjustment(&self, fit: FitOne) -> Result<Vec<Fit>> {
         let queries = Queries::as_observed(self.frame, &self.cohort.validation);
-        let calibrated = |&(adjustment, substitutes): &(Adjustment, Option<&Matrix>)| {
-            let (fitted, coefficients) = fit(adjustment, self.frame.history(substitutes))?;
-            let mut model = OutcomeModel { adjustment, fitted, calibration: Calibration::default() };
-            model.calibration =
-                Calibration::fit(self.frame, &queries, &model.forecast(self.frame, substitutes, &queries));
-            Ok(Fit { model, coefficients })
+        let calibrated = |(adjustment, substitutes)| {
+            let mut fit = fit(adjustment, self.frame.history(substitutes))?;
+            fit.model.calibration = Calibration::fit(self.frame, &queries, &fit.model.forecast(self.frame, substitutes, &queries));
+            Ok(fit)
         };
-        self.adjustments.par_iter().map(calibrated).collect()
+        self.adjustments().into_par_iter().map(calibrated).collect()
     }
 
     pub fn msm(&self, settings: &MsmSettings) -> Result<Vec<Fit>> {
         let targets = self.frame.targets;
-        self.cohort.progress.start("MSM", (self.adjustments.len() * targets.count() * targets.horizon) as u64);
+        self.cohort.progress.start("MSM", (self.adjustments().len() * targets.count() * targets.horizon) as u64);
         let propensity = |terms: &Terms| {
-            let model = LogisticPropensity::fit(
-                self.cohort,
-                terms,
-                self.decisions,
-                self.answers,
-                self.weights.joint,
-                settings.ridge,
-            )?;
+            let model = LogisticPropensity::fit(self.cohort, terms, self.decisions, &self.answers, self.weights.joint, settings.ridge)?;
             Result::Ok((model.logits(terms), model))
         };
-        let (numerator_logits, numerator) =
-            propensity(&Terms::new(self.frame.history(None).treatments_only(), &settings.lags))?;
+        let (numerator_logits, numerator) = propensity(&Terms::new(self.frame.history(None).treatments_only(), &settings.lags))?;
         self.each_adjustment(&|adjustment, history| {
             let terms = Terms::new(history, &settings.lags);
             let (logits, denominator) = propensity(&terms)?;
-            let weights = self.step_weights(&numerator_logits, &logits);
-            let (regressions, coefficients) =
-                Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
-            Ok((
-                Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions },
-                coefficients,
-            ))
+            let (weights, diagnostics) = self.weigh(Estimator::Msm, history, &numerator_logits, &logits);
+            let (regressions, coefficients) = Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
+            let fitted = Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions };
+            Ok(Fit { model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() }, coefficients, diagnostics })
         })
+    }
+
+    fn propensity_network(&self, history: History, network: Network, name: &str) -> Result<(Logits, Box<PropensityNetwork>)> {
+        let training = self.cohort.training(name, network.schedule, seed::derive(self.seed, "propensity"));
+        let model = PropensityNetwork::fit(history, self.decisions, &self.answers, self.weights.joint, network, training)?;
+        Ok((model.logits(history), Box::new(model)))
+    }
+
+    fn numerator_network(&self, networks: Networks) -> Result<(Logits, Box<PropensityNetwork>)> {
+        self.propensity_network(self.frame.history(None).treatments_only(), networks.numerator, "numerator network")
+    }
+
+    fn member(&self, history: History, examples: &Examples, network: Network, name: &str, index: usize) -> Result<Rmsn> {
+        let training = self.cohort.training(name, network.schedule, seed::derive(self.seed, &format!("member {index}")));
+        Rmsn::fit(self.frame, history, examples, network, training)
     }
 
     pub fn rmsn(&self, networks: Networks, emphasis: f32) -> Result<Vec<Fit>> {
         let each = networks.denominator.schedule.epochs + networks.members * networks.outcome.schedule.epochs;
-        self.cohort
-            .progress
-            .start("R-MSN", (networks.numerator.schedule.epochs + self.adjustments.len() * each) as u64);
-        let propensity = |history: History, network: Network, name: &str| {
-            let training = self.cohort.training(name, network.schedule, seed::derive(self.seed, "propensity"));
-            let model =
-                PropensityNetwork::fit(history, self.decisions, self.answers, self.weights.joint, network, training)?;
-            Result::Ok((model.logits(history), Box::new(model)))
-        };
-        let (numerator_logits, numerator) =
-            propensity(self.frame.history(None).treatments_only(), networks.numerator, "numerator network")?;
+        self.cohort.progress.start("R-MSN", (networks.numerator.schedule.epochs + self.adjustments().len() * each) as u64);
+        let (numerator_logits, numerator) = self.numerator_network(networks)?;
         self.each_adjustment(&|adjustment, history| {
             let named = |network: &str| format!("{network} ({})", adjustment.name());
-            let (logits, denominator) = propensity(history, networks.denominator, &named("denominator network"))?;
-            let examples =
-                Examples::new(self.cohort, self.frame, &self.step_weights(&numerator_logits, &logits), emphasis);
-            let name = named("encoder and decoder");
-            let member = |index: usize| {
-                let training = self.cohort.training(
-                    &name,
-                    networks.outcome.schedule,
-                    seed::derive(self.seed, &format!("member {index}")),
-                );
-                Rmsn::fit(self.frame, history, &examples, networks.outcome, training)
-            };
+            let (logits, denominator) = self.propensity_network(history, networks.denominator, &named("denominator network"))?;
+            let (weights, diagnostics) = self.weigh(Estimator::Rmsn, history, &numerator_logits, &logits);
+            let examples = Examples::new(self.cohort, self.frame, weights, emphasis);
+            let member = |index| self.member(history, &examples, networks.outcome, &named("encoder and decoder"), index);
             let members = (0..networks.members).into_par_iter().map(member).collect::<Result<_>>()?;
-            Ok((Fitted::Rmsn { numerator: numerator.clone(), denominator, members }, Vec::new()))
+            let fitted = Fitted::Rmsn { numerator: numerator.clone(), denominator, members };
+            Ok(Fit { model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() }, coefficients: Vec::new(), diagnostics })
         })
+    }
+
+    /// A function that trains an encoder and decoder, always on the same weights so that their losses compare.
+    pub fn rmsn_trial(&self, networks: Networks, emphasis: f32) -> Result<impl Fn(Network) -> Result<Curve> + Sync> {
+        let history = self.frame.history(self.substitutes);
+        let (numerator, _) = self.numerator_network(networks)?;
+        let (denominator, _) = self.propensity_network(history, networks.denominator, "denominator network")?;
+        let (weights, _) = self.weigh(Estimator::Rmsn, history, &numerator, &denominator);
+        let examples = Examples::new(self.cohort, self.frame, weights, emphasis);
+        Ok(move |network| Ok(self.member(history, &examples, network, "encoder and decoder", 0)?.curve))
     }
 }

@@ -123,7 +123,7 @@ impl Layers {
 pub struct Examples(Vec<Matrix>);
 
 impl Examples {
-    pub fn new(cohort: &Cohort, frame: &Frame, weights: &[StepWeights], emphasis: f32) -> Self {
+    pub fn new(cohort: &Cohort, frame: &Frame, weights: Vec<StepWeights>, emphasis: f32) -> Self {
         let count = frame.targets.count();
         let emphasised = Matrix::from_fn(frame.data.rows(), count, |origin, target| {
             frame.anchor(origin, 0, target).map_or(1.0, |anchor| (anchor.unit as f32).powf(emphasis))
@@ -133,7 +133,7 @@ impl Examples {
                 / cohort.workload().rows as f64
         };
         let means: Vec<f32> = (0..count).map(|target| mean(target) as f32).collect();
-        let step = |(ahead, weights): (usize, &StepWeights)| {
+        let step = |(ahead, weights): (usize, StepWeights)| {
             frame.data.by_row(2 * count, |(): &mut (), units, out| {
                 for (origin, out) in (frame.data.units.starts[units.start]..).zip(out.chunks_exact_mut(2 * count)) {
                     for target in 0..count {
@@ -145,7 +145,7 @@ impl Examples {
                 }
             })
         };
-        Self(weights.iter().enumerate().map(step).collect())
+        Self(weights.into_iter().enumerate().map(step).collect())
     }
 }
 

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
-use crate::nn::{Network, NetworkSettings, Workload};
+use crate::nn::{Network, NetworkSettings};
+use crate::panel::Cohort;
 use crate::propensity::Lag;
 
 /// The marginal structural model.
@@ -92,7 +93,8 @@ impl RmsnSettings {
     }
 
     /// The networks for this much data. Their size does not depend on the adjustment, so that the two compare fairly.
-    pub(crate) fn resolve(&self, workload: Workload, treatments: usize, inputs: usize) -> Networks {
+    pub(crate) fn resolve(&self, cohort: &Cohort) -> Networks {
+ let (workload, treatments, inputs) = (cohort.workload(), cohort.data.treatments.columns(), cohort.data.inputs.columns());
         let small = workload.rows < 20_000;
         let dropout = if small { 0.2 } else { 0.0 };
         let propensity =

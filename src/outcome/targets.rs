@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::baseline::{Anchor, Baseline, Past};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
-use crate::panel::{Cohort, Encoded, Ending, Roles};
+use crate::panel::{Cohort, Encoded, Ending, Panel};
 use crate::propensity::History;
 use crate::stats::mean;
 
@@ -63,8 +63,8 @@ pub struct Frame<'a> {
 }
 
 impl Targets {
-    pub fn fit(cohort: &Cohort, roles: &Roles, horizon: usize, ratios: Option<bool>) -> Result<Self> {
-        let data = cohort.data;
+    pub fn fit(cohort: &Cohort, panel: &Panel, horizon: usize, ratios: Option<bool>) -> Result<Self> {
+        let (data, roles) = (cohort.data, panel.roles());
         let outcomes = data.outcome_names.iter().map(|name| (Some(name), Kind::Binary));
         let named = outcomes.chain([(roles.event.as_ref(), Kind::Event), (roles.competing.as_ref(), Kind::Competing)]);
         let list = named.filter_map(|(name, kind)| Some(Target { name: name?.clone(), kind, mean: 0.0 })).collect();
@@ -80,10 +80,11 @@ impl Targets {
                 (0..targets.horizon).take_while(|&ahead| examples(index, ahead).len() >= LEAST_EXAMPLES).count();
             if supported == 0 {
                 return Err(Error::Data(format!(
-                    "`{}` follows a treatment in only {} rows of the training patients, and at least {LEAST_EXAMPLES} are \
+                    "{}: `{}` follows a treatment in only {} rows of the training patients, and at least {LEAST_EXAMPLES} are \
                      needed. Check `--outcome-timing` (with `before`, a unit's first value follows no treatment), \
                      add patients, or leave the column out",
-                    target.name,
+                    panel.source,
+ target.name,
                     examples(index, 0).len()
                 )));
             }

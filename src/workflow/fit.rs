@@ -1,0 +1,103 @@
+//! `fit`: the stages in order, then the model folder.
+
+use std::path::Path;
+
+use super::tune::{Tuning, tune};
+use crate::error::Result;
+use crate::factor::FactorModel;
+use crate::factor::checks::{self, CheckUnits};
+use crate::io::Output;
+use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
+use crate::outcome::{Estimator, Fitting, Frame, Targets};
+use crate::panel::{Cohort, Encoded, Encoder, Panel, Split};
+use crate::progress::Progress;
+use crate::propensity::Decisions;
+
+/// Fits a panel file and writes the model folder, with its report. With `trials`, it tunes the settings first.
+pub fn fit_file(panel: &Path, settings: &FitSettings, trials: Option<usize>, output: Output, progress: &dyn Progress) -> Result<Model> {
+    settings.check()?;
+    let panel = Panel::read(panel, &settings.roles)?;
+    let tuning = trials.map(|trials| tune(&panel, settings, trials, progress)).transpose()?;
+    let model = fit(&panel, tuning.as_ref().map_or(settings, |Tuning { settings, .. }| settings), progress)?;
+    tuning.iter().try_for_each(|tuning| tuning.write(&output))?;
+    model.write(&output)?;
+    output.commit()?;
+    Ok(model)
+}
+
+/// Fits the factor model, checks it, and fits the outcome models with and without its substitutes.
+pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Result<Model> {
+    settings.check()?;
+    let (mut settings, mut metrics) = (settings.clone(), Metrics::default());
+    let encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
+    let data = encoder.encode(panel, progress)?;
+    let cohort = Cohort::new(&data, progress);
+    let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
+    if targets.horizon < settings.horizon {
+        metrics.notes.push(format!("The horizon is {}, not {}: too few units have outcomes after more steps.", targets.horizon, settings.horizon));
+        settings.horizon = targets.horizon;
+    }
+
+    let (can_factor, note) = factor_scope(&data, settings.factor.substitutes);
+    metrics.notes.extend(note);
+    let factor = can_factor.then(|| FactorModel::fit(&data, &settings.factor, settings.seed, progress)).transpose()?;
+    match &factor {
+        Some(factor) => settings.factor.network = factor.network.into(),
+        None => settings.factor.substitutes = 0,
+    }
+    metrics.curves.extend(factor.iter().map(|factor| factor.curve.clone()));
+    progress.start("substitutes", 1);
+    let inference = factor.as_ref().map(|factor| factor.infer(&data));
+    let checks = checks::run(&data, inference.as_ref(), &CheckUnits::by_split(&data), &settings.checks, settings.seed, progress)?;
+    let substitutes = inference.map(|inference| inference.substitutes);
+
+    let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
+    let mut fitting = Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), &settings.weights, settings.seed);
+    fitting.diagnosed = settings.estimators.iter().max().copied();
+    let mut fits = Vec::new();
+    if settings.estimators.contains(&Estimator::Msm) {
+        fits.extend(fitting.msm(&settings.msm)?);
+    }
+    if settings.estimators.contains(&Estimator::Rmsn) {
+        let networks = settings.rmsn.resolve(&cohort);
+        fits.extend(fitting.rmsn(networks, settings.rmsn.emphasis)?);
+        settings.rmsn = settings.rmsn.with(networks);
+    }
+    let (test, mut outcome_models) = (data.units_in(Split::Test), Vec::new());
+    for fit in fits {
+        metrics.errors.extend(fit.model.errors(&frame, substitutes.as_ref(), &test));
+        metrics.coefficients.extend(fit.coefficients);
+        metrics.weights = fit.diagnostics.or(metrics.weights.take());
+        let shared = |curve: &&_| metrics.curves.contains(curve);
+        let curves: Vec<_> = fit.model.curves().into_iter().filter(|curve| !shared(curve)).cloned().collect();
+        metrics.curves.extend(curves);
+        outcome_models.push(fit.model);
+    }
+    metrics.splits = SplitSize::all(&data);
+
+    settings.roles = panel.roles().clone();
+    let manifest = Manifest {
+        format_version: FORMAT_VERSION,
+        program_version: env!("CARGO_PKG_VERSION").to_owned(),
+        input_checksum: panel.checksum(),
+        roles: panel.roles().clone(),
+        settings,
+        files: Default::default(),
+    };
+    Ok(Model { manifest, checks, metrics, learned: Learned { encoder, factor, decisions, targets, outcome_models } })
+}
+
+/// Whether a factor model can be fitted, and what the user should know about that.
+pub(super) fn factor_scope(data: &Encoded, substitutes: usize) -> (bool, Option<String>) {
+    let treatments = data.treatments.columns();
+    if substitutes == 0 {
+        (false, None)
+    } else if treatments < 2 {
+        (false, Some("There are no substitutes: they are inferred from what several treatments share, and there is only one.".into()))
+    } else if data.rows() == data.units.count() {
+        (false, Some("There are no substitutes: they are inferred from a unit's earlier rows, and each unit has only one.".into()))
+    } else {
+        let too_many = format!("{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer substitutes than treatments.");
+        (true, (substitutes >= treatments).then_some(too_many))
+    }
+}

@@ -1,0 +1,138 @@
+//! `fit --tune`: a random search by successive halving, first of the factor model and then of the R-MSN.
+
+use itertools::Itertools;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::fit::factor_scope;
+use crate::error::{Error, Result, require};
+use crate::factor::{FactorModel, FactorSettings};
+use crate::io::Output;
+use crate::model::FitSettings;
+use crate::nn::{Curve, Network, NetworkSettings};
+use crate::outcome::{Estimator, Fitting, Frame, Targets};
+use crate::panel::{Cohort, Encoder, Panel};
+use crate::progress::{Progress, Silent};
+use crate::propensity::Decisions;
+use crate::seed;
+
+/// Each round trains on this fraction of the full epochs, and a third of its trials go on to the next.
+const ROUNDS: [usize; 3] = [9, 3, 1];
+
+/// The result of a search: `tuning.json`.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Tuning {
+    /// The given settings, with the winners filled in. They are also written as `tuned.toml`.
+    pub settings: FitSettings,
+    /// The trials of the factor model, the best first.
+    pub factor: Vec<Trial>,
+    /// The trials of the R-MSN's encoder and decoder, the best first.
+    pub rmsn: Vec<Trial>,
+}
+
+/// One candidate, and how far it got.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+pub struct Trial {
+    /// Trial 0 has the settings that `fit` would choose by itself.
+    pub number: usize,
+    /// The size of the substitute.
+    pub substitutes: usize,
+    /// The network.
+    pub network: Network,
+    /// The epochs of its last round.
+    pub epochs: usize,
+    /// Its best loss on the validation patients in that round. Null if it diverged.
+    pub validation_loss: Option<f64>,
+}
+
+impl Tuning {
+    pub(super) fn write(&self, folder: &Output) -> Result<()> {
+        let config = toml::to_string(&self.settings).map_err(|cause| Error::Failed(format!("tuned.toml: {cause}")))?;
+        folder.write("tuned.toml", config)?;
+        folder.write_json("tuning.json", self)
+    }
+}
+
+/// Searches the networks' settings and the number of substitutes on the validation patients. A network setting that
+/// is given stays as it is.
+pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn Progress) -> Result<Tuning> {
+    require((2..=1000).contains(&trials), "tune", trials, "from 2 to 1000")?;
+    settings.check()?;
+    let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel, &Silent)?;
+    let cohort = Cohort::new(&data, &Silent);
+    if cohort.validation.is_empty() {
+        return Err(Error::Data(format!("{}: there are no validation patients to tune on; add patients", panel.source)));
+    }
+    let mut tuning = Tuning { settings: FitSettings { roles: panel.roles().clone(), ..settings.clone() }, factor: Vec::new(), rmsn: Vec::new() };
+    let rng = &mut seed::stream(seed::derive(settings.seed, "tuning"), 0);
+
+    let mut substitutes = None;
+    if factor_scope(&data, settings.factor.substitutes).0 {
+        let with = |trial: Trial| FactorSettings { substitutes: trial.substitutes, network: trial.network.into(), ..settings.factor.clone() };
+        let fit = |trial| FactorModel::fit(&data, &with(trial), settings.seed, &Silent);
+        let most = (data.treatments.columns() - 1).min(8);
+        let mut candidates = candidates(trials, settings.factor.network_for(&cohort), settings.factor.network, settings.factor.substitutes, rng);
+        candidates[1..].iter_mut().for_each(|trial| trial.substitutes = rng.random_range(1..=most));
+        tuning.factor = halve("tuning the factor model", candidates, &|trial| Ok(fit(trial)?.curve), progress);
+        tuning.settings.factor = with(tuning.factor[0]);
+        let winner = fit(tuning.factor[0])?;
+        substitutes = Some(winner.substitutes(&data, 0..winner.draws()));
+    }
+
+    if settings.estimators.contains(&Estimator::Rmsn) {
+        let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
+        let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
+        let fitting = Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), &settings.weights, settings.seed);
+        let networks = settings.rmsn.resolve(&cohort);
+        let train = fitting.rmsn_trial(networks, settings.rmsn.emphasis)?;
+        let size = substitutes.as_ref().map_or(0, |substitutes| substitutes.columns());
+        let candidates = candidates(trials, networks.outcome, settings.rmsn.network, size, rng);
+        tuning.rmsn = halve("tuning the R-MSN", candidates, &|trial| train(trial.network), progress);
+        tuning.settings.rmsn.network = tuning.rmsn[0].network.into();
+    }
+    Ok(tuning)
+}
+
+/// The untuned network, then random ones around it.
+fn candidates(count: usize, untuned: Network, given: NetworkSettings, substitutes: usize, rng: &mut ChaCha8Rng) -> Vec<Trial> {
+    let mut random = || {
+        let mut network = untuned;
+        let mut pick = |choices: &[f32]| choices.choose(rng).copied().unwrap_or_default();
+        network.units = pick(&[16.0, 32.0, 48.0, 64.0]) as usize;
+        network.head_units = pick(&[16.0, 32.0, 64.0, 96.0]) as usize;
+        network.dropout = pick(&[0.0, 0.0, 0.05, 0.1, 0.2, 0.3]);
+        network.schedule.weight_decay = pick(&[0.0, 0.01, 0.1, 0.3]);
+        network.schedule.batch = (untuned.schedule.batch as f32 * pick(&[0.5, 1.0, 2.0])).ceil() as usize;
+        network.schedule.learning_rate = 10f32.powf(rng.random_range(-2.7..-1.5));
+        let sized = given.units_per_input.map(|_| untuned.units);
+        NetworkSettings { units: given.units.or(sized), ..given }.or(network, 1)
+    };
+    let trial = |number| Trial { number, substitutes, network: if number == 0 { untuned } else { random() }, epochs: 0, validation_loss: None };
+    (0..count).map(trial).collect()
+}
+
+/// Ranks the trials, best first. The untuned one runs every round, so the winner is never worse than it.
+fn halve(stage: &str, mut running: Vec<Trial>, train: &(dyn Fn(Trial) -> Result<Curve> + Sync), progress: &dyn Progress) -> Vec<Trial> {
+    let mut stopped = Vec::new();
+    for (round, fraction) in ROUNDS.into_iter().enumerate() {
+        progress.start(&format!("{stage}, round {} of {}", round + 1, ROUNDS.len()), running.len() as u64);
+        running.par_iter_mut().with_max_len(1).for_each(|trial| {
+            let mut shortened = *trial;
+            trial.epochs = trial.network.schedule.epochs.div_ceil(fraction);
+            shortened.network.schedule.epochs = trial.epochs;
+            // A trial that diverges loses; it does not end the search.
+            trial.validation_loss = train(shortened).ok().and_then(|curve| curve.validation.into_iter().reduce(f64::min));
+            progress.advance(1);
+        });
+        running.sort_by(|a, b| a.validation_loss.unwrap_or(f64::INFINITY).total_cmp(&b.validation_loss.unwrap_or(f64::INFINITY)));
+        let going_on = if fraction > 1 { running.len().div_ceil(3) } else { running.len() };
+        let (kept, dropped): (Vec<_>, Vec<_>) = running.into_iter().enumerate().partition(|(rank, trial)| *rank < going_on || trial.number == 0);
+        stopped.splice(0..0, dropped.into_iter().map(|(_, trial)| trial));
+        running = kept.into_iter().map(|(_, trial)| trial).collect_vec();
+    }
+    [running, stopped].concat()
+}
