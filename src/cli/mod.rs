@@ -1,9 +1,12 @@
 //! The command line. Each command has a file: arguments in, one library call, results out.
 
 mod args;
+mod augment;
 mod completions;
 mod context;
+mod fit;
 mod inspect;
+mod predict;
 mod progress;
 mod text;
 
@@ -36,6 +39,9 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
     Inspect(inspect::Args),
+    Fit(fit::Args),
+    Augment(augment::Args),
+    Predict(predict::Args),
     Completions(completions::Args),
 }
 
@@ -43,6 +49,9 @@ impl Command {
     fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
             Self::Inspect(args) => inspect::run(args, context),
+            Self::Fit(args) => fit::run(args, context),
+            Self::Augment(args) => augment::run(args, context),
+            Self::Predict(args) => predict::run(args, context),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -80,7 +80,7 @@ impl FactorSettings {
 
     /// The network for this much data.
     pub(crate) fn network_for(&self, cohort: &Cohort) -> Network {
- let (workload, inputs) = (cohort.workload(), cohort.data.inputs.columns() + cohort.data.treatments.columns());
+        let (workload, inputs) = (cohort.workload(), cohort.data.inputs.columns() + cohort.data.treatments.columns());
         let chosen = Network { units: 32, head_units: 16, dropout: 0.1, schedule: workload.schedule(1200, 4) };
         self.network.or(chosen, inputs)
     }

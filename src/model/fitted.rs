@@ -1,5 +1,8 @@
 //! A fitted model.
 
+use std::path::Path;
+
+use arrow::array::RecordBatch;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +82,16 @@ impl Learned {
 }
 
 impl Model {
+    /// Reads a panel file by the model's roles.
+    pub fn read_panel(&self, path: &Path) -> Result<Panel> {
+        Panel::read_for_model(path, &self.manifest.roles)
+    }
+
+    /// Reads an Arrow table as a panel, by the model's roles.
+    pub fn panel_from(&self, table: RecordBatch) -> Result<Panel> {
+        Panel::from_batch_for_model(table, &self.manifest.roles)
+    }
+
     /// A panel as the model sees it. Warns of categories and values unlike those that it was trained on.
     pub fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
         self.learned.encoder.encode(panel, progress)

@@ -14,7 +14,8 @@ use crate::matrix::Matrix;
 use crate::nn::{Curve, Network};
 use crate::panel::Cohort;
 use crate::propensity::{
-    Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms, WeightDiagnostics, WeightSettings,
+    Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
+    WeightDiagnostics, WeightSettings,
 };
 use crate::seed;
 
@@ -42,8 +43,24 @@ type FitOne<'a> = &'a (dyn Fn(Adjustment, History) -> Result<Fit> + Sync);
 
 impl<'a> Fitting<'a> {
     /// With substitutes, each estimator is fitted both with and without them.
-    pub fn new(cohort: &'a Cohort, frame: &'a Frame, decisions: &'a Decisions, substitutes: Option<&'a Matrix>, weights: &'a WeightSettings, seed: u64) -> Self {
-        Self { cohort, frame, decisions, answers: decisions.answers(cohort.data), substitutes, weights, diagnosed: None, seed }
+    pub fn new(
+        cohort: &'a Cohort,
+        frame: &'a Frame,
+        decisions: &'a Decisions,
+        substitutes: Option<&'a Matrix>,
+        weights: &'a WeightSettings,
+        seed: u64,
+    ) -> Self {
+        Self {
+            cohort,
+            frame,
+            decisions,
+            answers: decisions.answers(cohort.data),
+            substitutes,
+            weights,
+            diagnosed: None,
+            seed,
+        }
     }
 
     fn adjustments(&self) -> Vec<(Adjustment, Option<&Matrix>)> {
@@ -51,11 +68,21 @@ impl<'a> Fitting<'a> {
         std::iter::once((Adjustment::Observed, None)).chain(with_substitutes).collect()
     }
 
-    fn weigh(&self, estimator: Estimator, history: History, numerator: &Logits, denominator: &Logits) -> (Vec<StepWeights>, Option<WeightDiagnostics>) {
-        let ratios = Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator };
+    fn weigh(
+        &self,
+        estimator: Estimator,
+        history: History,
+        numerator: &Logits,
+        denominator: &Logits,
+    ) -> (Vec<StepWeights>, Option<WeightDiagnostics>) {
+        let ratios =
+            Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator };
         let weights = ratios.by_step(self.cohort, self.frame.targets.horizon, self.weights);
-        let diagnosed = self.diagnosed == Some(estimator) && history.substitutes.is_some() == self.substitutes.is_some();
-        let diagnostics = diagnosed.then(|| WeightDiagnostics::new(self.cohort, &ratios, &weights, history.substitutes, self.weights.truncate));
+        let diagnosed =
+            self.diagnosed == Some(estimator) && history.substitutes.is_some() == self.substitutes.is_some();
+        let diagnostics = diagnosed.then(|| {
+            WeightDiagnostics::new(self.cohort, &ratios, &weights, history.substitutes, self.weights.truncate)
+        });
         (weights, diagnostics)
     }
 
@@ -64,7 +91,8 @@ impl<'a> Fitting<'a> {
         let queries = Queries::as_observed(self.frame, &self.cohort.validation);
         let calibrated = |(adjustment, substitutes)| {
             let mut fit = fit(adjustment, self.frame.history(substitutes))?;
-            fit.model.calibration = Calibration::fit(self.frame, &queries, &fit.model.forecast(self.frame, substitutes, &queries));
+            fit.model.calibration =
+                Calibration::fit(self.frame, &queries, &fit.model.forecast(self.frame, substitutes, &queries));
             Ok(fit)
         };
         self.adjustments().into_par_iter().map(calibrated).collect()
@@ -74,23 +102,43 @@ impl<'a> Fitting<'a> {
         let targets = self.frame.targets;
         self.cohort.progress.start("MSM", (self.adjustments().len() * targets.count() * targets.horizon) as u64);
         let propensity = |terms: &Terms| {
-            let model = LogisticPropensity::fit(self.cohort, terms, self.decisions, &self.answers, self.weights.joint, settings.ridge)?;
+            let model = LogisticPropensity::fit(
+                self.cohort,
+                terms,
+                self.decisions,
+                &self.answers,
+                self.weights.joint,
+                settings.ridge,
+            )?;
             Result::Ok((model.logits(terms), model))
         };
-        let (numerator_logits, numerator) = propensity(&Terms::new(self.frame.history(None).treatments_only(), &settings.lags))?;
+        let (numerator_logits, numerator) =
+            propensity(&Terms::new(self.frame.history(None).treatments_only(), &settings.lags))?;
         self.each_adjustment(&|adjustment, history| {
             let terms = Terms::new(history, &settings.lags);
             let (logits, denominator) = propensity(&terms)?;
             let (weights, diagnostics) = self.weigh(Estimator::Msm, history, &numerator_logits, &logits);
-            let (regressions, coefficients) = Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
-            let fitted = Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions };
-            Ok(Fit { model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() }, coefficients, diagnostics })
+            let (regressions, coefficients) =
+                Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
+            let fitted =
+                Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions };
+            Ok(Fit {
+                model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() },
+                coefficients,
+                diagnostics,
+            })
         })
     }
 
-    fn propensity_network(&self, history: History, network: Network, name: &str) -> Result<(Logits, Box<PropensityNetwork>)> {
+    fn propensity_network(
+        &self,
+        history: History,
+        network: Network,
+        name: &str,
+    ) -> Result<(Logits, Box<PropensityNetwork>)> {
         let training = self.cohort.training(name, network.schedule, seed::derive(self.seed, "propensity"));
-        let model = PropensityNetwork::fit(history, self.decisions, &self.answers, self.weights.joint, network, training)?;
+        let model =
+            PropensityNetwork::fit(history, self.decisions, &self.answers, self.weights.joint, network, training)?;
         Ok((model.logits(history), Box::new(model)))
     }
 
@@ -98,24 +146,40 @@ impl<'a> Fitting<'a> {
         self.propensity_network(self.frame.history(None).treatments_only(), networks.numerator, "numerator network")
     }
 
-    fn member(&self, history: History, examples: &Examples, network: Network, name: &str, index: usize) -> Result<Rmsn> {
-        let training = self.cohort.training(name, network.schedule, seed::derive(self.seed, &format!("member {index}")));
+    fn member(
+        &self,
+        history: History,
+        examples: &Examples,
+        network: Network,
+        name: &str,
+        index: usize,
+    ) -> Result<Rmsn> {
+        let training =
+            self.cohort.training(name, network.schedule, seed::derive(self.seed, &format!("member {index}")));
         Rmsn::fit(self.frame, history, examples, network, training)
     }
 
     pub fn rmsn(&self, networks: Networks, emphasis: f32) -> Result<Vec<Fit>> {
         let each = networks.denominator.schedule.epochs + networks.members * networks.outcome.schedule.epochs;
-        self.cohort.progress.start("R-MSN", (networks.numerator.schedule.epochs + self.adjustments().len() * each) as u64);
+        self.cohort
+            .progress
+            .start("R-MSN", (networks.numerator.schedule.epochs + self.adjustments().len() * each) as u64);
         let (numerator_logits, numerator) = self.numerator_network(networks)?;
         self.each_adjustment(&|adjustment, history| {
             let named = |network: &str| format!("{network} ({})", adjustment.name());
-            let (logits, denominator) = self.propensity_network(history, networks.denominator, &named("denominator network"))?;
+            let (logits, denominator) =
+                self.propensity_network(history, networks.denominator, &named("denominator network"))?;
             let (weights, diagnostics) = self.weigh(Estimator::Rmsn, history, &numerator_logits, &logits);
             let examples = Examples::new(self.cohort, self.frame, weights, emphasis);
-            let member = |index| self.member(history, &examples, networks.outcome, &named("encoder and decoder"), index);
+            let member =
+                |index| self.member(history, &examples, networks.outcome, &named("encoder and decoder"), index);
             let members = (0..networks.members).into_par_iter().map(member).collect::<Result<_>>()?;
             let fitted = Fitted::Rmsn { numerator: numerator.clone(), denominator, members };
-            Ok(Fit { model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() }, coefficients: Vec::new(), diagnostics })
+            Ok(Fit {
+                model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() },
+                coefficients: Vec::new(),
+                diagnostics,
+            })
         })
     }
 

@@ -94,7 +94,8 @@ impl RmsnSettings {
 
     /// The networks for this much data. Their size does not depend on the adjustment, so that the two compare fairly.
     pub(crate) fn resolve(&self, cohort: &Cohort) -> Networks {
- let (workload, treatments, inputs) = (cohort.workload(), cohort.data.treatments.columns(), cohort.data.inputs.columns());
+        let (workload, treatments, inputs) =
+            (cohort.workload(), cohort.data.treatments.columns(), cohort.data.inputs.columns());
         let small = workload.rows < 20_000;
         let dropout = if small { 0.2 } else { 0.0 };
         let propensity =

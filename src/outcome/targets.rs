@@ -84,7 +84,7 @@ impl Targets {
                      needed. Check `--outcome-timing` (with `before`, a unit's first value follows no treatment), \
                      add patients, or leave the column out",
                     panel.source,
- target.name,
+                    target.name,
                     examples(index, 0).len()
                 )));
             }
@@ -186,6 +186,7 @@ impl<'a> Frame<'a> {
         };
         match self.targets.list[target].kind {
             Kind::Continuous(_) | Kind::Binary => self.data.next_outcomes[(origin + ahead, target)],
+            _ if ending == Ending::Unknown => f64::NAN,
             Kind::Event => f64::from(ending == Ending::Event),
             Kind::Competing if ending == Ending::Event => f64::NAN,
             Kind::Competing => f64::from(ending == Ending::Competing),

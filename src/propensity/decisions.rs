@@ -81,9 +81,9 @@ impl Decisions {
                 let given = data.treatments[(row, treatment)];
                 (!given.is_nan() && !self.is_locked(data, treatment, row, step)).then_some(given == 1.0)
             }
-            Decision::Stay => {
-                (!is_last || data.units.endings[unit] == Ending::Censored && step < self.last_step).then_some(!is_last)
-            }
+            Decision::Stay => (!is_last
+                || matches!(data.units.endings[unit], Ending::Censored | Ending::Unknown) && step < self.last_step)
+                .then_some(!is_last),
             Decision::Measured(outcome) => {
                 (!is_last || !data.outcome_in_next_row).then(|| !data.next_outcomes[(row, outcome)].is_nan())
             }

@@ -14,7 +14,13 @@ use crate::progress::Progress;
 use crate::propensity::Decisions;
 
 /// Fits a panel file and writes the model folder, with its report. With `trials`, it tunes the settings first.
-pub fn fit_file(panel: &Path, settings: &FitSettings, trials: Option<usize>, output: Output, progress: &dyn Progress) -> Result<Model> {
+pub fn fit_file(
+    panel: &Path,
+    settings: &FitSettings,
+    trials: Option<usize>,
+    output: Output,
+    progress: &dyn Progress,
+) -> Result<Model> {
     settings.check()?;
     let panel = Panel::read(panel, &settings.roles)?;
     let tuning = trials.map(|trials| tune(&panel, settings, trials, progress)).transpose()?;
@@ -34,7 +40,10 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     let cohort = Cohort::new(&data, progress);
     let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
     if targets.horizon < settings.horizon {
-        metrics.notes.push(format!("The horizon is {}, not {}: too few units have outcomes after more steps.", targets.horizon, settings.horizon));
+        metrics.notes.push(format!(
+            "The horizon is {}, not {}: too few units have outcomes after more steps.",
+            targets.horizon, settings.horizon
+        ));
         settings.horizon = targets.horizon;
     }
 
@@ -48,7 +57,14 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     metrics.curves.extend(factor.iter().map(|factor| factor.curve.clone()));
     progress.start("substitutes", 1);
     let inference = factor.as_ref().map(|factor| factor.infer(&data));
-    let checks = checks::run(&data, inference.as_ref(), &CheckUnits::by_split(&data), &settings.checks, settings.seed, progress)?;
+    let checks = checks::run(
+        &data,
+        inference.as_ref(),
+        &CheckUnits::by_split(&data),
+        &settings.checks,
+        settings.seed,
+        progress,
+    )?;
     let substitutes = inference.map(|inference| inference.substitutes);
 
     let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
@@ -95,9 +111,17 @@ pub(super) fn factor_scope(data: &Encoded, substitutes: usize) -> (bool, Option<
     } else if treatments < 2 {
         (false, Some("There are no substitutes: they are inferred from what several treatments share, and there is only one.".into()))
     } else if data.rows() == data.units.count() {
-        (false, Some("There are no substitutes: they are inferred from a unit's earlier rows, and each unit has only one.".into()))
+        (
+            false,
+            Some(
+                "There are no substitutes: they are inferred from a unit's earlier rows, and each unit has only one."
+                    .into(),
+            ),
+        )
     } else {
-        let too_many = format!("{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer substitutes than treatments.");
+        let too_many = format!(
+            "{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer substitutes than treatments."
+        );
         (true, (substitutes >= treatments).then_some(too_many))
     }
 }

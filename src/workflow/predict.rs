@@ -11,14 +11,22 @@ use crate::model::{Model, PredictSettings, PredictSummary};
 use crate::progress::Progress;
 
 /// Writes each patient's forecasts, under the plans of the settings or of the file `plans`.
-pub fn predict_file(model: &Path, panel: &Path, settings: &PredictSettings, plans: Option<&Path>, output: Output, progress: &dyn Progress) -> Result<PredictSummary> {
+pub fn predict_file(
+    model: &Path,
+    panel: &Path,
+    settings: &PredictSettings,
+    plans: Option<&Path>,
+    output: Output,
+    progress: &dyn Progress,
+) -> Result<PredictSummary> {
     let model = Model::load(model)?;
     let (panel, plans) = rayon::join(|| model.read_panel(panel), || plans.map(read_table).transpose());
     let mut writer = None;
-    let summary = model.predict_in_batches(&panel?, settings, plans?.as_ref(), progress, &mut |batch| match &mut writer {
-        None => writer.insert(output.table_writer(None, batch.schema_ref())?).write(&batch),
-        Some(writer) => writer.write(&batch),
-    })?;
+    let summary =
+        model.predict_in_batches(&panel?, settings, plans?.as_ref(), progress, &mut |batch| match &mut writer {
+            None => writer.insert(output.table_writer(None, batch.schema_ref())?).write(&batch),
+            Some(writer) => writer.write(&batch),
+        })?;
     writer.into_iter().try_for_each(|writer| writer.finish())?;
     output.commit()?;
     summary.warnings.iter().for_each(|warning| progress.warn(warning));

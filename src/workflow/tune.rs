@@ -65,17 +65,34 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel, &Silent)?;
     let cohort = Cohort::new(&data, &Silent);
     if cohort.validation.is_empty() {
-        return Err(Error::Data(format!("{}: there are no validation patients to tune on; add patients", panel.source)));
+        return Err(Error::Data(format!(
+            "{}: there are no validation patients to tune on; add patients",
+            panel.source
+        )));
     }
-    let mut tuning = Tuning { settings: FitSettings { roles: panel.roles().clone(), ..settings.clone() }, factor: Vec::new(), rmsn: Vec::new() };
+    let mut tuning = Tuning {
+        settings: FitSettings { roles: panel.roles().clone(), ..settings.clone() },
+        factor: Vec::new(),
+        rmsn: Vec::new(),
+    };
     let rng = &mut seed::stream(seed::derive(settings.seed, "tuning"), 0);
 
     let mut substitutes = None;
     if factor_scope(&data, settings.factor.substitutes).0 {
-        let with = |trial: Trial| FactorSettings { substitutes: trial.substitutes, network: trial.network.into(), ..settings.factor.clone() };
+        let with = |trial: Trial| FactorSettings {
+            substitutes: trial.substitutes,
+            network: trial.network.into(),
+            ..settings.factor.clone()
+        };
         let fit = |trial| FactorModel::fit(&data, &with(trial), settings.seed, &Silent);
         let most = (data.treatments.columns() - 1).min(8);
-        let mut candidates = candidates(trials, settings.factor.network_for(&cohort), settings.factor.network, settings.factor.substitutes, rng);
+        let mut candidates = candidates(
+            trials,
+            settings.factor.network_for(&cohort),
+            settings.factor.network,
+            settings.factor.substitutes,
+            rng,
+        );
         candidates[1..].iter_mut().for_each(|trial| trial.substitutes = rng.random_range(1..=most));
         tuning.factor = halve("tuning the factor model", candidates, &|trial| Ok(fit(trial)?.curve), progress);
         tuning.settings.factor = with(tuning.factor[0]);
@@ -98,7 +115,13 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
 }
 
 /// The untuned network, then random ones around it.
-fn candidates(count: usize, untuned: Network, given: NetworkSettings, substitutes: usize, rng: &mut ChaCha8Rng) -> Vec<Trial> {
+fn candidates(
+    count: usize,
+    untuned: Network,
+    given: NetworkSettings,
+    substitutes: usize,
+    rng: &mut ChaCha8Rng,
+) -> Vec<Trial> {
     let mut random = || {
         let mut network = untuned;
         let mut pick = |choices: &[f32]| choices.choose(rng).copied().unwrap_or_default();
@@ -111,12 +134,23 @@ fn candidates(count: usize, untuned: Network, given: NetworkSettings, substitute
         let sized = given.units_per_input.map(|_| untuned.units);
         NetworkSettings { units: given.units.or(sized), ..given }.or(network, 1)
     };
-    let trial = |number| Trial { number, substitutes, network: if number == 0 { untuned } else { random() }, epochs: 0, validation_loss: None };
+    let trial = |number| Trial {
+        number,
+        substitutes,
+        network: if number == 0 { untuned } else { random() },
+        epochs: 0,
+        validation_loss: None,
+    };
     (0..count).map(trial).collect()
 }
 
 /// Ranks the trials, best first. The untuned one runs every round, so the winner is never worse than it.
-fn halve(stage: &str, mut running: Vec<Trial>, train: &(dyn Fn(Trial) -> Result<Curve> + Sync), progress: &dyn Progress) -> Vec<Trial> {
+fn halve(
+    stage: &str,
+    mut running: Vec<Trial>,
+    train: &(dyn Fn(Trial) -> Result<Curve> + Sync),
+    progress: &dyn Progress,
+) -> Vec<Trial> {
     let mut stopped = Vec::new();
     for (round, fraction) in ROUNDS.into_iter().enumerate() {
         progress.start(&format!("{stage}, round {} of {}", round + 1, ROUNDS.len()), running.len() as u64);
@@ -125,12 +159,16 @@ fn halve(stage: &str, mut running: Vec<Trial>, train: &(dyn Fn(Trial) -> Result<
             trial.epochs = trial.network.schedule.epochs.div_ceil(fraction);
             shortened.network.schedule.epochs = trial.epochs;
             // A trial that diverges loses; it does not end the search.
-            trial.validation_loss = train(shortened).ok().and_then(|curve| curve.validation.into_iter().reduce(f64::min));
+            trial.validation_loss =
+                train(shortened).ok().and_then(|curve| curve.validation.into_iter().reduce(f64::min));
             progress.advance(1);
         });
-        running.sort_by(|a, b| a.validation_loss.unwrap_or(f64::INFINITY).total_cmp(&b.validation_loss.unwrap_or(f64::INFINITY)));
+        running.sort_by(|a, b| {
+            a.validation_loss.unwrap_or(f64::INFINITY).total_cmp(&b.validation_loss.unwrap_or(f64::INFINITY))
+        });
         let going_on = if fraction > 1 { running.len().div_ceil(3) } else { running.len() };
-        let (kept, dropped): (Vec<_>, Vec<_>) = running.into_iter().enumerate().partition(|(rank, trial)| *rank < going_on || trial.number == 0);
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            running.into_iter().enumerate().partition(|(rank, trial)| *rank < going_on || trial.number == 0);
         stopped.splice(0..0, dropped.into_iter().map(|(_, trial)| trial));
         running = kept.into_iter().map(|(_, trial)| trial).collect_vec();
     }

@@ -1,0 +1,96 @@
+//! `deconf fit`
+
+use std::path::PathBuf;
+
+use deconf::model::{FitSettings, Metrics, Model, Preset};
+use deconf::outcome::{Estimator, HeldOutError};
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs, RoleArgs};
+use super::text::{number, percent, table};
+
+/// Fit the factor model, its checks and the outcome models, and write a model folder with a report
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  deconf fit panel.parquet -o model
+  deconf fit icu.csv -o model --id stay_id --time time --treatments antibiotic,vasopressor \\
+      --outcomes mbp --outcome-timing before --covariates 'heart_rate,lab_*' --statics age,sex")]
+pub struct Args {
+    /// A Parquet, CSV or TSV file, or a folder of parts
+    panel: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The settings to start from
+    #[arg(long, default_value = "default")]
+    preset: Preset,
+    /// The most steps that `predict` can be asked for [default: 5]
+    #[arg(long, value_name = "STEPS")]
+    horizon: Option<usize>,
+    /// The size of the substitute confounder; 0 fits no factor model [default: 1]
+    #[arg(long, value_name = "N")]
+    substitutes: Option<usize>,
+    /// The outcome models to fit; with no value, none, which is enough for `check` and `effect` [default: msm,rmsn]
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
+    estimators: Option<Vec<Estimator>>,
+    /// Try this many settings on the validation patients first, and write the winner as tuned.toml
+    #[arg(long, value_name = "N")]
+    tune: Option<usize>,
+    /// Decides the split of the patients and every random number [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    roles: RoleArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let mut settings = args.config.read(FitSettings::preset(args.preset))?;
+    settings.roles = args.roles.over(&settings.roles);
+    settings.horizon = args.horizon.unwrap_or(settings.horizon);
+    settings.factor.substitutes = args.substitutes.unwrap_or(settings.factor.substitutes);
+    settings.estimators = args.estimators.unwrap_or(settings.estimators);
+    settings.seed = args.seed.unwrap_or(settings.seed);
+    let model =
+        deconf::workflow::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;
+    let report = args.output.output.join("report.html");
+    let result =
+        serde_json::json!({ "report": report.to_string_lossy(), "checks": model.checks, "metrics": model.metrics });
+    context.print(&result, || format!("{}\n\nReport: {}", describe(&model), report.display()))
+}
+
+fn describe(model: &Model) -> String {
+    let Metrics { splits, errors, notes, .. } = &model.metrics;
+    let splits = splits.iter().map(|size| format!("{} {}", size.patients, size.split.name())).join(", ");
+    let parts = [format!("Patients: {splits}"), held_out_errors(errors, model.horizon()), notes.join("\n")];
+    parts.iter().filter(|part| !part.is_empty()).join("\n\n")
+}
+
+/// A row for each outcome at the first and the last step, and a column for each model.
+fn held_out_errors(errors: &[HeldOutError], horizon: usize) -> String {
+    if errors.is_empty() {
+        return String::new();
+    }
+    let name = |error: &HeldOutError| format!("{} {}", error.estimator.name(), error.adjustment.name());
+    let models: Vec<String> = errors.iter().map(name).unique().collect();
+    let cells = errors
+        .iter()
+        .filter(|error| [1, horizon].contains(&error.step))
+        .map(|error| (&error.outcome, error.step))
+        .unique();
+    let rows = cells.map(|(outcome, step)| {
+        let by_model: Vec<_> = errors.iter().filter(|error| (&error.outcome, error.step) == (outcome, step)).collect();
+        let default = by_model[by_model.len() - 1];
+        let mut row = vec![outcome.clone(), step.to_string(), default.last_value_rmse.map_or("-".into(), number)];
+        row.extend(by_model.iter().map(|error| number(error.rmse)));
+        row.push(default.coverage.map_or("-".into(), percent));
+        row
+    });
+    let header =
+        [&["outcome", "step", "last value"].map(String::from)[..], &models, &["in 95% interval".into()]].concat();
+    format!(
+        "Root mean squared error on the test patients (a low error does not show that effects are unbiased):\n{}",
+        table(&header, rows)
+    )
+}

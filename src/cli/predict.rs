@@ -1,0 +1,105 @@
+//! `deconf predict`
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use deconf::model::{Origin, PredictSettings, PredictSummary};
+use deconf::outcome::Estimator;
+use deconf::propensity::Adjustment;
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs};
+use super::text::{number, table};
+
+/// Forecast each patient's outcomes under treatment plans
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  deconf predict model panel.parquet -o forecasts.parquet --plan 'off: vasopressor=0' --plan 'short: vasopressor=1/1/0'
+  deconf predict model panel.parquet -o forecasts.csv --plans plans.csv")]
+pub struct Args {
+    /// The folder that `fit` wrote
+    model: PathBuf,
+    /// The patients' histories, with the columns that the model was fitted on
+    panel: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// A plan, such as 'short: antibiotic=1/1/0, ventilation=0'; the last value repeats. The first plan is the
+    /// reference [default: each treatment on against off]
+    #[arg(long, value_name = "PLAN")]
+    plan: Vec<String>,
+    /// A table of plans, with the columns id, origin, plan, step, and one per treatment
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "origin"])]
+    plans: Option<PathBuf>,
+    /// The rows to start from: last, all, or a row number from 0 [default: last]
+    #[arg(long, value_name = "ROWS")]
+    origin: Option<Origin>,
+    /// The steps to forecast [default: the model's horizon, or 1 with no plan]
+    #[arg(long, value_name = "STEPS")]
+    horizon: Option<usize>,
+    /// The kind of outcome model [default: rmsn]
+    #[arg(long)]
+    estimator: Option<Estimator>,
+    /// What the model adjusts for [default: substitute, where the model has one]
+    #[arg(long, value_parser = PossibleValuesParser::new(["observed", "substitute"]).map(adjustment))]
+    adjustment: Option<Adjustment>,
+    /// Forecast with every outcome model
+    #[arg(long, conflicts_with_all = ["estimator", "adjustment"])]
+    all: bool,
+}
+
+fn adjustment(name: String) -> Adjustment {
+    if name == Adjustment::Observed.name() { Adjustment::Observed } else { Adjustment::Substitute }
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let configured = args.config.read(PredictSettings::default())?;
+    let settings = PredictSettings {
+        plans: if args.plan.is_empty() { configured.plans } else { args.plan },
+        origin: args.origin.unwrap_or(configured.origin),
+        horizon: args.horizon.or(configured.horizon),
+        estimator: args.estimator.or(configured.estimator),
+        adjustment: args.adjustment.or(configured.adjustment),
+        all: args.all || configured.all,
+    };
+    let (output, plans) = (args.output.file()?, args.plans.as_deref());
+    let summary =
+        deconf::workflow::predict_file(&args.model, &args.panel, &settings, plans, output, context.progress())?;
+    context.print(&summary, || {
+        let written = format!(
+            "Wrote {} forecasts from {} origins to {}.",
+            summary.rows,
+            summary.origins,
+            args.output.output.display()
+        );
+        [written, means(&summary), summary.notes.join("\n")].join("\n\n")
+    })
+}
+
+/// Each plan's last step.
+fn means(summary: &PredictSummary) -> String {
+    const PLANS_SHOWN: usize = 12;
+    let plans: Vec<_> = summary.means.chunk_by(|a, b| a.plan == b.plan).collect();
+    let last_steps = plans.iter().take(PLANS_SHOWN).flat_map(|means| means.iter().max_set_by_key(|mean| mean.step));
+    let rows = last_steps.map(|mean| {
+        vec![
+            mean.plan.clone(),
+            mean.outcome.clone(),
+            mean.step.to_string(),
+            number(mean.estimate),
+            mean.effect.map_or("-".into(), number),
+        ]
+    });
+    let shown = if plans.len() > PLANS_SHOWN {
+        format!(", for the first {PLANS_SHOWN} of {} plans", plans.len())
+    } else {
+        String::new()
+    };
+    let (estimator, adjustment) = (summary.estimator.name(), summary.adjustment.name());
+    format!(
+        "Means over the origins ({estimator}, {adjustment}){shown}:\n{}",
+        table(&["plan", "outcome", "step", "estimate", "effect"], rows)
+    )
+}
