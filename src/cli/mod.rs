@@ -8,6 +8,7 @@ mod fit;
 mod inspect;
 mod predict;
 mod progress;
+mod simulate;
 mod text;
 
 use std::num::NonZeroU16;
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
+    Simulate(simulate::Args),
     Inspect(inspect::Args),
     Fit(fit::Args),
     Augment(augment::Args),
@@ -48,6 +50,7 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
+            Self::Simulate(args) => simulate::run(args, context),
             Self::Inspect(args) => inspect::run(args, context),
             Self::Fit(args) => fit::run(args, context),
             Self::Augment(args) => augment::run(args, context),

@@ -1,4 +1,5 @@
 //! Tests that drive the binary, each in a scratch folder of its own.
 
 mod inspect;
+mod simulate;
 mod support;

@@ -1,0 +1,238 @@
+//! `deconf simulate`
+
+use std::path::Path;
+
+use deconf::simulate::{Cohort, SimulateSettings, TrueMean, Truth};
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs};
+use super::text::{number, percent, table};
+
+/// Simulate a cohort, with its true effects and counterfactuals
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  deconf simulate icu -o cohort")]
+pub struct Args {
+    #[command(subcommand)]
+    cohort: CohortArgs,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum CohortArgs {
+    /// Intensive care, with a hidden severity, missing labs, death, discharge and drop-out
+    #[command(after_help = "Example:
+  deconf simulate icu -o cohort --strength 0 --eligible 'mbp<65 and lactate>2 and prev(vasopressor)=0' \\
+      --plan 'late: vasopressor=0/0/1/natural' --plan 'now: vasopressor=1/natural' --horizon 12")]
+    Icu(IcuArgs),
+    /// A linear model with a hidden confounder and constant, known effects
+    #[command(
+        after_help = "Example:\n  deconf simulate linear -o cohort --persistence 0.7 --loadings 1.2,-1,0.8,-1,1.2"
+    )]
+    Linear(LinearArgs),
+    /// The simulation of the Time Series Deconfounder paper
+    #[command(after_help = "Example:\n  deconf simulate autoregressive -o cohort --gamma 0.4")]
+    Autoregressive {
+        /// The hidden confounder's share in treatments and the outcome, from 0 to 1 [default: 0.6]
+        #[arg(long)]
+        gamma: Option<f64>,
+        #[command(flatten)]
+        common: CommonArgs,
+    },
+    /// Lung tumours under chemotherapy and radiotherapy
+    #[command(after_help = "Example:\n  deconf simulate tumour -o cohort --gamma 0 --patients 10000")]
+    Tumour {
+        /// How strongly treatment follows the tumour's recent size [default: 4]
+        #[arg(long)]
+        gamma: Option<f64>,
+        #[command(flatten)]
+        common: CommonArgs,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+struct CommonArgs {
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The number of patients [default: 5000]
+    #[arg(long, value_name = "N")]
+    patients: Option<usize>,
+    /// The most rows that a patient can have [default: 28 icu, 24 linear, 29 autoregressive, 60 tumour]
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
+    /// Fixes every random draw [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// A plan whose true means are wanted; repeat it for more. The first is the reference
+    #[arg(long = "plan", value_name = "PLAN", help_heading = "Truth")]
+    plans: Vec<String>,
+    /// Start the plans at each patient's first row that meets this rule
+    #[arg(long, value_name = "RULE", help_heading = "Truth")]
+    eligible: Option<String>,
+    /// Start the plans at this row, counted from 0 [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Truth")]
+    origin: Option<usize>,
+    /// The number of steps for which plans are followed [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Truth")]
+    horizon: Option<usize>,
+    /// Further patients to simulate for the plans' true means [default: 200000]
+    #[arg(long, value_name = "N", help_heading = "Truth")]
+    truth_patients: Option<usize>,
+    /// Patients whose own counterfactuals go into truth.parquet [default: 100]
+    #[arg(long, value_name = "N", help_heading = "Truth")]
+    counterfactual_patients: Option<usize>,
+}
+
+#[derive(Debug, clap::Args)]
+struct HiddenArgs {
+    /// How strongly the hidden confounder acts; 0 for none [default: 1]
+    #[arg(long, value_name = "X")]
+    strength: Option<f64>,
+    /// Its correlation from one step to the next, from 0 to 1 [default: 0.95]
+    #[arg(long, value_name = "X")]
+    persistence: Option<f64>,
+    /// The size of the non-linear terms [default: 1 icu, 0 linear]
+    #[arg(long, value_name = "X")]
+    nonlinearity: Option<f64>,
+}
+
+#[derive(Debug, clap::Args)]
+struct IcuArgs {
+    #[command(flatten)]
+    common: CommonArgs,
+    #[command(flatten)]
+    hidden: HiddenArgs,
+    /// Multiplies every treatment effect; 0 for none [default: 1]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    effect_scale: Option<f64>,
+    /// Multiplies the chance of drop-out; 0 for none [default: 1]
+    #[arg(long, value_name = "X")]
+    dropout: Option<f64>,
+    /// Nobody dies or is discharged
+    #[arg(long)]
+    no_events: bool,
+    /// Labs are drawn at every step
+    #[arg(long)]
+    no_missing_labs: bool,
+    /// Further covariates, unrelated to anything else [default: 0]
+    #[arg(long, value_name = "N")]
+    extra_covariates: Option<usize>,
+}
+
+#[derive(Debug, clap::Args)]
+struct LinearArgs {
+    #[command(flatten)]
+    common: CommonArgs,
+    #[command(flatten)]
+    hidden: HiddenArgs,
+    /// Each treatment's effect on the next outcome [default: -0.5,0.3,-0.2,0.4,0]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    effects: Option<Vec<f64>>,
+    /// The hidden confounder's coefficient in each treatment's log-odds [default: 1.2,1,0.8,1,1.2]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    loadings: Option<Vec<f64>>,
+    /// The like coefficients of a second hidden confounder
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    second_loadings: Option<Vec<f64>>,
+    /// What giving a1 adds to the log-odds of a2 in the same step [default: 0]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    prompting: Option<f64>,
+    /// The strength of a hidden confounder of the last treatment alone [default: 0]
+    #[arg(long, value_name = "X")]
+    control_confounding: Option<f64>,
+}
+
+fn set<T>(setting: &mut T, flag: Option<T>) {
+    if let Some(value) = flag {
+        *setting = value;
+    }
+}
+
+impl CommonArgs {
+    fn settings(self) -> anyhow::Result<(SimulateSettings, OutputArgs)> {
+        let mut settings = self.config.read(SimulateSettings::default())?;
+        set(&mut settings.patients, self.patients);
+        set(&mut settings.steps, self.steps.map(Some));
+        set(&mut settings.seed, self.seed);
+        set(&mut settings.plans, Some(self.plans).filter(|plans| !plans.is_empty()));
+        set(&mut settings.eligible, self.eligible.map(Some));
+        set(&mut settings.origin, self.origin.map(Some));
+        set(&mut settings.horizon, self.horizon);
+        set(&mut settings.truth_patients, self.truth_patients);
+        set(&mut settings.counterfactual_patients, self.counterfactual_patients);
+        Ok((settings, self.output))
+    }
+}
+
+impl CohortArgs {
+    fn resolve(self) -> anyhow::Result<(Cohort, SimulateSettings, OutputArgs)> {
+        let (mut settings, output);
+        let cohort = match self {
+            Self::Icu(args) => {
+                (settings, output) = args.common.settings()?;
+                let icu = &mut settings.icu;
+                set(&mut icu.strength, args.hidden.strength);
+                set(&mut icu.persistence, args.hidden.persistence);
+                set(&mut icu.nonlinearity, args.hidden.nonlinearity);
+                set(&mut icu.effect_scale, args.effect_scale);
+                set(&mut icu.dropout, args.dropout);
+                set(&mut icu.extra_covariates, args.extra_covariates);
+                icu.events &= !args.no_events;
+                icu.missing_labs &= !args.no_missing_labs;
+                Cohort::Icu
+            }
+            Self::Linear(args) => {
+                (settings, output) = args.common.settings()?;
+                let linear = &mut settings.linear;
+                set(&mut linear.strength, args.hidden.strength);
+                set(&mut linear.persistence, args.hidden.persistence);
+                set(&mut linear.nonlinearity, args.hidden.nonlinearity);
+                set(&mut linear.effects, args.effects);
+                set(&mut linear.loadings, args.loadings);
+                set(&mut linear.second_loadings, args.second_loadings);
+                set(&mut linear.prompting, args.prompting);
+                set(&mut linear.control_confounding, args.control_confounding);
+                Cohort::Linear
+            }
+            Self::Autoregressive { gamma, common } => {
+                (settings, output) = common.settings()?;
+                set(&mut settings.autoregressive.gamma, gamma);
+                Cohort::Autoregressive
+            }
+            Self::Tumour { gamma, common } => {
+                (settings, output) = common.settings()?;
+                set(&mut settings.tumour.gamma, gamma);
+                Cohort::Tumour
+            }
+        };
+        Ok((cohort, settings, output))
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let (cohort, settings, output) = args.cohort.resolve()?;
+    let truth = deconf::workflow::simulate(cohort, &settings, output.folder()?)?;
+    context.print(&truth, || describe(&truth, &output.output))
+}
+
+fn describe(truth: &Truth, folder: &Path) -> String {
+    let outcomes = truth.next_step.iter().map(|effect| &effect.outcome[..]).dedup();
+    let rows = truth.next_step.iter().map(|effect| &effect.treatment).unique().map(|treatment| {
+        let own = truth.next_step.iter().filter(|effect| effect.treatment == *treatment);
+        std::iter::once(treatment.clone()).chain(own.map(|effect| number(effect.difference))).collect()
+    });
+    let next_step = table(&std::iter::once("treatment").chain(outcomes).collect_vec(), rows);
+    let mut parts = vec![format!("True next-step effects:\n{next_step}")];
+    if let Some(share) = truth.eligible_share {
+        let horizon = truth.settings.horizon;
+        let row =
+            |own: &TrueMean| vec![own.outcome.clone(), own.plan.clone(), number(own.mean), number(own.difference)];
+        let rows = truth.means.iter().filter(|own| own.step == horizon).map(row);
+        let means = table(&["outcome", "plan", "mean", "difference"], rows);
+        parts.push(format!("True means at step {horizon}, for the {} who reach an origin:\n{means}", percent(share)));
+    }
+    let panel = folder.join("panel.parquet");
+    parts.push(format!("Wrote {} rows of {} patients to {}", truth.rows, truth.settings.patients, panel.display()));
+    parts.join("\n\n")
+}

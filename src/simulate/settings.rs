@@ -1,0 +1,223 @@
+//! What to simulate.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+
+/// The simulated cohorts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cohort {
+    /// Intensive care, with a hidden severity, missing labs, death, discharge and drop-out.
+    Icu,
+    /// A linear model with a hidden confounder and constant, known effects.
+    Linear,
+    /// The Time Series Deconfounder's simulation (Bica, Alaa and van der Schaar 2020).
+    Autoregressive,
+    /// Lung tumours under chemotherapy and radiotherapy (Geng et al. 2017).
+    Tumour,
+}
+
+/// The settings of `simulate`. Only the chosen cohort's own section is read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SimulateSettings {
+    /// The number of patients.
+    pub patients: usize,
+    /// The most rows that a patient can have. Default: 28 (icu), 24 (linear), 29 (autoregressive), 60 (tumour).
+    pub steps: Option<usize>,
+    /// Fixes every random draw. The linear and autoregressive cohorts draw their coefficients from it too.
+    pub seed: u64,
+    /// Plans whose true population means are wanted. The first is the reference.
+    pub plans: Vec<String>,
+    /// Starts the plans at each patient's first row that meets this rule.
+    pub eligible: Option<String>,
+    /// Starts the plans at this row, counted from 0. Default: the first.
+    pub origin: Option<usize>,
+    /// The number of steps for which plans are followed.
+    pub horizon: usize,
+    /// The number of further patients simulated for the population means.
+    pub truth_patients: usize,
+    /// The number of the panel's patients whose own counterfactuals are given, from each of their rows.
+    pub counterfactual_patients: usize,
+    /// The ICU cohort.
+    pub icu: IcuSettings,
+    /// The linear cohort.
+    pub linear: LinearSettings,
+    /// The autoregressive cohort.
+    pub autoregressive: AutoregressiveSettings,
+    /// The tumour cohort.
+    pub tumour: TumourSettings,
+}
+
+/// The settings of the ICU cohort.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct IcuSettings {
+    /// How strongly the hidden severity acts on treatments and outcomes; 0 for no hidden confounding.
+    pub strength: f64,
+    /// The correlation of the hidden severity from one step to the next.
+    pub persistence: f64,
+    /// Multiplies every effect of every treatment; 0 for no effects.
+    pub effect_scale: f64,
+    /// Multiplies the thresholds and products in treatment choice and physiology; 0 for none.
+    pub nonlinearity: f64,
+    /// Multiplies the chance of a transfer to another hospital, which ends observation; 0 for none.
+    pub dropout: f64,
+    /// Whether stays end by death or discharge.
+    pub events: bool,
+    /// Whether labs are drawn only sometimes.
+    pub missing_labs: bool,
+    /// Further covariates, unrelated to anything else.
+    pub extra_covariates: usize,
+}
+
+/// The settings of the linear cohort.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinearSettings {
+    /// How strongly the hidden confounder acts on treatments and the outcome; 0 for no hidden confounding.
+    pub strength: f64,
+    /// The correlation of each hidden confounder from one step to the next.
+    pub persistence: f64,
+    /// Each treatment's effect on the next outcome. A treatment with 0 affects nothing.
+    pub effects: Vec<f64>,
+    /// The hidden confounder's coefficient in each treatment's log-odds.
+    pub loadings: Vec<f64>,
+    /// The like coefficients of a second hidden confounder; empty for none.
+    pub second_loadings: Vec<f64>,
+    /// The size of squares, products and waves of the covariates in treatments and the outcome; 0 for none.
+    pub nonlinearity: f64,
+    /// What giving the first treatment adds to the second one's log-odds in the same step.
+    pub prompting: f64,
+    /// The strength of a hidden confounder of the last treatment alone.
+    pub control_confounding: f64,
+}
+
+/// The settings of the autoregressive cohort.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AutoregressiveSettings {
+    /// The hidden confounder's share in the treatments and the outcome, from 0 to 1.
+    pub gamma: f64,
+}
+
+/// The settings of the tumour cohort.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TumourSettings {
+    /// How strongly treatment follows the tumour's recent size; 0 for random treatment.
+    pub gamma: f64,
+}
+
+impl Default for SimulateSettings {
+    fn default() -> Self {
+        Self {
+            patients: 5000,
+            steps: None,
+            seed: 0,
+            plans: Vec::new(),
+            eligible: None,
+            origin: None,
+            horizon: 5,
+            truth_patients: 200_000,
+            counterfactual_patients: 100,
+            icu: IcuSettings::default(),
+            linear: LinearSettings::default(),
+            autoregressive: AutoregressiveSettings::default(),
+            tumour: TumourSettings::default(),
+        }
+    }
+}
+
+impl Default for IcuSettings {
+    fn default() -> Self {
+        Self {
+            strength: 1.0,
+            persistence: 0.95,
+            effect_scale: 1.0,
+            nonlinearity: 1.0,
+            dropout: 1.0,
+            events: true,
+            missing_labs: true,
+            extra_covariates: 0,
+        }
+    }
+}
+
+impl Default for LinearSettings {
+    fn default() -> Self {
+        Self {
+            strength: 1.0,
+            persistence: 0.95,
+            effects: vec![-0.5, 0.3, -0.2, 0.4, 0.0],
+            loadings: vec![1.2, 1.0, 0.8, 1.0, 1.2],
+            second_loadings: Vec::new(),
+            nonlinearity: 0.0,
+            prompting: 0.0,
+            control_confounding: 0.0,
+        }
+    }
+}
+
+impl Default for AutoregressiveSettings {
+    fn default() -> Self {
+        Self { gamma: 0.6 }
+    }
+}
+
+impl Default for TumourSettings {
+    fn default() -> Self {
+        Self { gamma: 4.0 }
+    }
+}
+
+impl SimulateSettings {
+    /// Refuses settings that are out of range.
+    pub fn check(&self) -> Result<()> {
+        let count = |name, value: usize, least, most| {
+            require((least..=most).contains(&value), name, value, &format!("from {least} to {most}"))
+        };
+        let within = |name, value: f64, least, most| {
+            require((least..=most).contains(&value), name, value, &format!("from {least} to {most}"))
+        };
+        count("patients", self.patients, 1, 10_000_000)?;
+        count("steps", self.steps.unwrap_or(1), 1, 10_000)?;
+        count("horizon", self.horizon, 1, 1000)?;
+        count("truth_patients", self.truth_patients, 100, 100_000_000)?;
+        require(self.eligible.is_none() || self.origin.is_none(), "origin", "set", "left out when `eligible` is set")?;
+        let starts = self.eligible.is_some() || self.origin.is_some();
+        require(!starts || !self.plans.is_empty(), "plans", "empty", "given when `eligible` or `origin` is")?;
+
+        let (icu, linear) = (&self.icu, &self.linear);
+        count("extra_covariates", icu.extra_covariates, 0, 1000)?;
+        within("effect_scale", icu.effect_scale, -3.0, 3.0)?;
+        within("dropout", icu.dropout, 0.0, 10.0)?;
+        for (strength, persistence, nonlinearity) in [
+            (icu.strength, icu.persistence, icu.nonlinearity),
+            (linear.strength, linear.persistence, linear.nonlinearity),
+        ] {
+            within("strength", strength, 0.0, 5.0)?;
+            within("persistence", persistence, 0.0, 1.0)?;
+            within("nonlinearity", nonlinearity, 0.0, 3.0)?;
+        }
+        let treatments = linear.effects.len();
+        count("the number of effects", treatments, 1, 32)?;
+        let per_treatment = format!("{treatments}, one for each of the `effects`");
+        let second = linear.second_loadings.len();
+        require(linear.loadings.len() == treatments, "the number of loadings", linear.loadings.len(), &per_treatment)?;
+        require(second == 0 || second == treatments, "the number of second_loadings", second, &per_treatment)?;
+        for (name, values) in [
+            ("effects", &linear.effects[..]),
+            ("loadings", &linear.loadings),
+            ("second_loadings", &linear.second_loadings),
+            ("prompting", &[linear.prompting]),
+            ("control_confounding", &[linear.control_confounding]),
+        ] {
+            values.iter().try_for_each(|&value| within(name, value, -100.0, 100.0))?;
+        }
+        within("gamma", self.autoregressive.gamma, 0.0, 1.0)?;
+        within("gamma", self.tumour.gamma, 0.0, 100.0)
+    }
+}

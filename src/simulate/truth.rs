@@ -1,0 +1,179 @@
+//! True population means and effects.
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::mechanism::{Kind, Mechanism};
+use super::unit::{Risks, Unit, World};
+use super::{Cohort, SimulateSettings};
+use crate::error::{Error, Result};
+use crate::plan::{Plan, Rule};
+use crate::seed::derive;
+
+/// Next-step effects are averaged over the rows of at most this many of the panel's patients.
+const NEXT_STEP_PATIENTS: usize = 5000;
+
+/// The true answers for a simulated cohort: `truth.json`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Truth {
+    /// The cohort.
+    pub cohort: Cohort,
+    /// The settings that made it.
+    pub settings: SimulateSettings,
+    /// The number of the panel's rows.
+    pub rows: usize,
+    /// The effect of each treatment on each next outcome and event.
+    pub next_step: Vec<TrueEffect>,
+    /// The share of patients who reach an origin; absent if no plan was given.
+    pub eligible_share: Option<f64>,
+    /// The population mean or risk under each plan at each step, had nobody dropped out.
+    pub means: Vec<TrueMean>,
+}
+
+/// The mean effect over rows of giving a treatment against withholding it, with the other treatments as given.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TrueEffect {
+    /// The outcome or event.
+    pub outcome: String,
+    /// The treatment.
+    pub treatment: String,
+    /// Over all rows.
+    pub difference: f64,
+    /// Over rows that were not on the treatment in the step before.
+    pub starting: Option<f64>,
+    /// Over rows that were.
+    pub continuing: Option<f64>,
+}
+
+/// An outcome's mean, or an event's risk so far, at one step of a plan.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TrueMean {
+    /// The outcome or event.
+    pub outcome: String,
+    /// The plan's name.
+    pub plan: String,
+    /// From 1.
+    pub step: usize,
+    /// The risk, or the mean as if nobody had died or been discharged.
+    pub mean: f64,
+    /// The simulation's own error in `mean`.
+    pub standard_error: f64,
+    /// `mean` less that of the first plan.
+    pub difference: f64,
+    /// For an outcome in a cohort with events, its mean among those still present.
+    pub mean_if_present: Option<f64>,
+}
+
+/// Adds up `width` totals over patients, in an order that does not depend on the thread count.
+fn totals(patients: usize, width: usize, add: &(dyn Fn(usize, &mut [f64]) + Sync)) -> Vec<f64> {
+    const SHARDS: usize = 64;
+    let shard = |shard: usize| {
+        let mut sums = vec![0.0; width];
+        (shard..patients).step_by(SHARDS).for_each(|patient| add(patient, &mut sums));
+        sums
+    };
+    let shards: Vec<Vec<f64>> = (0..SHARDS).into_par_iter().map(shard).collect();
+    (0..width).map(|index| shards.iter().map(|sums| sums[index]).sum()).collect()
+}
+
+pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patients: usize) -> Vec<TrueEffect> {
+    let (targets, treatments) = (world.layout.targets(), &world.layout.treatments);
+    // Per treatment and its value in the step before: the number of rows, then each target's total effect.
+    let cell = |treatment: usize, before: bool| (2 * treatment + usize::from(before)) * (1 + targets.len());
+    let sums = totals(patients.min(NEXT_STEP_PATIENTS), cell(treatments.len(), false), &|patient, sums| {
+        let mut unit = world.admit(seed, patient);
+        loop {
+            let origin = unit.without_chart();
+            let step = unit.step_naturally();
+            for treatment in 0..treatments.len() {
+                let mut flipped = origin.clone();
+                let hazards = flipped.step(|other, _| Some(unit.given[other] != (other == treatment))).hazards;
+                let sums = &mut sums[cell(treatment, origin.given[treatment])..];
+                let sign = if unit.given[treatment] { 1.0 } else { -1.0 };
+                let pairs = unit.targets(Risks::after(step.hazards)).zip(flipped.targets(Risks::after(hazards)));
+                sums[0] += 1.0;
+                sums[1..].iter_mut().zip(pairs).for_each(|(sum, (seen, other))| *sum += sign * (seen - other));
+            }
+            if step.ending.is_some() {
+                break;
+            }
+        }
+    });
+    let mut effects = Vec::new();
+    for (target, outcome) in targets.iter().enumerate() {
+        for (index, treatment) in treatments.iter().enumerate() {
+            let [off, on] = [false, true].map(|before| &sums[cell(index, before)..]);
+            let mean = |sums: &[f64]| (sums[0] > 0.0).then(|| sums[1 + target] / sums[0]);
+            effects.push(TrueEffect {
+                outcome: outcome.clone(),
+                treatment: treatment.clone(),
+                difference: (off[1 + target] + on[1 + target]) / (off[0] + on[0]),
+                starting: mean(off),
+                continuing: mean(on),
+            });
+        }
+    }
+    effects
+}
+
+/// The share of new patients who reach an origin, and their means under each plan.
+pub(super) fn plan_means<M: Mechanism>(
+    world: &World<M>,
+    plans: &[Plan],
+    eligible: Option<&Rule>,
+    settings: &SimulateSettings,
+) -> Result<(f64, Vec<TrueMean>)> {
+    let (targets, horizon) = (world.layout.targets(), settings.horizon);
+    let seed = derive(settings.seed, "population");
+    // After the number of patients: the sums of the value, its square, the chance of being present, and their product.
+    let cell = |plan: usize, step: usize, target: usize| 1 + 4 * ((plan * horizon + step) * targets.len() + target);
+    let sums = totals(settings.truth_patients, cell(plans.len(), 0, 0), &|patient, sums| {
+        let Some(origin) = find_origin(world.admit(seed, patient), eligible, settings.origin.unwrap_or(0)) else {
+            return;
+        };
+        sums[0] += 1.0;
+        for (index, plan) in plans.iter().enumerate() {
+            let (mut unit, mut risks) = (origin.clone(), Risks::default());
+            for step in 0..horizon {
+                risks.add(unit.step(|treatment, unit| plan.decide(treatment, step, &|at| unit.read(at))).hazards);
+                for (target, value) in unit.targets(risks).enumerate() {
+                    let parts = [value, value * value, risks.present(), risks.present() * value];
+                    sums[cell(index, step, target)..].iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+                }
+            }
+        }
+    });
+    let count = sums[0];
+    if count < 2.0 {
+        return Err(Error::Usage(format!(
+            "{count} of {} simulated patients reach an origin; loosen `eligible` or lower `origin`",
+            settings.truth_patients
+        )));
+    }
+    let outcomes = world.layout.positions(Kind::Outcome).count();
+    let means = itertools::iproduct!(0..targets.len(), 0..plans.len(), 0..horizon).map(|(target, plan, step)| {
+        let own = &sums[cell(plan, step, target)..];
+        let mean = own[0] / count;
+        let can_leave = world.layout.events.is_some() && target < outcomes;
+        TrueMean {
+            outcome: targets[target].clone(),
+            plan: plans[plan].name.clone(),
+            step: step + 1,
+            mean,
+            standard_error: ((own[1] / count - mean * mean).max(0.0) / (count - 1.0)).sqrt(),
+            difference: mean - sums[cell(0, step, target)] / count,
+            mean_if_present: (can_leave && own[2] > 1e-6).then(|| own[3] / own[2]),
+        }
+    });
+    Ok((count / settings.truth_patients as f64, means.collect()))
+}
+
+fn find_origin<'a, M: Mechanism>(mut unit: Unit<'a, M>, eligible: Option<&Rule>, row: usize) -> Option<Unit<'a, M>> {
+    while !eligible.map_or(unit.row() == row, |rule| rule.holds(&|reading| unit.read(reading))) {
+        if unit.step_naturally().ending.is_some() {
+            return None;
+        }
+    }
+    Some(unit)
+}

@@ -1,0 +1,220 @@
+//! One simulated patient, step by step, under the clinicians' choices or a plan.
+
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+
+use super::mechanism::{Hazards, Kind, Layout, Mechanism};
+use crate::error::{Error, Result};
+use crate::panel::{Ending, OutcomeTiming};
+use crate::plan::{Operand, Reading, Rule, Value};
+use crate::seed::stream;
+use crate::stats::sigmoid;
+
+/// A mechanism with its layout and length.
+pub(super) struct World<M> {
+    pub mechanism: M,
+    pub layout: Layout,
+    pub steps: usize,
+}
+
+/// A patient just before a row's treatment. A clone meets the same chance events as the original.
+pub(super) struct Unit<'a, M: Mechanism> {
+    world: &'a World<M>,
+    state: M::State,
+    rng: ChaCha8Rng,
+    most_rows: usize,
+    /// The rows so far, each with the layout's columns and then the treatments. The last is still to be treated.
+    chart: Vec<f64>,
+    /// The last step's treatments.
+    pub given: Vec<bool>,
+    /// The true outcomes after the last step.
+    pub outcomes: Vec<f64>,
+}
+
+/// What a step came to.
+pub(super) struct Step {
+    pub hazards: Hazards,
+    /// Set if the step's row is the last one observed. The patient can still be followed beyond it.
+    pub ending: Option<Ending>,
+}
+
+impl<M: Mechanism> Clone for Unit<'_, M> {
+    fn clone(&self) -> Self {
+        self.with_chart(&self.chart)
+    }
+}
+
+/// Where a rule's reading comes from.
+enum Source {
+    Time,
+    Column(usize),
+    Treatment(usize),
+}
+
+impl<M: Mechanism> World<M> {
+    pub fn width(&self) -> usize {
+        self.layout.columns.len() + self.layout.treatments.len()
+    }
+
+    pub fn admit(&self, seed: u64, index: usize) -> Unit<'_, M> {
+        let mut rng = stream(seed, index as u64);
+        let (state, most_rows) = self.mechanism.admit(self.steps, &mut rng);
+        let given = vec![false; self.layout.treatments.len()];
+        let outcomes = vec![f64::NAN; self.layout.positions(Kind::Outcome).count()];
+        let mut unit = Unit { world: self, state, rng, most_rows, chart: Vec::new(), given, outcomes };
+        unit.open_row();
+        unit
+    }
+
+    fn source(&self, name: &str) -> Option<Source> {
+        let column = self.layout.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+        let treatment = || self.layout.treatments.iter().position(|own| own.eq_ignore_ascii_case(name));
+        let time = || name.eq_ignore_ascii_case("time").then_some(Source::Time);
+        column.map(Source::Column).or_else(|| treatment().map(Source::Treatment)).or_else(time)
+    }
+
+    /// Refuses a rule that could never be evaluated, which would otherwise just be false.
+    pub fn check(&self, rule: &Rule) -> Result<()> {
+        let refuse = |problem: String| Err(Error::Usage(format!("rule '{rule}': {problem}")));
+        for comparison in rule.comparisons() {
+            let mut levels: &[&str] = &[];
+            for Reading { column, lag, measured } in comparison.readings() {
+                match self.source(column) {
+                    None => {
+                        let names: Vec<&str> = self.layout.columns.iter().map(|column| &column.name[..]).collect();
+                        return refuse(format!("there is no column `{column}`; there are {}", names.join(", ")));
+                    }
+                    Some(Source::Treatment(_)) if *lag == 0 => {
+                        return refuse(format!("`{column}` is not yet decided; use prev({column})"));
+                    }
+                    Some(Source::Column(index)) if !measured => levels = self.layout.columns[index].levels,
+                    Some(_) => {}
+                }
+            }
+            match &comparison.operand {
+                Operand::Constant { text, number: None } if levels.is_empty() => {
+                    return refuse(format!("`{text}` is not a number"));
+                }
+                Operand::Constant { text, .. } if !levels.is_empty() && !levels.contains(&&text[..]) => {
+                    return refuse(format!("`{text}` is not one of {}", levels.join(", ")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a, M: Mechanism> Unit<'a, M> {
+    /// The number of the row that is about to be treated.
+    pub fn row(&self) -> usize {
+        self.chart.len() / self.world.width() - 1
+    }
+
+    /// The rows that have been treated.
+    pub fn treated_rows(&self) -> &[f64] {
+        &self.chart[..self.chart.len() - self.world.width()]
+    }
+
+    fn open_row(&mut self) {
+        let start = self.chart.len();
+        self.chart.resize(start + self.world.width(), f64::NAN);
+        self.world.mechanism.record(&self.state, &mut self.chart[start..][..self.world.layout.columns.len()]);
+    }
+
+    /// Treats the row and moves on. `decide` gives each treatment, or `None` to leave it to the clinicians.
+    pub fn step(&mut self, decide: impl Fn(usize, &Self) -> Option<bool>) -> Step {
+        let World { mechanism, layout, .. } = self.world;
+        for treatment in 0..self.given.len() {
+            let luck = self.rng.random::<f64>();
+            let natural = || luck < sigmoid(mechanism.log_odds(&self.state, treatment, &self.given[..treatment]));
+            self.given[treatment] = decide(treatment, self).unwrap_or_else(natural);
+        }
+        let hazards = mechanism.advance(&mut self.state, &self.given, &mut self.rng, &mut self.outcomes);
+        let start = self.chart.len() - self.world.width();
+        let (columns, treatments) = self.chart[start..].split_at_mut(layout.columns.len());
+        treatments.iter_mut().zip(&self.given).for_each(|(out, &given)| *out = f64::from(given));
+        if layout.timing == OutcomeTiming::After {
+            layout.positions(Kind::Outcome).zip(&self.outcomes).for_each(|(column, &value)| columns[column] = value);
+        }
+        self.open_row();
+
+        let (fate, leaving) = (self.rng.random::<f64>(), self.rng.random::<f64>());
+        let ending = if fate < hazards.event {
+            Some(Ending::Event)
+        } else if fate < hazards.event + hazards.competing {
+            Some(Ending::Competing)
+        } else {
+            (leaving < hazards.dropout || self.row() >= self.most_rows).then_some(Ending::Censored)
+        };
+        Step { hazards, ending }
+    }
+
+    pub fn step_naturally(&mut self) -> Step {
+        self.step(|_, _| None)
+    }
+
+    /// The last step's outcomes and the risks so far, in the order of [`Layout::targets`].
+    pub fn targets(&self, risks: Risks) -> impl Iterator<Item = f64> {
+        let risks = self.world.layout.events.map(|_| [risks.event, risks.competing]);
+        self.outcomes.iter().copied().chain(risks.into_iter().flatten())
+    }
+
+    /// A clone that forgets its earlier rows, and so is cheap, for plans that read nothing.
+    pub fn without_chart(&self) -> Self {
+        self.with_chart(&self.chart[self.treated_rows().len()..])
+    }
+
+    fn with_chart(&self, chart: &[f64]) -> Self {
+        let (given, outcomes) = (self.given.clone(), self.outcomes.clone());
+        Self { state: self.state.clone(), rng: self.rng.clone(), chart: chart.to_vec(), given, outcomes, ..*self }
+    }
+
+    /// Answers a checked rule from the chart.
+    pub fn read(&self, reading: &Reading) -> Value<'a> {
+        let layout = &self.world.layout;
+        let cell = |row: usize, column: usize| self.chart[row * self.world.width() + column];
+        let row = self.row().checked_sub(reading.lag);
+        let column = match self.world.source(&reading.column) {
+            Some(Source::Column(column)) => column,
+            Some(_) if reading.measured => return Value::Number(f64::from(row.is_some())),
+            Some(Source::Treatment(treatment)) => {
+                return Value::Number(row.map_or(0.0, |row| cell(row, layout.columns.len() + treatment)));
+            }
+            _ => return Value::Number(row.map_or(f64::NAN, |row| row as f64)),
+        };
+        let late = layout.timing == OutcomeTiming::After && layout.columns[column].kind == Kind::Outcome;
+        let row = row.and_then(|row| row.checked_sub(usize::from(late)));
+        if reading.measured {
+            return Value::Number(f64::from(row.is_some_and(|row| !cell(row, column).is_nan())));
+        }
+        let known = row.and_then(|row| (0..=row).rev().map(|row| cell(row, column)).find(|value| !value.is_nan()));
+        match known.and_then(|value| layout.columns[column].levels.get(value as usize)) {
+            Some(level) => Value::Text(level),
+            None => Value::Number(known.unwrap_or(f64::NAN)),
+        }
+    }
+}
+
+/// Follows the chances of the events along a path, instead of drawing them: the same mean, with less noise.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Risks {
+    pub event: f64,
+    pub competing: f64,
+}
+
+impl Risks {
+    pub fn after(hazards: Hazards) -> Self {
+        Self { event: hazards.event, competing: hazards.competing }
+    }
+
+    pub fn present(self) -> f64 {
+        1.0 - self.event - self.competing
+    }
+
+    pub fn add(&mut self, hazards: Hazards) {
+        let present = self.present();
+        self.event += present * hazards.event;
+        self.competing += present * hazards.competing;
+    }
+}
