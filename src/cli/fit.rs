@@ -63,7 +63,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
 fn describe(model: &Model) -> String {
     let Metrics { splits, errors, notes, .. } = &model.metrics;
     let splits = splits.iter().map(|size| format!("{} {}", size.patients, size.split.name())).join(", ");
-    let parts = [format!("Patients: {splits}"), held_out_errors(errors, model.horizon()), notes.join("\n")];
+    let parts = [
+        format!("Patients: {splits}"),
+        held_out_errors(errors, model.horizon()),
+        notes.join("\n"),
+        super::check::describe(&model.checks),
+    ];
     parts.iter().filter(|part| !part.is_empty()).join("\n\n")
 }
 

@@ -2,6 +2,7 @@
 
 mod args;
 mod augment;
+mod check;
 mod completions;
 mod context;
 mod fit;
@@ -42,6 +43,7 @@ enum Command {
     Simulate(simulate::Args),
     Inspect(inspect::Args),
     Fit(fit::Args),
+    Check(check::Args),
     Augment(augment::Args),
     Predict(predict::Args),
     Completions(completions::Args),
@@ -53,6 +55,7 @@ impl Command {
             Self::Simulate(args) => simulate::run(args, context),
             Self::Inspect(args) => inspect::run(args, context),
             Self::Fit(args) => fit::run(args, context),
+            Self::Check(args) => check::run(args, context),
             Self::Augment(args) => augment::run(args, context),
             Self::Predict(args) => predict::run(args, context),
             Self::Completions(args) => completions::run(args),

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use deconf::model::{Origin, PredictSettings, PredictSummary};
 use deconf::outcome::Estimator;
 use deconf::propensity::Adjustment;
+use deconf::workflow::ForecastPlot;
 use itertools::Itertools;
 
 use super::Context;
@@ -16,7 +17,8 @@ use super::text::{number, table};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   deconf predict model panel.parquet -o forecasts.parquet --plan 'off: vasopressor=0' --plan 'short: vasopressor=1/1/0'
-  deconf predict model panel.parquet -o forecasts.csv --plans plans.csv")]
+  deconf predict model panel.parquet -o forecasts.csv --plans plans.csv
+  deconf predict model panel.parquet -o forecasts.csv --plan 'on: vasopressor=1' --plot plot.html --plot-ids 17,42")]
 pub struct Args {
     /// The folder that `fit` wrote
     model: PathBuf,
@@ -48,6 +50,12 @@ pub struct Args {
     /// Forecast with every outcome model
     #[arg(long, conflicts_with_all = ["estimator", "adjustment"])]
     all: bool,
+    /// Draw a few units' histories and forecasts, as a page (.html) or a picture (.svg)
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    /// The units to draw, each from its last origin [default: the first four]
+    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "plot")]
+    plot_ids: Vec<String>,
 }
 
 fn adjustment(name: String) -> Adjustment {
@@ -65,8 +73,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         all: args.all || configured.all,
     };
     let (output, plans) = (args.output.file()?, args.plans.as_deref());
+    let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
     let summary =
-        deconf::workflow::predict_file(&args.model, &args.panel, &settings, plans, output, context.progress())?;
+        deconf::workflow::predict_file(&args.model, &args.panel, &settings, plans, output, plot, context.progress())?;
     context.print(&summary, || {
         let written = format!(
             "Wrote {} forecasts from {} origins to {}.",

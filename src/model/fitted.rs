@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Manifest, Metrics};
 use crate::error::{Error, Result};
-use crate::factor::checks::Checks;
+use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
 use crate::nn::Parameters;
 use crate::outcome::{Estimator, OutcomeModel, Targets};
@@ -32,6 +32,7 @@ pub struct Model {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Learned {
     pub encoder: Encoder,
+    pub roster: Roster,
     pub factor: Option<FactorModel>,
     pub decisions: Decisions,
     pub targets: Targets,

@@ -1,3 +1,8 @@
 //! HTML pages and plots, made from result types. Nothing here computes a result.
 
+mod fit;
+mod forecast_plot;
 pub mod toolkit;
+
+pub use fit::{fit_page, model_name};
+pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

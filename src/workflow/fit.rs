@@ -5,13 +5,14 @@ use std::path::Path;
 use super::tune::{Tuning, tune};
 use crate::error::Result;
 use crate::factor::FactorModel;
-use crate::factor::checks::{self, CheckUnits};
+use crate::factor::checks::{self, CheckUnits, Roster};
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
 use crate::outcome::{Estimator, Fitting, Frame, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split};
 use crate::progress::Progress;
 use crate::propensity::Decisions;
+use crate::report::fit_page;
 
 /// Fits a panel file and writes the model folder, with its report. With `trials`, it tunes the settings first.
 pub fn fit_file(
@@ -27,6 +28,7 @@ pub fn fit_file(
     let model = fit(&panel, tuning.as_ref().map_or(settings, |Tuning { settings, .. }| settings), progress)?;
     tuning.iter().try_for_each(|tuning| tuning.write(&output))?;
     model.write(&output)?;
+    output.write("report.html", fit_page(&model, &panel.summary(), None))?;
     output.commit()?;
     Ok(model)
 }
@@ -100,7 +102,12 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         settings,
         files: Default::default(),
     };
-    Ok(Model { manifest, checks, metrics, learned: Learned { encoder, factor, decisions, targets, outcome_models } })
+    Ok(Model {
+        manifest,
+        checks,
+        metrics,
+        learned: Learned { roster: Roster::of_training(&data), encoder, factor, decisions, targets, outcome_models },
+    })
 }
 
 /// Whether a factor model can be fitted, and what the user should know about that.

@@ -1,13 +1,17 @@
 //! Each command as one call: it runs the stages in order and writes their outputs.
 
+mod check;
 mod fit;
 mod inspect;
+mod plot;
 mod predict;
 mod simulate;
 mod tune;
 
+pub use check::{CheckPatients, check, check_file};
 pub use fit::{fit, fit_file};
 pub use inspect::inspect;
+pub use plot::ForecastPlot;
 pub use predict::{AugmentSummary, augment_file, predict_file};
 pub use simulate::simulate;
 pub use tune::{Trial, Tuning, tune};

@@ -5,6 +5,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::ForecastPlot;
 use crate::error::Result;
 use crate::io::{Output, read_table};
 use crate::model::{Model, PredictSettings, PredictSummary};
@@ -17,17 +18,22 @@ pub fn predict_file(
     settings: &PredictSettings,
     plans: Option<&Path>,
     output: Output,
+    mut plot: Option<ForecastPlot>,
     progress: &dyn Progress,
 ) -> Result<PredictSummary> {
     let model = Model::load(model)?;
     let (panel, plans) = rayon::join(|| model.read_panel(panel), || plans.map(read_table).transpose());
-    let mut writer = None;
-    let summary =
-        model.predict_in_batches(&panel?, settings, plans?.as_ref(), progress, &mut |batch| match &mut writer {
+    let (panel, mut writer) = (panel?, None);
+    plot.iter().try_for_each(|plot| plot.check(&panel))?;
+    let summary = model.predict_in_batches(&panel, settings, plans?.as_ref(), progress, &mut |batch| {
+        plot.iter_mut().try_for_each(|plot| plot.add(&batch))?;
+        match &mut writer {
             None => writer.insert(output.table_writer(None, batch.schema_ref())?).write(&batch),
             Some(writer) => writer.write(&batch),
-        })?;
+        }
+    })?;
     writer.into_iter().try_for_each(|writer| writer.finish())?;
+    plot.into_iter().try_for_each(|plot| plot.save(&panel, &summary))?;
     output.commit()?;
     summary.warnings.iter().for_each(|warning| progress.warn(warning));
     Ok(summary)

@@ -5,6 +5,7 @@ mod dependence;
 mod predictive;
 mod probes;
 mod result;
+mod roster;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ mod wording;
 pub use result::{
     CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, Step, TreatmentCheck, Verdict,
 };
+pub use roster::Roster;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -114,7 +116,7 @@ pub fn run(
             }
         }
     }
-    verdict::judge(&mut checks, data.treatments.columns(), inference.is_some(), settings);
+    verdict::judge(&mut checks, inference.is_none().then(|| verdict::Absence::of(data)), settings);
     progress.advance(1);
     Ok(checks)
 }

@@ -161,7 +161,7 @@ fn a_significant_trifle_passes() {
     let mut checks = PLAIN.check(right);
     (checks.dependence.p_value, checks.dependence.typical_correlation) = (Some(1e-12), Some(0.005));
     checks.dependence.pairs.iter_mut().for_each(|pair| (pair.correlation, pair.p_value) = (0.005, 1e-6));
-    verdict::judge(&mut checks, 3, true, &CheckSettings::default());
+    verdict::judge(&mut checks, None, &CheckSettings::default());
     assert_eq!(checks.verdict, Verdict::Pass);
 }
 

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::wording;
 use super::{Check, CheckSettings, Checks, Finding, Gain, Predictive, Status, TreatmentCheck, Verdict};
+use crate::panel::Encoded;
 
 /// The sizes from which a significant finding warns, and fails.
 #[derive(Clone, Copy)]
@@ -47,13 +48,13 @@ pub(super) fn overfitting_status(gap: Gain, settings: &CheckSettings) -> Status 
 }
 
 /// Fills in the findings, the verdict and the advice.
-pub(super) fn judge(checks: &mut Checks, treatments: usize, has_model: bool, settings: &CheckSettings) {
+pub(super) fn judge(checks: &mut Checks, absence: Option<Absence>, settings: &CheckSettings) {
     let judge = Judge { checks, settings };
     let size = judge.size();
     let is_small = size.status == Status::Warn;
     let found = [
-        (!has_model).then(|| no_model(treatments)),
-        Some(size),
+        absence.map(Absence::finding),
+        (is_small || absence.is_none()).then_some(size),
         judge.overfitting(),
         judge.fit(),
         judge.memory(),
@@ -81,16 +82,36 @@ pub(super) fn judge(checks: &mut Checks, treatments: usize, has_model: bool, set
     checks.dependence.flagged = checks.reasons.contains(&Check::Dependence);
     checks.findings = findings;
     (checks.headline, checks.meaning) = wording::summary(checks);
-    checks.advice = wording::advice(checks, treatments);
+    checks.advice = wording::advice(checks, absence);
 }
 
-fn no_model(treatments: usize) -> Finding {
-    let text = if treatments < 2 {
-        "A substitute is inferred from what several treatments share, and there is only one treatment."
-    } else {
-        "No factor model was fitted, so there is no substitute."
-    };
-    Finding { check: Check::Model, status: Status::Warn, text: text.into() }
+/// Why there is no factor model.
+#[derive(Clone, Copy)]
+pub(super) enum Absence {
+    OneTreatment,
+    OneRow,
+    NotWanted,
+}
+
+impl Absence {
+    pub fn of(data: &Encoded) -> Self {
+        if data.treatments.columns() < 2 {
+            Self::OneTreatment
+        } else if data.rows() == data.units.count() {
+            Self::OneRow
+        } else {
+            Self::NotWanted
+        }
+    }
+
+    fn finding(self) -> Finding {
+        let text = match self {
+            Self::OneTreatment => "There is none: it needs several treatments, to infer what they share.",
+            Self::OneRow => "There is none: it needs earlier rows, and each unit has only one.",
+            Self::NotWanted => "None was fitted.",
+        };
+        Finding { check: Check::Model, status: Status::Warn, text: text.into() }
+    }
 }
 
 struct Judge<'a> {

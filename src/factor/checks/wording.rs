@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::verdict::Absence;
 use super::{Check, Checks, Verdict};
 
 /// The headline, and what it means for the estimates.
@@ -40,7 +41,7 @@ pub(super) fn summary(checks: &Checks) -> (String, String) {
 }
 
 /// What to try, most useful first.
-pub(super) fn advice(checks: &Checks, treatments: usize) -> Vec<String> {
+pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
     const SENSITIVITY: &str = "Run `deconf effect`, and report each effect with its sensitivity to hidden confounding.";
     // One fault of training shows in several checks, and only the first one's remedy helps.
     let is_training = |check: &&Check| !matches!(check, Check::Model | Check::Size | Check::Dependence);
@@ -48,7 +49,8 @@ pub(super) fn advice(checks: &Checks, treatments: usize) -> Vec<String> {
     let reasons = checks.reasons.iter().filter(|check| !is_training(check) || Some(*check) == first_of_training);
     let advice = reasons.flat_map(|check| -> &[&str] {
         match check {
-            Check::Model if treatments < 2 => &[
+            Check::Model if matches!(absence, Some(Absence::OneRow)) => &[SENSITIVITY],
+            Check::Model if matches!(absence, Some(Absence::OneTreatment)) => &[
                 "If the records hold other treatments that the same illness drives, add them to `--treatments`.",
                 SENSITIVITY,
             ],

@@ -14,6 +14,7 @@ pub struct Axis {
     pub(super) rules: Vec<f64>,
     fixed: Option<(f64, f64)>,
     included: Vec<f64>,
+    categories: Vec<String>,
     is_log: bool,
     is_percent: bool,
     is_whole: bool,
@@ -23,6 +24,12 @@ impl Axis {
     /// The label should name the unit: `pressure (mmHg)`.
     pub fn new(label: impl Into<String>) -> Self {
         Self { label: label.into(), ..Self::default() }
+    }
+
+    /// An axis with a name at each of 0, 1, 2 and so on.
+    pub fn categories(names: impl IntoIterator<Item = String>) -> Self {
+        let categories = names.into_iter().map(|name| format::shorten(&name, 16)).collect_vec();
+        Self { fixed: Some((-0.5, categories.len() as f64 - 0.5)), categories, ..Self::default() }
     }
 
     /// Fixes the range. What lies outside is drawn at the edge.
@@ -68,9 +75,20 @@ impl Axis {
         let (low, high) = places.minmax().into_option().unwrap_or((0.0, 1.0));
         let margin = if high - low > 1e-9 * high.abs() { 0.03 * (high - low) } else { (0.1 * high.abs()).max(0.5) };
         let (low, high) = (low - margin, high + margin);
-        let ticks = if self.is_log { log_ticks(low.exp(), high.exp(), ticks) } else { even_ticks(low, high, ticks) };
+        let ticks = match self.categories.len() {
+            0 if self.is_log => log_ticks(low.exp(), high.exp(), ticks),
+            0 => even_ticks(low, high, ticks),
+            count => (0..count).map(|index| index as f64).collect(),
+        };
         let ticks = ticks.into_iter().filter(|tick| !self.is_whole || (tick - tick.round()).abs() < 1e-9).collect();
-        Scale { low, high, ticks, is_log: self.is_log, is_percent: self.is_percent }
+        Scale {
+            low,
+            high,
+            ticks,
+            categories: self.categories.clone(),
+            is_log: self.is_log,
+            is_percent: self.is_percent,
+        }
     }
 }
 
@@ -105,6 +123,7 @@ pub(super) struct Scale {
     low: f64,
     high: f64,
     pub ticks: Vec<f64>,
+    categories: Vec<String>,
     is_log: bool,
     is_percent: bool,
 }
@@ -117,6 +136,9 @@ impl Scale {
     }
 
     pub fn tick_label(&self, tick: f64) -> String {
+        if let Some(name) = self.categories.get(tick as usize) {
+            return name.clone();
+        }
         let (factor, sign) = if self.is_percent { (100.0, "%") } else { (1.0, "") };
         let is_exact = |tick: f64, decimals: usize| {
             let scaled = tick * factor * 10f64.powi(decimals as i32);

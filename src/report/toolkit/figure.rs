@@ -7,7 +7,7 @@ use super::palette::{Glyph, Key, Legend};
 use super::{Forest, HeatMap, IN_MEMORY, Plot};
 
 /// The sizes that plots are laid out for, in CSS pixels: half the page or a phone, and the whole page.
-const NARROW: (u32, u32) = (400, 250);
+pub(super) const NARROW: (u32, u32) = (400, 250);
 const WIDE: (u32, u32) = (860, 270);
 
 /// One panel of a [`Figure`].
@@ -114,12 +114,12 @@ struct View<'a> {
 /// A legend key's picture, around the origin.
 #[derive(Template)]
 #[template(path = "key.html")]
-struct Swatch<'a> {
+pub(super) struct Swatch<'a> {
     key: &'a Key,
 }
 
 impl Key {
-    fn swatch(&self) -> Swatch<'_> {
+    pub(super) fn swatch(&self) -> Swatch<'_> {
         Swatch { key: self }
     }
 }

@@ -17,6 +17,8 @@ pub struct Mark {
     name: String,
     value: f64,
     interval: Option<(f64, f64)>,
+    /// A grey band behind the mark: its name and its ends.
+    band: Option<(String, f64, f64)>,
     is_bar: bool,
     colour: Option<Colour>,
 }
@@ -24,7 +26,7 @@ pub struct Mark {
 impl Mark {
     /// A marker.
     pub fn point(name: impl Into<String>, value: f64) -> Self {
-        Self { name: name.into(), value, interval: None, is_bar: false, colour: None }
+        Self { name: name.into(), value, interval: None, band: None, is_bar: false, colour: None }
     }
 
     /// A marker with its interval. An estimate that is NaN leaves the interval alone, as for bounds.
@@ -36,6 +38,16 @@ impl Mark {
     /// A bar from zero.
     pub fn bar(name: impl Into<String>, value: f64) -> Self {
         Self { is_bar: true, interval: (!value.is_nan()).then_some((0.0, value)), ..Self::point(name, value) }
+    }
+
+    /// Puts a grey band behind the mark, such as an expected range.
+    pub fn within(self, name: impl Into<String>, lower: f64, upper: f64) -> Self {
+        Self { band: Some((name.into(), lower, upper)), ..self }
+    }
+
+    fn extent(&self) -> impl Iterator<Item = f64> {
+        let band = self.band.as_ref().map(|&(_, lower, upper)| (lower, upper));
+        self.interval.into_iter().chain(band).flat_map(<[f64; 2]>::from).chain([self.value])
     }
 
     /// Picks the colour.
@@ -95,8 +107,7 @@ impl Forest {
 
     pub(super) fn html(&self, legend: &mut Legend) -> String {
         let marks = self.rows.iter().flat_map(|row| &row.marks);
-        let values = marks.flat_map(|mark| mark.interval.into_iter().flat_map(<[f64; 2]>::from).chain([mark.value]));
-        let scale = self.axis.scale(values, 5);
+        let scale = self.axis.scale(marks.flat_map(Mark::extent), 5);
         let mut lanes = |row: &Row| -> Vec<Lane> {
             let top = |index: usize| (LANE * (2 * index + 1)) as f64 / 2.0 - (LANE * row.marks.len()) as f64 / 2.0;
             row.marks.iter().enumerate().map(|(index, mark)| Lane::new(mark, top(index), &scale, legend)).collect()
@@ -121,6 +132,7 @@ struct Lane {
     offset: f64,
     colour: Colour,
     span: Option<(String, String)>,
+    band: Option<(String, String)>,
     thickness: usize,
     marker: Option<String>,
 }
@@ -137,6 +149,10 @@ impl Lane {
             offset,
             colour: legend.enter(&mark.name, mark.colour, glyph),
             span: mark.interval.map(|(lower, upper)| (place(scale, lower), place(scale, upper))),
+            band: mark.band.as_ref().map(|(name, lower, upper)| {
+                legend.enter(name, Some(Colour::Grey), Glyph::Area);
+                (place(scale, *lower), place(scale, *upper))
+            }),
             thickness: if mark.is_bar { LANE - 2 } else { 2 },
             marker: has_marker.then(|| place(scale, mark.value)),
         }

@@ -22,6 +22,7 @@ mod heat_map;
 mod page;
 mod palette;
 mod plot;
+mod sheet;
 
 pub use axis::Axis;
 pub use figure::{Chart, Figure};
@@ -30,6 +31,7 @@ pub use heat_map::HeatMap;
 pub use page::{Page, Section, Table, Tone};
 pub use palette::Colour;
 pub use plot::{Plot, Series};
+pub use sheet::sheet;
 
 /// Templates and plots are written to a string, which cannot fail.
 const IN_MEMORY: &str = "writing to a string cannot fail";

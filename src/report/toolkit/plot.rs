@@ -10,7 +10,7 @@ use super::palette::{Colour, Glyph, Legend};
 use super::{Axis, IN_MEMORY, format};
 
 /// Plotters draws on whole pixels; drawing this much larger than the page shows it keeps curves smooth.
-const FINE: u32 = 4;
+pub(super) const FINE: u32 = 4;
 /// A line with more points than this has no markers.
 const MOST_MARKERS: usize = 30;
 
@@ -31,11 +31,12 @@ pub struct Series {
     shape: Shape,
     colour: Option<Colour>,
     is_dashed: bool,
+    is_solid: bool,
 }
 
 impl Series {
     fn new(name: impl Into<String>, shape: Shape) -> Self {
-        Self { name: name.into(), shape, colour: None, is_dashed: false }
+        Self { name: name.into(), shape, colour: None, is_dashed: false, is_solid: false }
     }
 
     /// A line through (x, y), broken where a value is not finite. A short one has markers.
@@ -66,6 +67,11 @@ impl Series {
     /// Dashes a line, and leaves out its markers.
     pub fn dashed(self) -> Self {
         Self { is_dashed: true, ..self }
+    }
+
+    /// Fills a band with its full colour.
+    pub fn solid(self) -> Self {
+        Self { is_solid: true, ..self }
     }
 
     fn glyph(&self) -> Glyph {
@@ -145,7 +151,8 @@ impl Plot {
         let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 60).min(11));
         let y = self.y.scale(extent.iter().map(|point| point.1), 6);
         let (x_range, y_range) = (x.range(), y.range());
-        let tick_letters = y.ticks.iter().map(|&tick| y.tick_label(tick).len()).max().unwrap_or(0).max(4) as u32;
+        let tick_letters =
+            y.ticks.iter().map(|&tick| y.tick_label(tick).chars().count()).max().unwrap_or(0).max(4) as u32;
 
         let root = SVGBackend::with_string(svg, (width * FINE, height * FINE)).into_drawing_area();
         let mut chart = ChartBuilder::on(&root)
@@ -187,14 +194,17 @@ impl Plot {
                     }
                 }
                 Shape::Band(points) => {
-                    for run in points.split(|&(x, low, high)| !x.is_finite() || low.is_nan() || high.is_nan()) {
+                    for run in points
+                        .split(|&(x, low, high)| !x.is_finite() || low.is_nan() || high.is_nan())
+                        .filter(|run| !run.is_empty())
+                    {
                         let lower = run.iter().map(|&(x, low, _)| pixel((x, low)));
                         let upper = run.iter().rev().map(|&(x, _, high)| pixel((x, high)));
                         let outline: Vec<_> = lower.chain(upper).collect();
                         if run.len() == 1 {
                             root.draw(&PathElement::new(outline, ink.mix(0.3).stroke_width(7 * FINE)))?;
                         } else {
-                            root.draw(&Polygon::new(outline, ink.mix(0.17)))?;
+                            root.draw(&Polygon::new(outline, ink.mix(if series.is_solid { 0.8 } else { 0.15 })))?;
                         }
                     }
                 }

@@ -1,0 +1,84 @@
+//! Telling whether a panel holds a model's training patients, without keeping their ids.
+
+use itertools::Itertools;
+use rand::Rng;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::panel::{Encoded, Split};
+use crate::seed;
+
+/// Evidence of shared patients, in standard errors, that chance reaches once in a thousand panels.
+const CLEAR: f64 = 3.1;
+
+/// A sketch of the training patients (Alon, Matias and Szegedy 1996): sums of random signs that their ids decide.
+///
+/// Two sketches correlate as far as their patients are the same. There is one sum for every four patients or more, so
+/// dozens of shared patients show, while any one is lost in the noise of the others.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Roster {
+    sums: Vec<i32>,
+}
+
+impl Roster {
+    /// The sketch of a panel's training patients.
+    pub fn of_training(data: &Encoded) -> Self {
+        Self::of(&training_keys(data))
+    }
+
+    fn of(keys: &[u64]) -> Self {
+        Self { sums: sums(keys, (keys.len() / 4).clamp(32, 1024)) }
+    }
+
+    /// Whether patients whom the model would put in its training split really were there.
+    pub fn is_in(&self, data: &Encoded) -> bool {
+        self.overlaps(&training_keys(data))
+    }
+
+    fn overlaps(&self, keys: &[u64]) -> bool {
+        let others = sums(keys, self.sums.len());
+        let dot = |first: &[i32], second: &[i32]| -> f64 {
+            first.iter().zip(second).map(|(&first, &second)| f64::from(first) * f64::from(second)).sum()
+        };
+        let variance = dot(&self.sums, &self.sums) * dot(&others, &others) / others.len() as f64;
+        dot(&self.sums, &others) > CLEAR * variance.sqrt()
+    }
+}
+
+fn training_keys(data: &Encoded) -> Vec<u64> {
+    let key = |unit: u32| data.units.patient_keys[data.units.patient[unit as usize] as usize];
+    data.units_in(Split::Train).into_iter().map(key).sorted_unstable().dedup().collect()
+}
+
+fn sums(keys: &[u64], length: usize) -> Vec<i32> {
+    let of_some = |keys: &[u64]| {
+        let mut sums = vec![0; length];
+        for &key in keys {
+            let mut rng = seed::stream(key, 0);
+            for sums in sums.chunks_mut(32) {
+                let signs = rng.next_u32();
+                sums.iter_mut().enumerate().for_each(|(bit, sum)| *sum += 2 * ((signs >> bit) & 1) as i32 - 1);
+            }
+        }
+        sums
+    };
+    let add =
+        |first: Vec<i32>, second: Vec<i32>| first.iter().zip(second).map(|(first, second)| first + second).collect();
+    keys.par_chunks(1024).map(of_some).reduce(|| vec![0; length], add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_of_shared_patients_show_and_single_ones_do_not() {
+        let keys = |range: std::ops::Range<u64>| range.collect_vec();
+        let roster = Roster::of(&keys(0..2000));
+        for shared in [0..2000, 0..200, 0..8000, 1500..2500] {
+            assert!(roster.overlaps(&keys(shared.clone())), "{shared:?}");
+        }
+        assert!(!roster.overlaps(&keys(2000..4000)) && !roster.overlaps(&[]));
+        assert!((0..500).filter(|&key| roster.overlaps(&[key])).count() < 10);
+    }
+}

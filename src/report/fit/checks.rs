@@ -1,0 +1,191 @@
+//! The verdict, and the figures behind it.
+
+use itertools::Itertools;
+
+use super::steps_label;
+use crate::factor::checks::{Checks, Dependence, Gain, Predictive, Status, TreatmentCheck, Verdict};
+use crate::panel::Summary;
+use crate::report::toolkit::format::{ABSENT, count, fixed, p_value, percent};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, HeatMap, Mark, Plot, Section, Series, Table, Tone};
+use crate::stats::Z_95;
+
+/// Beyond this many pairs, the forest shows the strongest and a heat map shows all.
+const MOST_PAIRS: usize = 10;
+
+pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
+    let (tone, word) = match checks.verdict {
+        Verdict::Pass => (Tone::Pass, "Pass"),
+        Verdict::Warn => (Tone::Warn, "Warning"),
+        Verdict::Fail => (Tone::Fail, "Fail"),
+    };
+    let findings = checks.findings.iter().map(|finding| {
+        let tone = match finding.status {
+            Status::Note => Tone::Note,
+            Status::Pass => Tone::Pass,
+            Status::Warn => Tone::Warn,
+            Status::Fail => Tone::Fail,
+        };
+        (tone, finding.check.title().to_owned(), finding.text.clone())
+    });
+    let mut section = Section::new("Verdict");
+    section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
+    section.heading("What to try next").list(&checks.advice).heading("What each check found").findings(findings);
+    if !notes.is_empty() {
+        section.heading("Notes on this fit").list(notes);
+    }
+    section
+}
+
+pub(super) fn section(checks: &Checks, cohort: &Summary) -> Option<Section> {
+    if checks.treatments.is_empty() && checks.dependence.pairs.is_empty() {
+        return None;
+    }
+    let mut section = Section::new("Checks");
+    if !checks.treatments.is_empty() {
+        let sampled = if checks.patients < checks.available_patients {
+            format!(", drawn at random from {}", count(checks.available_patients))
+        } else {
+            String::new()
+        };
+        section.paragraph(format!(
+            "The factor model predicts each treatment from the row's inputs and the substitute. It is checked on {} \
+             patients that it did not train on{sampled}.",
+            count(checks.patients)
+        ));
+    }
+    if let Some(overall) = checks.predictive {
+        section.figure(p_values(checks, cohort)).figure(mean_p_values(overall, &checks.treatments));
+    }
+    if !checks.dependence.pairs.is_empty() {
+        section.figure(dependence(&checks.dependence));
+    }
+    if !checks.treatments.is_empty() {
+        section.figure(calibration(&checks.treatments)).heading("What could predict the treatments better").paragraph(
+            "Log-loss measures how surprising the real treatments are to a model, in nats per row: lower is better. \
+             The last three columns give the share of it saved, with its 95% margin. A second model and more history \
+             should save next to nothing; a useful substitute saves something.",
+        );
+        section.table(losses(&checks.treatments));
+    }
+    Some(section)
+}
+
+fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
+    let ends = [checks.steps.first(), checks.steps.last()].into_iter().flatten().map(|step| step.time as f64).dedup();
+    let x = Axis::new(steps_label(cohort, "since the first row")).whole();
+    let mut plot = Plot::new(x, Axis::new("p-value").range(0.0, 1.0).rule(0.5));
+    let band = ends.map(|time| (time, 0.025, 0.975));
+    let points = checks.steps.iter().map(|step| (step.time as f64, step.p_value));
+    let name = "all treatments together";
+    plot.add(Series::band("where a right model puts 95% of steps", band).colour(Colour::Grey));
+    plot.add(if checks.steps.len() > 60 { Series::points(name, points) } else { Series::line(name, points) });
+    Figure::new(
+        "Predictive p-values over time",
+        "Each point asks whether the real treatments of a step look like ones drawn from the model. Under a right \
+         model the points scatter evenly from 0 to 1. A run near 0 means overconfidence, and one near 1 the opposite.",
+    )
+    .with(plot)
+}
+
+fn mean_p_values(overall: Predictive, treatments: &[TreatmentCheck]) -> Figure {
+    let mut forest = Forest::new(Axis::new("mean p-value over steps").range(0.0, 1.0).rule(0.5));
+    let each = treatments.iter().filter_map(|treatment| Some((treatment.name.as_str(), treatment.predictive?)));
+    for (name, Predictive { mean_p_value, lower, upper, excess_loss, .. }) in
+        [("all together", overall)].into_iter().chain(each)
+    {
+        let marks = [Mark::point("observed", mean_p_value).within("expected 95% of the time", lower, upper)];
+        forest.row(name, marks, format!("{mean_p_value:.2}; excess log-loss {}", fixed(excess_loss, 3)));
+    }
+    Figure::new(
+        "Mean p-value of each treatment",
+        "The point should lie in its band. In a large cohort it leaves the band for a trifle, so it counts against \
+         the model only if the excess log-loss is 0.02 or more in size.",
+    )
+    .with(forest)
+}
+
+fn dependence(dependence: &Dependence) -> Figure {
+    let Dependence { pairs, patients, rows, .. } = dependence;
+    let mut forest = Forest::new(Axis::new("correlation of residuals").rule(0.0).including(-0.05).including(0.05));
+    let strongest =
+        pairs.iter().sorted_by(|first, second| second.correlation.abs().total_cmp(&first.correlation.abs()));
+    for pair in strongest.take(MOST_PAIRS) {
+        forest.row(
+            format!("{} and {}", pair.first, pair.second),
+            [Mark::interval("", pair.correlation, pair.lower, pair.upper)],
+            format!("{}; p {}", fixed(pair.correlation, 3), p_value(pair.p_value)),
+        );
+    }
+    let figure = Figure::new(
+        "Dependence left between treatments",
+        format!(
+            "The method assumes that, given the history and the substitute, treatments are decided independently. \
+             Then each 95% interval should hold 0. A correlation of either sign points to a shared hidden cause, or to \
+             one treatment prompting another; even 0.03 can go with much bias. From {} rows of {} patients.",
+            count(*rows),
+            count(*patients)
+        ),
+    );
+    if pairs.len() <= MOST_PAIRS {
+        return figure.with(forest);
+    }
+    let [columns, rows] =
+        [0, 1].map(|side| pairs.iter().map(|pair| [&pair.first, &pair.second][side].clone()).unique().collect_vec());
+    let cell = |row: &String, column: &String| {
+        pairs.iter().find(|pair| pair.first == *column && pair.second == *row).map_or(f64::NAN, |pair| pair.correlation)
+    };
+    let values = rows.iter().map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect();
+    figure
+        .with(forest.titled("The strongest pairs"))
+        .with(HeatMap::new(rows, columns, values, 0.15, 2).titled("All pairs"))
+}
+
+fn calibration(treatments: &[TreatmentCheck]) -> Figure {
+    let plot = |treatment: &TreatmentCheck| {
+        let bins = &treatment.calibration;
+        let highest = bins.iter().map(|bin| bin.predicted.max(bin.observed)).fold(0.01, f64::max);
+        let axis = |label| Axis::new(label).percent().including(0.0).including(highest);
+        let mut plot = Plot::new(axis("predicted chance"), axis("share treated")).titled(&treatment.name);
+        plot.add(Series::line("perfect", [(0.0, 0.0), (highest, highest)]).dashed().colour(Colour::Grey));
+        let band = bins.iter().map(|bin| {
+            let margin = Z_95 * bin.standard_error;
+            (bin.predicted, (bin.observed - margin).max(0.0), (bin.observed + margin).min(1.0))
+        });
+        let name = "observed, with its 95% interval";
+        plot.add(Series::band(name, band))
+            .add(Series::line(name, bins.iter().map(|bin| (bin.predicted, bin.observed))));
+        plot
+    };
+    Figure::new(
+        "Calibration",
+        "Held-out rows are grouped by their predicted chance of treatment. On the dashed line, treatment is given \
+         as often as the model says.",
+    )
+    .with_all(treatments.iter().map(plot))
+}
+
+fn losses(treatments: &[TreatmentCheck]) -> Table {
+    let saved = |gain: Gain| {
+        let margin = Gain { estimate: Z_95 * gain.standard_error, ..gain };
+        format!("{} ± {}", percent(gain.share()), fixed(100.0 * margin.share(), 1))
+    };
+    let mut table = Table::new([
+        "Treatment",
+        "Log-loss with no inputs",
+        "Log-loss of the model",
+        "Saved by a second model",
+        "Saved by more history",
+        "Saved by the substitute",
+    ]);
+    for treatment in treatments {
+        table.row([
+            treatment.name.clone(),
+            fixed(treatment.constant_log_loss, 3),
+            fixed(treatment.log_loss, 3),
+            saved(treatment.inputs),
+            treatment.memory.map_or(ABSENT.into(), saved),
+            saved(treatment.substitute),
+        ]);
+    }
+    table
+}

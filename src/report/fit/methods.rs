@@ -1,0 +1,155 @@
+//! A methods text with the run's real settings.
+
+use itertools::Itertools;
+
+use super::step_length;
+use crate::factor::Memory;
+use crate::model::{FitSettings, Model};
+use crate::nn::NetworkSettings;
+use crate::outcome::Estimator;
+use crate::panel::{OutcomeTiming, Summary};
+use crate::report::toolkit::Section;
+use crate::report::toolkit::format::count;
+
+pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
+    let Model { manifest, .. } = model;
+    let mut section = Section::new("Methods");
+    section.paragraph(data(model, cohort));
+    for paragraph in [factor_model(model), outcome_models(&manifest.settings)].into_iter().flatten() {
+        section.paragraph(paragraph);
+    }
+    section.paragraph(format!(
+        "The analysis used deconf {} with seed {}. A causal reading assumes consistency, positivity, and no \
+         confounding beyond what was adjusted for; the last cannot be verified from the data.",
+        manifest.program_version, manifest.settings.seed
+    ));
+    if !cohort.provenance.is_empty() {
+        section.heading("Where the data came from").list(&cohort.provenance);
+    }
+    section.heading("To repeat this fit").paragraph(format!(
+        "`manifest.json` has every setting. The panel's checksum is `{}`.",
+        manifest.input_checksum
+    ));
+    section
+}
+
+/// `a`, `a and b`, `a, b and c`.
+fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    match names.into_iter().map(|name| name.to_string()).collect_vec().as_slice() {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        names => names.concat(),
+    }
+}
+
+fn data(model: &Model, cohort: &Summary) -> String {
+    let roles = &cohort.roles;
+    let step = step_length(cohort.step, cohort.step_seconds).map(|length| format!(" of {length}")).unwrap_or_default();
+    let units =
+        if cohort.units == cohort.patients { String::new() } else { format!(" in {} units", count(cohort.units)) };
+    let mut text =
+        format!("We analysed {} time steps{step}{units} of {} patients.", count(cohort.rows), count(cohort.patients));
+    let mut name = |one: &str, many: &str, names: Vec<&String>| match names.len() {
+        0 => {}
+        1 => text += &format!(" The {one} was {}.", listed(names)),
+        _ => text += &format!(" The {many} were {}.", listed(names)),
+    };
+    name("treatment", "treatments", roles.treatments.iter().collect());
+    name("outcome", "outcomes", roles.outcomes.iter().chain(&roles.event).collect());
+    name("competing event", "", roles.competing.iter().collect());
+    name("time-varying covariate", "time-varying covariates", roles.covariates.iter().collect());
+    name("baseline covariate", "baseline covariates", roles.statics.iter().collect());
+    if !roles.outcomes.is_empty() {
+        let timing = if roles.outcome_timing == Some(OutcomeTiming::After) { "after" } else { "before" };
+        let used = if roles.no_outcome_history { "were not" } else { "were" };
+        text += &format!(
+            " Outcomes were measured {timing} each step's treatment, and past outcomes {used} used as covariates."
+        );
+    }
+    if cohort.columns.iter().any(|column| column.missing > 0.0) {
+        text += " Missing covariates were carried forward, with an indicator of measurement and the time since the last \
+                 one, and set to the training median before the first; missing outcomes were not imputed as targets.";
+    }
+    let splits = model.metrics.splits.iter().map(|size| format!("{} ({})", size.split.name(), count(size.patients)));
+    text + &format!(" Patients were split at random into {} sets.", listed(splits).replace("train ", "training "))
+}
+
+/// The settings in a manifest have nothing left open.
+fn trained(network: &NetworkSettings) -> String {
+    let stopping = if network.patience == Some(0) { "" } else { " at most, keeping the best on the validation set" };
+    format!(
+        "{} units, dropout {}, Adam with a learning rate of {}, batches of {}, {} epochs{stopping}",
+        network.units.unwrap_or_default(),
+        network.dropout.unwrap_or_default(),
+        network.learning_rate.unwrap_or_default(),
+        network.batch.unwrap_or_default(),
+        network.epochs.unwrap_or_default(),
+    )
+}
+
+fn factor_model(model: &Model) -> Option<String> {
+    let FitSettings { factor, checks, .. } = &model.manifest.settings;
+    if factor.substitutes == 0 {
+        return None;
+    }
+    let network = match factor.memory {
+        Memory::Lstm => "An LSTM read the earlier covariates and treatments",
+        Memory::Mlp => "A feed-forward network read the previous step",
+    };
+    Some(format!(
+        "We inferred a {}-dimensional substitute confounder at each step with the Time Series Deconfounder (Bica, Alaa \
+         and van der Schaar, ICML 2020). {network} ({}), and {} predicted the treatments from the substitute{}. \
+         The substitute was the mean of {} dropout draws. On {} held-out patients we ran predictive checks ({} replicas) \
+         and tested calibration and whether the history predicted the residuals; we also tested for correlation between \
+         the treatments' residuals, clustered by patient. The verdict was “{}” ({}).",
+        factor.substitutes,
+        trained(&factor.network),
+        if factor.shared_head { "one shared head" } else { "separate heads" },
+        if factor.heads_see_last_treatments {
+            ", the current covariates and the previous treatments"
+        } else {
+            " and the current covariates"
+        },
+        factor.draws,
+        count(model.checks.patients),
+        checks.replicas,
+        model.checks.verdict,
+        model.checks.headline.to_lowercase(),
+    ))
+}
+
+fn outcome_models(settings: &FitSettings) -> Option<String> {
+    let FitSettings { estimators, horizon, weights, rmsn, factor, .. } = settings;
+    let describe = |estimator: &Estimator| match estimator {
+        Estimator::Msm => "a marginal structural model with logistic propensities (Robins, Hernán and Brumback, \
+                           Epidemiology 2000)"
+            .to_owned(),
+        Estimator::Rmsn => format!(
+            "a recurrent marginal structural network (Lim, Alaa and van der Schaar, NeurIPS 2018; {}{})",
+            trained(&rmsn.network),
+            rmsn.members
+                .filter(|&members| members > 1)
+                .map(|members| format!("; the mean of {members}"))
+                .unwrap_or_default(),
+        ),
+    };
+    estimators.first()?;
+    let truncation = match 100.0 * weights.truncate {
+        0.0 => "were not truncated".to_owned(),
+        share => format!("were truncated by {}% at each end", share as f32),
+    };
+    Some(format!(
+        "We forecast outcomes up to {horizon} step{} ahead with {}{}. Stabilised inverse-probability weights covered \
+         {}, and, where these varied, staying under observation and having the outcome measured; they {truncation}. \
+         Their numerators conditioned on {}. Prediction intervals were calibrated on the validation set by conformal \
+         prediction, under the treatments really given.",
+        if *horizon == 1 { "" } else { "s" },
+        listed(estimators.iter().sorted().dedup().map(describe)),
+        if factor.substitutes > 0 { ", with and without the substitute" } else { "" },
+        if weights.joint { "the joint treatments" } else { "the treatments, taken as independent" },
+        if weights.stabilise_on_origin {
+            "earlier treatments and the history at the origin"
+        } else {
+            "earlier treatments"
+        },
+    ))
+}

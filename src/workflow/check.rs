@@ -1,0 +1,64 @@
+//! `check`: a model's stored checks, or the same checks on other patients.
+
+use std::path::Path;
+
+use crate::error::Result;
+use crate::factor::checks::{self, CheckUnits, Checks};
+use crate::model::Model;
+use crate::panel::Panel;
+use crate::progress::Progress;
+
+/// Which of a panel's patients are checked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum CheckPatients {
+    /// The held-out ones if the panel has training patients, and otherwise all.
+    #[default]
+    Auto,
+    /// Those whose ids could not have been in the training split.
+    HeldOut,
+    /// All: for new patients whose ids are also those of training patients.
+    All,
+}
+
+/// The checks stored with a model or, given a panel file, those of its patients. `seed` replaces the model's.
+pub fn check_file(
+    model: &Path,
+    panel: Option<&Path>,
+    patients: CheckPatients,
+    seed: Option<u64>,
+    progress: &dyn Progress,
+) -> Result<Checks> {
+    let model = Model::load(model)?;
+    match panel {
+        Some(panel) => check(&model, &model.read_panel(panel)?, patients, seed, progress),
+        None => Ok(model.checks),
+    }
+}
+
+/// Checks a model on those of a panel's patients that it did not train on.
+pub fn check(
+    model: &Model,
+    panel: &Panel,
+    patients: CheckPatients,
+    seed: Option<u64>,
+    progress: &dyn Progress,
+) -> Result<Checks> {
+    let (data, settings) = (model.encode(panel, progress)?, &model.manifest.settings);
+    let has_training_patients = patients == CheckPatients::Auto && model.learned.roster.is_in(&data);
+    let held_out = if has_training_patients || patients == CheckPatients::HeldOut {
+        CheckUnits::by_split(&data).held_out
+    } else {
+        (0..data.units.count() as u32).collect()
+    };
+    if has_training_patients {
+        progress.warn(&format!(
+            "{} has ids of patients that the model trained on, so only {} of its {} units are checked. If these are \
+             new patients under old ids, add `--patients all`.",
+            panel.source,
+            held_out.len(),
+            data.units.count()
+        ));
+    }
+    let units = CheckUnits { held_out, trained: Vec::new() };
+    checks::run(&data, model.infer(&data).as_ref(), &units, &settings.checks, seed.unwrap_or(settings.seed), progress)
+}
