@@ -63,12 +63,16 @@ pub struct Block {
 }
 
 impl Block {
-    /// Makes room for `rows` rows. Their contents are left over from earlier use.
+    /// Makes room for `rows` rows. Their contents may be left over from earlier use at the same width.
     pub fn resize(&mut self, rows: usize, columns: usize) {
-        (self.columns, self.stride) = (columns, stride_for(columns));
-        if self.values.len() < rows * self.stride {
-            self.values = Buffer::zeros((rows + rows / 4) * self.stride);
+        let stride = stride_for(columns);
+        if self.values.len() < rows * stride {
+            self.values = Buffer::zeros((rows + rows / 4) * stride);
+        } else if columns != self.columns {
+            // Padding is multiplied by zero weights, which would not cancel a NaN left there.
+            self.values.fill(0.0);
         }
+        (self.columns, self.stride) = (columns, stride);
     }
 
     pub fn resize_zeroed(&mut self, rows: usize, columns: usize) {
@@ -106,6 +110,13 @@ pub struct View<'a> {
     pub rows: usize,
     pub columns: usize,
     pub stride: usize,
+}
+
+impl View<'_> {
+    /// Some of its rows.
+    pub fn part(self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.stride..rows.end * self.stride], rows: rows.len(), ..self }
+    }
 }
 
 /// Some rows of a block or a tensor, to write to.

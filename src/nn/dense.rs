@@ -1,9 +1,9 @@
-//! A fully connected layer without an activation.
+//! Fully connected layers without an activation.
 
 use serde::{Deserialize, Serialize};
 
 use super::block::{Block, View, ViewMut};
-use super::gemm::{Onto, add_transposed_product, multiply};
+use super::gemm::{Onto, add_transposed_product, dots, multiply};
 use super::parameters::{Layout, Tensor};
 
 /// `output = input · weights + bias`.
@@ -69,4 +69,53 @@ pub(super) fn transpose<'a>(weights: Tensor, parameters: &[f32], leading: usize,
         line[leading..].fill(0.0);
     }
     room.view(0..weights.columns)
+}
+
+/// A fully connected layer with few outputs. Its weights have a row per output, so that none of its work is padding.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Narrow {
+    pub weights: Tensor,
+    pub bias: Tensor,
+}
+
+impl Narrow {
+    /// As [`Dense::new`].
+    pub fn new(
+        layout: &mut Layout,
+        inputs: usize,
+        outputs: usize,
+        spread: &dyn Fn(usize, usize) -> Option<f32>,
+    ) -> Self {
+        let weights = layout.tensor(outputs, inputs, &|output, input| spread(input, output));
+        Self { weights, bias: layout.tensor(1, outputs, &|_, _| Some(0.0)) }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.weights.rows
+    }
+
+    /// `also` is a further input, with its own weights, that is added to the output.
+    pub fn forward(&self, parameters: &[f32], input: View, also: Option<(View, View)>, output: ViewMut) {
+        let own = (input, self.weights.view(parameters));
+        let pairs = [own, also.unwrap_or(own)];
+        let output = ViewMut { columns: self.outputs(), ..output };
+        dots(output, Onto::Row(self.bias.view(parameters).values), &pairs[..1 + usize::from(also.is_some())]);
+    }
+
+    /// Adds these rows' share to the gradient of the layer's parameters, and writes the gradient of its input.
+    pub fn backward(
+        &self,
+        parameters: &[f32],
+        gradient: &mut [f32],
+        input: View,
+        output_gradient: View,
+        input_gradient: ViewMut,
+    ) {
+        add_transposed_product(self.weights.view_mut(gradient), output_gradient, input);
+        for (output, bias) in self.bias.view_mut(gradient).values[..self.outputs()].iter_mut().enumerate() {
+            *bias +=
+                (0..input.rows).map(|row| output_gradient.values[row * output_gradient.stride + output]).sum::<f32>();
+        }
+        multiply(input_gradient, Onto::Zero, output_gradient, self.weights.view(parameters));
+    }
 }

@@ -111,3 +111,40 @@ impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
         }
     }
 }
+
+/// `out[row][j] = onto + Σ left.row(row) · right.row(j)` over the pairs: a product with few columns, for which padding each
+/// row of the result to a whole vector would waste most of the work. Rows of `out` need no padding.
+pub fn dots(out: ViewMut, onto: Onto, pairs: &[(View, View)]) {
+    #[inline(always)]
+    fn kernel<S: Simd>(simd: S, out: ViewMut, onto: Onto, pairs: &[(View, View)]) {
+        const ROWS: usize = 4;
+        for first in (0..out.rows).step_by(ROWS) {
+            for column in 0..out.columns {
+                let mut sums = [simd.splat_f32s(0.0); ROWS];
+                for (left, right) in pairs {
+                    let factors = vectors::<S>(&right.values[column * right.stride..][..padded(right.columns)]);
+                    let mut lines = [factors; ROWS];
+                    for (i, line) in lines.iter_mut().enumerate() {
+                        *line =
+                            &vectors::<S>(&left.values[(first + i).min(out.rows - 1) * left.stride..])[..factors.len()];
+                    }
+                    for (k, &factor) in factors.iter().enumerate() {
+                        for i in 0..ROWS {
+                            sums[i] = simd.mul_add_e_f32s(lines[i][k], factor, sums[i]);
+                        }
+                    }
+                }
+                for (row, sum) in (first..out.rows).zip(sums) {
+                    let cell = &mut out.values[row * out.stride + column];
+                    *cell = simd.reduce_sum_f32s(sum)
+                        + match onto {
+                            Onto::Zero => 0.0,
+                            Onto::Itself => *cell,
+                            Onto::Row(bias) => bias[column],
+                        };
+                }
+            }
+        }
+    }
+    dispatch!(kernel(out, onto, pairs));
+}

@@ -8,11 +8,12 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::block::Block;
-use super::dense::{Dense, transpose};
-use super::gemm::{Onto, multiply};
+use super::dense::{Dense, Narrow, transpose};
+use super::gemm::{Onto, dots, multiply};
 use super::packing::Packing;
 use super::parameters::Layout;
 use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::matrix::concatenate;
 
 /// The size of a recurrent layer.
 #[derive(Debug, Clone, Copy)]
@@ -49,7 +50,7 @@ impl<'a> Dropout<'a> {
 pub struct Lstm {
     /// From [state, feedback, inputs] to the input, forget, candidate and output gates.
     pub(super) gates: Dense,
-    pub(super) readout: Option<Dense>,
+    pub(super) readout: Option<Narrow>,
 }
 
 /// What the forward pass keeps for the backward pass. Rows are the packing's slots unless they say otherwise.
@@ -67,10 +68,11 @@ pub struct Tape {
     pub initial: Block,
     // A row per running sequence, for one step.
     gate_gradient: Block,
-    joined_gradient: Block,
+    carried_gradient: Block,
+    fed_back_gradient: Block,
     cell_gradient: Block,
     state_gradient: Block,
-    transposed: [Block; 2],
+    transposed: Block,
 }
 
 impl Lstm {
@@ -85,7 +87,7 @@ impl Lstm {
         });
         (0..units).for_each(|unit| layout.set(gates.bias, 0, width + unit, 1.0));
         let readout = (shape.feedback > 0)
-            .then(|| Dense::new(layout, width, shape.feedback, &|from, _| (from < units).then_some(state_spread)));
+            .then(|| Narrow::new(layout, width, shape.feedback, &|from, _| (from < units).then_some(state_spread)));
         Self { gates, readout }
     }
 
@@ -164,11 +166,15 @@ impl Lstm {
                 readout.forward(
                     parameters,
                     tape.dropped_state.view(slots.clone()),
+                    None,
                     tape.readout.view_mut(slots.clone()),
                 );
                 dispatch!(squash(tape.readout.view_mut(slots.clone()).values));
                 for (slot, next) in slots.clone().zip(next) {
-                    tape.joined.row_mut(next)[width..][..feedback].copy_from_slice(&tape.readout.row(slot)[..feedback]);
+                    concatenate(
+                        &mut tape.joined.row_mut(next)[width..][..feedback],
+                        &[&tape.readout.row(slot)[..feedback]],
+                    );
                 }
             }
         }
@@ -187,17 +193,16 @@ impl Lstm {
         tape.gate_gradient.resize(sequences, 4 * width);
         tape.state_gradient.resize(sequences, width);
         // A sequence's row is first written at its last step, so until then it holds the zero that it should.
-        tape.joined_gradient.resize_zeroed(sequences, width + feedback);
+        tape.carried_gradient.resize_zeroed(sequences, width);
+        tape.fed_back_gradient.resize_zeroed(sequences, feedback);
         tape.cell_gradient.resize_zeroed(sequences, width);
-        transpose(self.gates.weights, parameters, width + feedback, &mut tape.transposed[0]);
-        if let Some(readout) = self.readout {
-            transpose(readout.weights, parameters, width, &mut tape.transposed[1]);
-        }
+        transpose(self.gates.weights, parameters, width, &mut tape.transposed);
+        let feedback_weights = self.gates.weights.view(parameters).part(width..width + feedback);
         for (step, slots) in packing.steps.iter().enumerate().rev() {
             let running = || 0..slots.len();
             if let Some(readout) = self.readout {
                 for (rank, slot) in slots.clone().enumerate() {
-                    let fed_back = &tape.joined_gradient.row(rank)[width..];
+                    let fed_back = tape.fed_back_gradient.row(rank);
                     for ((total, fed_back), value) in
                         output_gradient.row_mut(slot).iter_mut().zip(fed_back).zip(tape.readout.row(slot))
                     {
@@ -205,13 +210,8 @@ impl Lstm {
                     }
                 }
                 let from_readout = output_gradient.view(slots.clone());
-                readout.backward(gradient, tape.dropped_state.view(slots.clone()), from_readout);
-                multiply(
-                    tape.state_gradient.view_mut(running()),
-                    Onto::Zero,
-                    from_readout,
-                    tape.transposed[1].view(0..feedback),
-                );
+                let state = tape.dropped_state.view(slots.clone());
+                readout.backward(parameters, gradient, state, from_readout, tape.state_gradient.view_mut(running()));
             } else {
                 tape.state_gradient
                     .view_mut(running())
@@ -222,15 +222,16 @@ impl Lstm {
             let from_gates = tape.gate_gradient.view(running());
             self.gates.backward(gradient, tape.joined.view(slots.clone()), from_gates);
             multiply(
-                tape.joined_gradient.view_mut(running()),
+                tape.carried_gradient.view_mut(running()),
                 Onto::Zero,
                 from_gates,
-                tape.transposed[0].view(0..4 * width),
+                tape.transposed.view(0..4 * width),
             );
+            dots(tape.fed_back_gradient.view_mut(running()), Onto::Zero, &[(from_gates, feedback_weights)]);
         }
         for rank in packing.steps.first().cloned().unwrap_or_default() {
             let (state, cell) = tape.initial.row_mut(packing.slots[rank].sequence).split_at_mut(width);
-            state.copy_from_slice(&tape.joined_gradient.row(rank)[..width]);
+            state.copy_from_slice(tape.carried_gradient.row(rank));
             cell.copy_from_slice(tape.cell_gradient.row(rank));
         }
     }
@@ -293,7 +294,7 @@ fn cells_backward<S: Simd>(simd: S, tape: &mut Tape, packing: &Packing, step: us
         let masks = vectors::<S>(tape.masks.row(packing.slots[slot].sequence));
         let (before, squashed) = (vectors::<S>(tape.cell_before.row(slot)), vectors::<S>(tape.squashed_cell.row(slot)));
         let from_output = vectors::<S>(tape.state_gradient.row(rank));
-        let from_next = vectors::<S>(tape.joined_gradient.row(rank));
+        let from_next = vectors::<S>(tape.carried_gradient.row(rank));
         let cell_gradient = vectors_mut::<S>(tape.cell_gradient.row_mut(rank));
         let out = vectors_mut::<S>(tape.gate_gradient.row_mut(rank));
         for unit in 0..width {

@@ -5,11 +5,11 @@ use std::ops::Range;
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
-use super::dense::{Dense, transpose};
-use super::gemm::{Onto, add_transposed_product, multiply};
+use super::block::{Block, View, ViewMut};
+use super::dense::{Dense, Narrow, transpose};
+use super::gemm::{Onto, add_transposed_product, dots, multiply};
 use super::parameters::{Layout, Tensor};
-use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+use super::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
 
 pub(super) const LEAK: f32 = 0.2;
 const ROWS_AT_ONCE: usize = 48;
@@ -35,7 +35,8 @@ pub type Score<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mlp {
     pub(super) hidden: Dense,
-    pub(super) output: Dense,
+    pub(super) output: Narrow,
+    /// A row per output.
     pub(super) direct: Tensor,
 }
 
@@ -47,9 +48,8 @@ pub struct MlpPass {
     pub input_gradient: Block,
     hidden: Block,
     hidden_gradient: Block,
-    output: Block,
     scores: Vec<f32>,
-    transposed: [Block; 3],
+    transposed: Block,
 }
 
 impl Mlp {
@@ -62,9 +62,9 @@ impl Mlp {
             hidden: Dense::new(layout, shape.inputs, units, &|input, _| {
                 (input < shape.hidden_inputs).then_some(spread)
             }),
-            output: Dense::new(layout, units, shape.outputs, &|unit, output| reads(unit, output).then_some(0.0)),
+            output: Narrow::new(layout, units, shape.outputs, &|unit, output| reads(unit, output).then_some(0.0)),
             direct: layout
-                .tensor(shape.inputs, shape.outputs, &|input, output| (shape.direct)(input, output).then_some(0.0)),
+                .tensor(shape.outputs, shape.inputs, &|output, input| (shape.direct)(input, output).then_some(0.0)),
         }
     }
 
@@ -102,47 +102,42 @@ impl Mlp {
         mut gradient: Option<&mut [f32]>,
         score: Score,
     ) {
-        let MlpPass { input, input_gradient, hidden, hidden_gradient, output, scores, transposed } = pass;
-        let (units, outputs) = (self.hidden.outputs(), self.outputs());
+        let MlpPass { input, input_gradient, hidden, hidden_gradient, scores, transposed } = pass;
+        let (units, outputs, direct) = (self.hidden.outputs(), self.outputs(), self.direct.view(parameters));
         hidden.resize(ROWS_AT_ONCE, units);
         hidden_gradient.resize(ROWS_AT_ONCE, units);
-        output.resize(ROWS_AT_ONCE, outputs);
-        let [to_hidden, to_input, to_input_directly] = transposed;
+        let mut to_inputs = None;
         if gradient.is_some() {
-            transpose(self.output.weights, parameters, units, to_hidden);
-            transpose(self.hidden.weights, parameters, leading, to_input);
-            transpose(self.direct, parameters, leading, to_input_directly);
             input_gradient.resize(rows, leading);
+            to_inputs = (leading >= LANES).then(|| transpose(self.hidden.weights, parameters, leading, transposed));
         }
         for start in (0..rows).step_by(ROWS_AT_ONCE) {
             let span = start..rows.min(start + ROWS_AT_ONCE);
-            let (input, here) = (input.view(span.clone()), || 0..span.len());
-            self.hidden.forward(parameters, input, hidden.view_mut(here()));
-            dispatch!(leak(hidden.view_mut(here()).values));
-            self.output.forward(parameters, hidden.view(here()), output.view_mut(here()));
-            multiply(output.view_mut(here()), Onto::Itself, input, self.direct.view(parameters));
-
-            scores.clear();
-            here().for_each(|row| scores.extend(output.row(row).iter().copied()));
-            scores.resize(padded(scores.len()), 0.0);
+            let (input, rows) = (input.view(span.clone()), span.len());
+            self.hidden.forward(parameters, input, hidden.view_mut(0..rows));
+            dispatch!(leak(hidden.view_mut(0..rows).values));
+            let hidden = hidden.view(0..rows);
+            scores.resize(padded(rows * outputs), 0.0);
+            let output = ViewMut { values: scores, rows, columns: outputs, stride: outputs };
+            self.output.forward(parameters, hidden, Some((input, direct)), output);
             score(span.clone(), scores);
 
             let Some(gradient) = gradient.as_deref_mut() else { continue };
-            here().for_each(|row| output.row_mut(row).copy_from_slice(&scores[row * outputs..][..outputs]));
-            let output_gradient = output.view(here());
-            self.output.backward(gradient, hidden.view(here()), output_gradient);
-            add_transposed_product(self.direct.view_mut(gradient), input, output_gradient);
-            multiply(hidden_gradient.view_mut(here()), Onto::Zero, output_gradient, to_hidden.view(0..outputs));
-            dispatch!(leak_backward(hidden_gradient.view_mut(here()).values, hidden.view(here()).values));
-            let hidden_gradient = hidden_gradient.view(here());
-            self.hidden.backward(gradient, input, hidden_gradient);
-            multiply(input_gradient.view_mut(span.clone()), Onto::Zero, hidden_gradient, to_input.view(0..units));
-            multiply(
-                input_gradient.view_mut(span.clone()),
-                Onto::Itself,
-                output_gradient,
-                to_input_directly.view(0..outputs),
-            );
+            let from_output = View { values: scores, rows, columns: outputs, stride: outputs };
+            self.output.backward(parameters, gradient, hidden, from_output, hidden_gradient.view_mut(0..rows));
+            add_transposed_product(self.direct.view_mut(gradient), from_output, input);
+            dispatch!(leak_backward(hidden_gradient.view_mut(0..rows).values, hidden.values));
+            let from_hidden = hidden_gradient.view(0..rows);
+            self.hidden.backward(gradient, input, from_hidden);
+            multiply(input_gradient.view_mut(span.clone()), Onto::Zero, from_output, direct);
+            match to_inputs {
+                Some(weights) => multiply(input_gradient.view_mut(span), Onto::Itself, from_hidden, weights),
+                None => dots(
+                    input_gradient.view_mut(span),
+                    Onto::Itself,
+                    &[(from_hidden, self.hidden.weights.view(parameters))],
+                ),
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use super::lstm::{Dropout, Lstm, LstmShape, Tape};
 use super::mlp::{Mlp, MlpPass, MlpShape};
 use super::packing::{Packing, Slot, Span};
 use super::parameters::Layout;
+use crate::matrix::concatenate;
 
 /// Writes one slot's numbers.
 pub type Fill<'a> = &'a dyn Fn(Slot, &mut [f32]);
@@ -75,7 +76,7 @@ impl Recurrent {
 
     /// The weight with which an extra input reaches an output directly.
     pub fn direct_weight(&self, parameters: &[f32], extra: usize, output: usize) -> f32 {
-        parameters[self.heads.direct.index(self.lstm.outputs() + extra, output)]
+        parameters[self.heads.direct.index(output, self.lstm.outputs() + extra)]
     }
 
     /// Starts a logit at the rate of its binary `targets`, NaN for none.
@@ -101,7 +102,7 @@ impl Recurrent {
         self.lstm.forward(parameters, &mut pass.tape, &pass.packing, dropout);
         for position in 0..pass.packing.slots.len() {
             let output = self.lstm.output(&pass.tape, position);
-            pass.heads.input.row_mut(position)[..output.len()].copy_from_slice(output);
+            concatenate(&mut pass.heads.input.row_mut(position)[..output.len()], &[output]);
         }
     }
 

@@ -3,6 +3,7 @@
 use candle_core::{Device, IndexOp, Tensor as Candle, Var};
 use rand::RngExt;
 
+use super::dense::Narrow;
 use super::mlp::LEAK;
 use super::*;
 use crate::matrix::Matrix;
@@ -40,6 +41,7 @@ fn composed_loss(
             .contiguous()
     };
     let dense = |layer: Dense, input: &Candle| input.matmul(&tensor(layer.weights)?)? + tensor(layer.bias)?;
+    let narrow = |layer: Narrow, input: &Candle| input.matmul(&tensor(layer.weights)?.t()?)? + tensor(layer.bias)?;
     let sigmoid = |x: Candle| (x.neg()?.exp()? + 1.0)?.recip();
     let width = network.lstm.width();
     let mut loss = Candle::new(0f32, &Device::Cpu)?;
@@ -59,13 +61,14 @@ fn composed_loss(
             state = (&hidden * masks.narrow(1, width, width)?)?;
             let mut output = (hidden * masks.narrow(1, 0, width)?)?;
             if let Some(readout) = network.lstm.readout {
-                output = dense(readout, &output)?.tanh()?;
+                output = narrow(readout, &output)?.tanh()?;
                 fed_back = Some(output.clone());
             }
             let seen = Candle::cat(&[output, line((0..EXTRAS).map(|column| value(row, 9 + column)))?], 1)?;
             let hidden = dense(network.heads.hidden, &seen)?;
             let hidden = hidden.maximum(&(&hidden * f64::from(LEAK))?)?;
-            let logits = (dense(network.heads.output, &hidden)? + seen.matmul(&tensor(network.heads.direct)?)?)?;
+            let logits =
+                (narrow(network.heads.output, &hidden)? + seen.matmul(&tensor(network.heads.direct)?.t()?)?)?;
             for output in (0..OUTPUTS).filter(|&output| !target(row, output).is_nan()) {
                 let logit = logits.i((0, output))?;
                 loss = ((loss + (logit.exp()? + 1.0)?.log()?)? - (logit * f64::from(target(row, output)))?)?;

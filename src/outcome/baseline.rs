@@ -108,13 +108,13 @@ impl Baseline {
         if y.len() < LEAST_EXAMPLES {
             return Ok(None);
         }
-        let terms = Matrix::from_fn(y.len(), 2, |row, term| [pasts[row].last, pasts[row].mean][term]);
-        let weights: Vec<f64> = pasts.iter().map(|past| unit(offset, past.last).powi(-2)).collect();
-        let glm = Glm::fit(Family::Linear, &terms, &y, Some(&weights), 0.0)?;
-        let squares: Vec<f64> =
-            (0..y.len()).map(|row| weights[row] * (y[row] - glm.predict(terms.row(row))).powi(2)).collect();
+        let terms = Matrix::from_values(y.len(), 2, pasts.iter().flat_map(|&past| terms(offset, past)).collect());
+        let y: Vec<f64> = y.iter().zip(&pasts).map(|(value, past)| value / unit(offset, past.last)).collect();
+        let glm = Glm::fit(Family::Linear, &terms, &y, None, 0.0)?;
+        let squares: Vec<f64> = (0..y.len()).map(|row| (y[row] - glm.predict(terms.row(row))).powi(2)).collect();
         let spread = mean(&squares).sqrt().max(1e-6 * self.deviation / unit(offset, self.mean));
-        let likelihood = weights.iter().map(|weight| 0.5 * weight.ln()).sum::<f64>() / y.len() as f64 - spread.ln();
+        let likelihood =
+            -pasts.iter().map(|past| unit(offset, past.last).ln()).sum::<f64>() / y.len() as f64 - spread.ln();
         Ok(Some((Regression { glm, spread }, likelihood)))
     }
 
@@ -122,8 +122,12 @@ impl Baseline {
     pub fn anchor(&self, past: Past, ahead: usize) -> Anchor {
         match &self.by_step[ahead] {
             Some(Regression { glm, spread }) if past.is_known() => {
-                let level = glm.intercept + glm.slopes[0] * past.last + glm.slopes[1] * past.mean;
-                Anchor { level, unit: unit(self.offset, past.last), spread: *spread }
+                let (unit, [first, second]) = (unit(self.offset, past.last), terms(self.offset, past));
+                Anchor {
+                    level: unit * (glm.intercept + glm.slopes[0] * first + glm.slopes[1] * second),
+                    unit,
+                    spread: *spread,
+                }
             }
             _ => {
                 let unit = unit(self.offset, self.mean);
@@ -141,4 +145,49 @@ impl Baseline {
 #[inline]
 fn unit(offset: Option<f64>, last: f64) -> f64 {
     offset.map_or(1.0, |offset| last.max(0.0) + offset)
+}
+
+/// With an intercept, these span a constant, the last value and the running mean, each divided by the unit.
+#[inline]
+fn terms(offset: Option<f64>, past: Past) -> [f64; 2] {
+    let unit = unit(offset, past.last);
+    [if offset.is_some() { 1.0 / unit } else { past.last }, past.mean / unit]
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    fn fit(next: fn(f64, f64) -> f64, last: fn(f64) -> f64) -> Baseline {
+        let examples = |_| {
+            let rng = &mut crate::seed::stream(1, 0);
+            let mut example = || {
+                let past = Past { last: last(rng.random()), mean: last(rng.random()) };
+                (past, next(past.last, rng.random_range(-1.0..1.0)))
+            };
+            (0..4000).map(|_| example()).collect()
+        };
+        Baseline::fit(1, None, &examples).unwrap()
+    }
+
+    #[test]
+    fn changes_that_grow_with_the_value_are_relative_across_ten_orders_of_magnitude() {
+        let baseline = fit(|last, noise| last * (0.8 + 0.1 * noise), |share| 10f64.powf(10.0 * share - 7.0));
+        assert!(baseline.offset.is_some());
+        for last in [1e-4, 1.0, 500.0] {
+            let anchor = baseline.anchor(Past { last, mean: 3.0 }, 0);
+            assert!((anchor.level / last - 0.8).abs() < 0.01, "{anchor:?}");
+            assert!((anchor.scale() / last - 0.1 / 3f64.sqrt()).abs() < 0.005, "{anchor:?}");
+        }
+    }
+
+    #[test]
+    fn changes_of_constant_size_stay_in_units_and_under_a_ceiling() {
+        let baseline = fit(|last, noise| (50.0 + 0.5 * last + 3.0 * noise).min(100.0), |share| 80.0 + 20.0 * share);
+        assert_eq!(baseline.offset, None);
+        assert!((baseline.anchor(Past { last: 84.0, mean: 90.0 }, 0).level - 92.0).abs() < 0.2);
+        assert_eq!((baseline.bound(103.0), baseline.bound(-1.0)), (100.0, 0.0));
+    }
 }

@@ -101,7 +101,7 @@ impl RmsnSettings {
         let propensity =
             |updates| Network { units: 16, head_units: 16, dropout, schedule: workload.schedule(updates, 2) };
         let units = if small { 16 } else { 32 };
-        let updates = (workload.rows / 30).clamp(600, 12_000);
+        let updates = (workload.rows / 30).clamp(600, 8_000);
         let outcome = Network { units, head_units: 2 * units, dropout, schedule: workload.schedule(updates, 8) };
         Networks {
             numerator: self.numerator.or(propensity(400), treatments),
