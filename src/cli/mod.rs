@@ -5,6 +5,7 @@ mod augment;
 mod check;
 mod completions;
 mod context;
+mod effect;
 mod fit;
 mod inspect;
 mod predict;
@@ -46,6 +47,7 @@ enum Command {
     Check(check::Args),
     Augment(augment::Args),
     Predict(predict::Args),
+    Effect(effect::Args),
     Completions(completions::Args),
 }
 
@@ -58,6 +60,7 @@ impl Command {
             Self::Check(args) => check::run(args, context),
             Self::Augment(args) => augment::run(args, context),
             Self::Predict(args) => predict::run(args, context),
+            Self::Effect(args) => effect::run(args, context),
             Self::Completions(args) => completions::run(args),
         }
     }

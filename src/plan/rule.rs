@@ -83,6 +83,11 @@ pub enum Rule {
 }
 
 impl Reading {
+    /// `prev(column)`.
+    pub fn previous(column: &str) -> Self {
+        Self { column: column.to_owned(), lag: 1, measured: false }
+    }
+
     /// Reads `mbp`, `prev(mbp, 2)` or `measured(lactate)`.
     pub fn parse(text: &str) -> Result<Self> {
         parse::whole_reading(text)

@@ -95,10 +95,7 @@ impl Plan {
             Action::Natural => None,
             Action::If(rule) => Some(rule.holds(history)),
             Action::StartIf(rule) => Some(
-                rule.holds(history) || {
-                    let before = Reading { column: self.treatments[treatment].clone(), lag: 1, measured: false };
-                    history(&before) == Value::Number(1.0)
-                },
+                rule.holds(history) || history(&Reading::previous(&self.treatments[treatment])) == Value::Number(1.0),
             ),
         }
     }

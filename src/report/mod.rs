@@ -1,8 +1,10 @@
 //! HTML pages and plots, made from result types. Nothing here computes a result.
 
+mod effect;
 mod fit;
 mod forecast_plot;
 pub mod toolkit;
 
+pub use effect::{TextTable, effect_page};
 pub use fit::{fit_page, model_name};
 pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

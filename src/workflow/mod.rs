@@ -1,6 +1,7 @@
 //! Each command as one call: it runs the stages in order and writes their outputs.
 
 mod check;
+mod effect;
 mod fit;
 mod inspect;
 mod plot;
@@ -9,6 +10,7 @@ mod simulate;
 mod tune;
 
 pub use check::{CheckPatients, check, check_file};
+pub use effect::{effect, effect_files, write_effects};
 pub use fit::{fit, fit_file};
 pub use inspect::inspect;
 pub use plot::ForecastPlot;

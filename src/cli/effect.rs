@@ -1,0 +1,135 @@
+//! `deconf effect`
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use deconf::effect::{AfterEvent, EffectSettings, Effects, Start};
+use deconf::propensity::Adjustment;
+use deconf::report::TextTable;
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs};
+use super::text::table;
+
+/// The most steps in a table; the files have them all.
+const STEPS_SHOWN: usize = 4;
+
+/// Estimate the population effects of treatment plans, with confidence intervals
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  deconf effect model panel.parquet -o effects --horizon 28 --after-event last \\
+      --eligible 'mbp<65 and lactate>2 and prev(vasopressor)=0' \\
+      --plan 'late: vasopressor=0/0/1/natural' --plan 'now: vasopressor=1/natural'")]
+pub struct Args {
+    /// A folder that `fit` wrote
+    model: PathBuf,
+    /// The patients: the panel that the model was fitted to, or another like it
+    panel: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// A plan, as 'NAME: TREATMENT=STEP/STEP/...' or 'natural'; the first is the reference. A step is 0, 1, natural,
+    /// 'if RULE' or 'start if RULE', and the last repeats [default: each treatment on against off]
+    #[arg(long = "plan", value_name = "PLAN")]
+    plans: Vec<String>,
+    /// The number of steps [default: 1 with no plan; otherwise 5, or as many as the plans and outcomes need]
+    #[arg(long, value_name = "STEPS")]
+    horizon: Option<usize>,
+    /// Estimate only at these steps [default: all up to the horizon]
+    #[arg(long, value_name = "STEPS", value_delimiter = ',')]
+    steps: Vec<usize>,
+    /// Start each unit at its first row that meets this rule
+    #[arg(long, value_name = "RULE")]
+    eligible: Option<String>,
+    /// Start at the first row, at row N (from 0), or at all rows [default: first; all with no plan and no rule]
+    #[arg(long, value_name = "first|all|N")]
+    origin: Option<Start>,
+    /// Also estimate in subgroups, by a column or a rule at the origin; may be repeated
+    #[arg(long, value_name = "COLUMN|RULE")]
+    by: Vec<String>,
+    /// Estimate only these outcomes; the risks of events are always given
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    outcomes: Vec<String>,
+    /// What a measurement means after death or discharge: the mean among those `present`, the `last` value, a
+    /// `hypothetical` world where nobody leaves, a NUMBER, or two numbers for the event and the competing event
+    #[arg(long, value_name = "MEANING", allow_hyphen_values = true)]
+    after_event: Option<AfterEvent>,
+    /// Go on although the cohort was cut on facts from after time zero, which biases effects
+    #[arg(long)]
+    allow_later_filters: bool,
+    /// Cap the weights at this quantile, such as 0.99 [default: no cap]
+    #[arg(long, value_name = "QUANTILE")]
+    truncate: Option<f64>,
+    /// The adjustment of the primary estimates [default: substitute, if the model has substitutes]
+    #[arg(long, value_name = "ADJUSTMENT", value_parser = PossibleValuesParser::new(["observed", "substitute"]).map(adjustment))]
+    primary: Option<Adjustment>,
+    /// Also write each row's propensities and weights to weights.parquet
+    #[arg(long)]
+    weights: bool,
+    /// The seed of the folds and the networks [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+fn adjustment(name: String) -> Adjustment {
+    if name == "observed" { Adjustment::Observed } else { Adjustment::Substitute }
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    fn either<T>(flag: Vec<T>, file: Vec<T>) -> Vec<T> {
+        if flag.is_empty() { file } else { flag }
+    }
+    let file = args.config.read(EffectSettings::default())?;
+    let settings = EffectSettings {
+        plans: either(args.plans, file.plans),
+        horizon: args.horizon.or(file.horizon),
+        steps: either(args.steps, file.steps),
+        origin: args.origin.or(file.origin),
+        eligible: args.eligible.or(file.eligible),
+        by: either(args.by, file.by),
+        outcomes: either(args.outcomes, file.outcomes),
+        after_event: args.after_event.or(file.after_event),
+        allow_later_filters: args.allow_later_filters || file.allow_later_filters,
+        truncate: args.truncate.or(file.truncate),
+        primary: args.primary.or(file.primary),
+        weights: args.weights || file.weights,
+        seed: args.seed.unwrap_or(file.seed),
+        ..file
+    };
+    let output = args.output.folder()?;
+    let effects = deconf::workflow::effect_files(&args.model, &args.panel, &settings, output, context.progress())?;
+    let report = args.output.output.join("report.html");
+    context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))
+}
+
+fn show(text: TextTable) -> String {
+    if text.rows.is_empty() { String::new() } else { table(&text.header, text.rows) }
+}
+
+/// The question, the estimates and their support.
+pub fn describe(effects: &Effects) -> String {
+    let mut parts = vec![effects.question.clone()];
+    if !effects.settings.plans.is_empty() {
+        parts.push(effects.plans.iter().map(|plan| format!("  {}: {}", plan.name, plan.description)).join("\n"));
+    }
+    parts.extend((effects.flow.len() > 1).then(|| show(effects.flow_table())));
+    parts.push("Primary estimates are doubly robust (TMLE), with 95% confidence intervals.".into());
+    for estimand in &effects.estimands {
+        parts.push(format!("== {}", effects.heading(estimand)));
+        let tables = [
+            effects.primary_table(estimand, STEPS_SHOWN),
+            effects.estimator_table(estimand),
+            effects.subgroup_table(estimand),
+        ];
+        parts.extend(tables.map(show));
+    }
+    parts.extend([
+        "== Support".into(),
+        show(effects.support_table(STEPS_SHOWN)),
+        effects.withheld_in_words().join("\n"),
+    ]);
+    parts.push(std::iter::once(&effects.natural_course_in_words()).chain(&effects.notes).join("\n"));
+    parts.iter().filter(|part| !part.is_empty()).join("\n\n")
+}

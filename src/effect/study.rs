@@ -1,0 +1,363 @@
+//! A question, resolved against a panel: origins, plans, outcomes and model terms.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::course::{Course, Intervention};
+use super::features::{Features, standardised};
+use super::history::{History, earlier_treatments, same_name};
+use super::population::Population;
+use super::settings::{Formula, MAX_HORIZON};
+use super::subgroups::subgroups;
+use super::targets::{EndValue, LaterEvents, Measured, Series, Target};
+use super::terms::Terms;
+use super::window::{Fate, Origins, Slot, Window};
+use super::{AfterEvent, EffectSettings, Estimand, FlowStep, OutcomeKind, Start, wording};
+use crate::error::{Error, Result};
+use crate::matrix::Matrix;
+use crate::panel::{Encoded, Panel};
+use crate::plan::{Plan, Reading, Rule};
+
+/// Treatments are held as the bits of one number.
+const MOST_TREATMENTS: usize = 64;
+const USUAL_HORIZON: usize = 5;
+/// Bounds the memory of the iterated regressions: rows in the window, times steps, outcomes and plans.
+const MOST_CELLS: f64 = 8e9;
+
+/// The terms of each model. Learned models share theirs.
+pub struct FeatureSets {
+    pub treatment: Arc<Features>,
+    pub censoring: Arc<Features>,
+    pub measurement: Arc<Features>,
+    pub outcome: Arc<Features>,
+    pub baseline: Option<Features>,
+}
+
+/// Everything that the estimators share, whatever they adjust for.
+pub struct Study<'a> {
+    pub panel: &'a Panel,
+    pub encoded: &'a Encoded,
+    pub settings: &'a EffectSettings,
+    /// Per unit, the treatments that were on before its first row.
+    pub earlier: Vec<u64>,
+    pub start: Option<Start>,
+    pub flow: Vec<FlowStep>,
+    pub window: Window,
+    /// The plans asked for, and then the natural course if it is not among them.
+    pub plans: Vec<Plan>,
+    /// For each plan, the one that it is compared with.
+    pub references: Vec<Option<usize>>,
+    pub courses: Vec<Course>,
+    pub interventions: Vec<Intervention>,
+    /// All origins first, then the subgroups.
+    pub populations: Vec<Population>,
+    pub has_events: bool,
+    pub outcomes: Vec<Measured>,
+    pub later_events: Option<LaterEvents>,
+    pub series: Vec<Series>,
+    pub targets: Vec<Target>,
+    pub features: FeatureSets,
+    /// By slot, standardised.
+    pub substitutes: Option<Matrix>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(
+        panel: &'a Panel,
+        encoded: &'a Encoded,
+        substitutes: Option<&Matrix>,
+        settings: &'a EffectSettings,
+    ) -> Result<Self> {
+        let (names, roles) = (&encoded.treatment_names, panel.roles());
+        let has_events = roles.event.is_some() || roles.competing.is_some();
+        let chosen = chosen_outcomes(panel, encoded, settings)?;
+        let (mut plans, mut references) = plans(names, settings)?;
+        let asked = plans.len();
+        if !plans.iter().any(Plan::is_natural) {
+            plans.push(Plan::natural(names));
+            references.push(None);
+        }
+        let eligible = settings.eligible.as_deref().map(Rule::parse).transpose()?;
+        let earlier = earlier_treatments(panel);
+        let mut history = History::new(panel, &earlier);
+        plans.iter().flat_map(Plan::rules).chain(&eligible).try_for_each(|rule| history.admit_rule(rule))?;
+        names.iter().try_for_each(|name| history.admit(&Reading::previous(name)))?;
+        refuse_unanswerable(panel, settings, has_events && !chosen.is_empty())?;
+
+        let start = settings.origin.or((settings.plans.is_empty() && eligible.is_none()).then_some(Start::All));
+        let origins = Origins::select(&encoded.units, start, eligible.as_ref(), &history)?;
+        let mut warnings = vec![];
+        let horizon = horizon(encoded, settings, &plans, &chosen, &origins, &mut warnings)?;
+        let needed = horizon + usize::from(encoded.outcome_in_next_row && !chosen.is_empty());
+        let window = origins.window(encoded, &earlier, horizon, needed, settings.folds, settings.seed);
+        let steps = if settings.steps.is_empty() {
+            (1..=horizon).collect_vec()
+        } else {
+            settings.steps.iter().copied().sorted().dedup().collect()
+        };
+        let cells = [window.origins.len(), horizon, steps.len(), chosen.len() + 3, plans.len()];
+        if cells.iter().map(|&count| count as f64).product::<f64>() > MOST_CELLS {
+            return Err(Error::Usage(format!(
+                "{} origins by {} steps are too many to hold; name the steps that you need with `--steps`",
+                window.origins.len(),
+                steps.len()
+            )));
+        }
+
+        let mut interventions = vec![Intervention::default()];
+        let courses = plans
+            .iter()
+            .map(|plan| Course::new(plan, names.len(), &window, &history, &mut interventions))
+            .try_collect()?;
+        let mut populations =
+            vec![Population { name: String::new(), origins: window.origins.clone(), plans: (0..asked).collect() }];
+        populations.extend(subgroups(&window, &mut history, settings, names, asked)?);
+        let planned = interventions.iter().fold(0, |set, own| set | own.set);
+        let features = FeatureSets::new(Terms { panel, window: &window, history }, encoded, settings, planned)?;
+        let substitutes = substitutes.filter(|matrix| matrix.columns() > 0).map(|matrix| {
+            let column =
+                |column| window.slots.iter().map(|slot| f64::from(matrix[(slot.row as usize, column)])).collect_vec();
+            let columns = (0..matrix.columns()).map(column).collect_vec();
+            standardised(window.slots.len(), columns.len(), |column| (&columns[column], true))
+        });
+        let mut study = Self {
+            panel,
+            encoded,
+            settings,
+            earlier,
+            start,
+            flow: origins.flow,
+            window,
+            plans,
+            references,
+            courses,
+            interventions,
+            populations,
+            has_events,
+            outcomes: vec![],
+            later_events: None,
+            series: vec![],
+            targets: vec![],
+            features,
+            substitutes,
+            warnings,
+        };
+        chosen.into_iter().try_for_each(|outcome| study.add_outcome(outcome, &steps))?;
+        study.add_events(&steps)?;
+        if study.targets.is_empty() {
+            return Err(Error::Data(format!("{}: {}", panel.source, study.warnings.join(" "))));
+        }
+        Ok(study)
+    }
+
+    /// Every treatment, as bits.
+    pub fn all_treatments(&self) -> u64 {
+        u64::MAX >> (MOST_TREATMENTS - self.encoded.treatment_names.len())
+    }
+
+    /// Whether the unit was there to be measured after the slot's treatment.
+    #[inline]
+    pub fn outcome_exists(&self, slot: &Slot) -> bool {
+        slot.fate == Fate::Continues || (slot.fate == Fate::Censored && !self.encoded.outcome_in_next_row)
+    }
+
+    fn add_outcome(&mut self, index: usize, steps: &[usize]) -> Result<()> {
+        let (outcome, window) = (Measured::new(self.encoded, &self.window, index), &self.window);
+        let at_risk = window.at_risk(&window.origins);
+        let is_seen = |step: &usize| {
+            at_risk[step - 1]
+                .iter()
+                .any(|&at| !outcome.values[window.origins[at as usize] as usize + step - 1].is_nan())
+        };
+        let seen = steps.iter().copied().filter(is_seen).collect_vec();
+        if seen.is_empty() {
+            self.warnings.push(format!(
+                "`{}` is never measured at the chosen steps, so it has no estimates. Change `--horizon` or `--steps`.",
+                outcome.name
+            ));
+            return Ok(());
+        }
+        let after_event = self.settings.after_event.filter(|_| self.has_events);
+        let per = (after_event == Some(AfterEvent::Present)).then(|| {
+            // It is the first series, if there is one at all.
+            self.series.extend(
+                self.series.is_empty().then(|| Series::of_events([EndValue::Fixed(0.0); 2], 1.0, steps.to_vec())),
+            );
+            0
+        });
+        let estimand = Estimand {
+            outcome: outcome.name.clone(),
+            kind: if outcome.is_binary { OutcomeKind::Binary } else { OutcomeKind::Continuous },
+            unit: self.panel.metadata.units.get(&outcome.name).cloned(),
+            description: wording::measured(&outcome, after_event, self.panel.roles()),
+            steps: seen.clone(),
+        };
+        let has_ratio = outcome.is_never_negative;
+        self.targets.push(Target {
+            estimand,
+            series: self.series.len(),
+            per,
+            centre: outcome.centre,
+            scale: outcome.scale,
+            has_ratio,
+        });
+        self.series.push(Series::of_outcome(self.outcomes.len(), &outcome, after_event, seen)?);
+        self.outcomes.push(outcome);
+        Ok(())
+    }
+
+    /// The risks of the events stand beside every other result, whichever outcomes were chosen.
+    fn add_events(&mut self, steps: &[usize]) -> Result<()> {
+        let (roles, [no, yes]) = (self.panel.roles(), [0.0, 1.0].map(EndValue::Fixed));
+        let mut risks = vec![];
+        for (name, other, ends) in
+            [(&roles.event, &roles.competing, [yes, no]), (&roles.competing, &roles.event, [no, yes])]
+        {
+            risks.extend(
+                name.iter().map(|name| (name.clone(), wording::risk(name, other.as_deref()), ends, steps.to_vec())),
+            );
+        }
+        if let (Some(event), Some(competing), Some(follow_up)) =
+            (&roles.event, &roles.competing, &self.panel.metadata.follow_up)
+        {
+            let later = LaterEvents::new(event, self.panel, follow_up, &self.window)?;
+            let (known, unknown): (Vec<usize>, Vec<usize>) =
+                steps.iter().partition(|&&step| later.reaches(&self.window, step));
+            let name = anywhere(event);
+            self.warnings.extend(unknown.first().map(|step| {
+                format!(
+                    "The follow-up is too short for `{name}` from step {step} on. Convert with a longer `--follow-up`."
+                )
+            }));
+            let description =
+                format!("the risk of {event} by each step, before or after {competing}; plans end at {competing}");
+            risks.extend((!known.is_empty()).then_some((name, description, [yes, EndValue::LaterEvent], known)));
+            self.later_events = Some(later);
+        }
+        for (outcome, description, ends, steps) in risks {
+            let estimand =
+                Estimand { outcome, kind: OutcomeKind::Event, unit: None, description, steps: steps.clone() };
+            self.targets.push(Target {
+                estimand,
+                series: self.series.len(),
+                per: None,
+                centre: 0.0,
+                scale: 1.0,
+                has_ratio: true,
+            });
+            self.series.push(Series::of_events(ends, 0.0, steps));
+        }
+        Ok(())
+    }
+}
+
+fn anywhere(event: &str) -> String {
+    format!("{event}_anywhere")
+}
+
+fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes: bool) -> Result<()> {
+    let filters = &panel.metadata.later_filters;
+    if !filters.is_empty() && !settings.allow_later_filters {
+        return Err(Error::Data(format!(
+            "{}: the cohort was cut on facts from after time zero ({}). Patients then had to survive to be in it, \
+             which biases effects (immortal time). Convert without those filters and use `--eligible`, or accept \
+             the bias with `--allow-later-filters`",
+            panel.source,
+            filters.join("; ")
+        )));
+    }
+    if leaves_outcomes && settings.after_event.is_none() {
+        return Err(Error::Usage(format!(
+            "a measurement after {} does not exist, so say what you mean with `--after-event`:\n  \
+             present       the mean among those still present\n  \
+             last          each unit keeps its last value\n  \
+             NUMBER        each counts with this value (or two, as in 0,100: after the event, and the competing one)\n  \
+             hypothetical  as if nobody had left\n\
+             or ask for the risks alone with `--outcomes {}`",
+            wording::events(panel.roles()),
+            panel.roles().event.iter().chain(&panel.roles().competing).take(1).join("")
+        )));
+    }
+    let has_events = panel.roles().event.is_some() || panel.roles().competing.is_some();
+    if has_events && !settings.models.baseline.is_empty() {
+        return Err(Error::Usage("`models.baseline` is for panels without events; leave it out".into()));
+    }
+    Ok(())
+}
+
+/// The plans and each one's reference. With none given, each treatment off and then on.
+fn plans(treatments: &[String], settings: &EffectSettings) -> Result<(Vec<Plan>, Vec<Option<usize>>)> {
+    if !(1..=MOST_TREATMENTS).contains(&treatments.len()) {
+        return Err(Error::Data(format!("`effect` takes 1 to {MOST_TREATMENTS} treatments, not {}", treatments.len())));
+    }
+    if settings.plans.is_empty() {
+        let plan =
+            |index: usize| (Plan::single(treatments, index / 2, index % 2 == 1), (index % 2 == 1).then(|| index - 1));
+        return Ok((0..2 * treatments.len()).map(plan).unzip());
+    }
+    let plans = Plan::parse_all(&settings.plans, treatments)?;
+    Ok(plans.into_iter().enumerate().map(|(index, plan)| (plan, (index > 0).then_some(0))).unzip())
+}
+
+/// The measured outcomes to estimate.
+fn chosen_outcomes(panel: &Panel, encoded: &Encoded, settings: &EffectSettings) -> Result<Vec<usize>> {
+    let (roles, measured) = (panel.roles(), &encoded.outcome_names);
+    let later = roles.event.as_deref().filter(|_| panel.metadata.follow_up.is_some()).map(anywhere);
+    let all = measured.iter().chain(&roles.event).chain(&roles.competing).chain(&later).collect_vec();
+    if let Some(name) = settings.outcomes.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
+        return Err(Error::Data(format!(
+            "`{name}` is not among the model's outcomes and events: {}",
+            all.iter().join(", ")
+        )));
+    }
+    let is_chosen =
+        |own: &String| settings.outcomes.is_empty() || settings.outcomes.iter().any(|name| same_name(own, name));
+    Ok(measured.iter().positions(is_chosen).collect())
+}
+
+fn horizon(
+    encoded: &Encoded,
+    settings: &EffectSettings,
+    plans: &[Plan],
+    outcomes: &[usize],
+    origins: &Origins,
+    warnings: &mut Vec<String>,
+) -> Result<usize> {
+    let (reach, last_step) = (origins.reach(&encoded.units), settings.steps.iter().copied().max());
+    if let Some(step) = last_step.filter(|&step| step > reach) {
+        return Err(Error::Data(format!("no unit has {step} steps from its origin on; the most is {reach}")));
+    }
+    if let Some(horizon) = settings.horizon.or(last_step) {
+        warnings.extend((horizon > reach).then(|| {
+            format!("No unit has more than {reach} steps from its origin on, so the horizon is {reach}, not {horizon}.")
+        }));
+        return Ok(horizon.min(reach));
+    }
+    if settings.plans.is_empty() {
+        return Ok(1);
+    }
+    let first_seen = outcomes.iter().filter_map(|&outcome| origins.first_measured_step(encoded, outcome));
+    Ok(plans.iter().map(Plan::steps).chain(first_seen).fold(USUAL_HORIZON, usize::max).min(reach).min(MAX_HORIZON))
+}
+
+impl FeatureSets {
+    fn new(mut terms: Terms, encoded: &Encoded, settings: &EffectSettings, planned: u64) -> Result<Self> {
+        let (models, window) = (&settings.models, terms.window);
+        let baseline = Formula { terms: models.baseline.clone(), per_step: false };
+        let baseline = (!baseline.terms.is_empty()).then(|| terms.features(&baseline)).transpose()?;
+        let learned = Arc::new(Features::learned(encoded, window, planned));
+        let mut features = |formula: &Option<Formula>| match formula {
+            Some(formula) => terms.features(formula).map(Arc::new),
+            None => Ok(learned.clone()),
+        };
+        Ok(Self {
+            treatment: features(&models.treatment)?,
+            censoring: features(&models.censoring)?,
+            measurement: features(&models.measurement)?,
+            outcome: features(&models.outcome)?,
+            baseline,
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! The origins, and the rows from them to the horizon.
+
+use itertools::Itertools;
+
+use super::FlowStep;
+use super::history::{History, Place};
+use super::settings::Start;
+use crate::error::{Error, Result};
+use crate::panel::{Encoded, Ending, Units};
+use crate::plan::Rule;
+
+/// What follows a row's treatment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// The unit has another row.
+    Continues,
+    /// It had no event, and is not seen again.
+    Censored,
+    /// Whether it had an event is not known.
+    Lost,
+    Event,
+    Competing,
+}
+
+impl Fate {
+    pub fn is_event(self) -> bool {
+        matches!(self, Self::Event | Self::Competing)
+    }
+
+    pub fn is_event_free(self) -> bool {
+        matches!(self, Self::Continues | Self::Censored)
+    }
+}
+
+/// A row of the panel that some origin's plans cover.
+#[derive(Debug, Clone, Copy)]
+pub struct Slot {
+    pub row: u32,
+    pub unit: u32,
+    /// The row's place in its unit, from 0.
+    pub index: u32,
+    /// Rows since the origin; where origins are pooled, `index`.
+    pub offset: u32,
+    /// The row's treatments, as bits.
+    pub given: u64,
+    /// The treatments of the row before.
+    pub before: u64,
+    pub fate: Fate,
+}
+
+impl Slot {
+    pub fn place(&self) -> Place {
+        Place { row: self.row as usize, first: (self.row - self.index) as usize }
+    }
+
+    pub fn is_given(&self, treatment: usize) -> bool {
+        self.given >> treatment & 1 == 1
+    }
+}
+
+/// The rows of the analysis, ordered by fold, patient, unit and time. The row `t` steps after the origin in slot `s`
+/// is in slot `s + t`.
+pub struct Window {
+    pub slots: Vec<Slot>,
+    /// Each slot's fold.
+    pub folds: Vec<u8>,
+    pub fold_count: usize,
+    /// Each slot's patient.
+    pub patients: Vec<u32>,
+    /// The slots at which plans begin, ascending.
+    pub origins: Vec<u32>,
+    pub horizon: usize,
+    /// The most rows in a unit. Nobody is seen after that many, whatever their state.
+    pub longest: usize,
+}
+
+/// Each unit's origins, as indices into its rows.
+pub struct Origins {
+    by_unit: Vec<Vec<u32>>,
+    pub flow: Vec<FlowStep>,
+    pooled: bool,
+}
+
+impl Origins {
+    /// With no `start`, each unit begins at its first eligible row.
+    pub fn select(units: &Units, start: Option<Start>, eligible: Option<&Rule>, history: &History) -> Result<Self> {
+        let candidates = |unit: usize| match start {
+            Some(Start::First) => vec![0],
+            Some(Start::Row(row)) => (row < units.rows(unit).len()).then_some(row as u32).into_iter().collect(),
+            None if eligible.is_none() => vec![0],
+            None | Some(Start::All) => (0..units.rows(unit).len() as u32).collect(),
+        };
+        let by_unit = (0..units.count()).map(candidates).collect();
+        let flow = vec![FlowStep { criterion: "in the panel".into(), units: units.count() }];
+        let mut origins = Self { by_unit, flow, pooled: start == Some(Start::All) };
+        if let Some(Start::Row(row @ 1..)) = start {
+            origins.count(format!("still there at row {row}"))?;
+        }
+        for (number, condition) in eligible.map_or(&[][..], Rule::conditions).iter().enumerate() {
+            for (rows, &first) in origins.by_unit.iter_mut().zip(&units.starts) {
+                rows.retain(|&index| {
+                    history.truth(condition, Place { row: first + index as usize, first }) == Some(true)
+                });
+            }
+            origins.count(if number == 0 {
+                format!("with {condition}")
+            } else {
+                format!("and, in the same row, {condition}")
+            })?;
+        }
+        if !origins.pooled {
+            origins.by_unit.iter_mut().for_each(|rows| rows.truncate(1));
+        }
+        Ok(origins)
+    }
+
+    fn count(&mut self, criterion: String) -> Result<()> {
+        let units = self.by_unit.iter().filter(|rows| !rows.is_empty()).count();
+        self.flow.push(FlowStep { criterion, units });
+        if units > 0 {
+            return Ok(());
+        }
+        let flow = self.flow.iter().map(|step| format!("{} {}", step.units, step.criterion)).join("; ");
+        Err(Error::Data(format!("no unit has an origin ({flow}). Loosen `--eligible` or choose an earlier `--origin`")))
+    }
+
+    /// The most rows that any unit has from its first origin on.
+    pub fn reach(&self, units: &Units) -> usize {
+        let reach = |(unit, rows): (usize, &Vec<u32>)| rows.first().map(|&row| units.rows(unit).len() - row as usize);
+        self.by_unit.iter().enumerate().filter_map(reach).max().unwrap_or(0)
+    }
+
+    /// The first step after which anyone has a measurement of an outcome.
+    pub fn first_measured_step(&self, encoded: &Encoded, outcome: usize) -> Option<usize> {
+        let first = |(unit, origins): (usize, &Vec<u32>)| {
+            let mut rows = encoded.units.rows(unit).skip(*origins.first()? as usize);
+            rows.position(|row| !encoded.next_outcomes[(row, outcome)].is_nan())
+        };
+        self.by_unit.iter().enumerate().filter_map(first).min().map(|offset| offset + 1)
+    }
+
+    /// The rows that the plans cover. `needed` rows from an origin on are needed to see every outcome.
+    pub fn window(
+        &self,
+        encoded: &Encoded,
+        earlier: &[u64],
+        horizon: usize,
+        needed: usize,
+        folds: usize,
+        seed: u64,
+    ) -> Window {
+        let units = &encoded.units;
+        let longest = (0..units.count()).map(|unit| units.rows(unit).len()).max().unwrap_or(0);
+        let order = (0..units.count()).map(|unit| (units.fold(unit, folds, seed), units.patient[unit], unit)).sorted();
+        let bits =
+            |row: usize| encoded.treatments.row(row).iter().rev().fold(0, |bits, &a| bits << 1 | u64::from(a == 1.0));
+        let (slots, origins) = (vec![], vec![]);
+        let mut window =
+            Window { slots, folds: vec![], fold_count: folds, patients: vec![], origins, horizon, longest };
+        for (fold, patient, unit) in order {
+            let (rows, mut covered) = (units.rows(unit), 0);
+            let ending = match units.endings[unit] {
+                Ending::Censored => Fate::Censored,
+                Ending::Unknown => Fate::Lost,
+                Ending::Event => Fate::Event,
+                Ending::Competing => Fate::Competing,
+            };
+            for (number, origin) in self.by_unit[unit].iter().map(|&origin| origin as usize).enumerate() {
+                // Pooling stops where the panel's own end, which no patient's state affects, hides the outcome.
+                if number > 0 && origin + needed > longest {
+                    break;
+                }
+                window.origins.push((window.slots.len() - covered.max(origin) + origin) as u32);
+                let end = rows.len().min(origin + horizon);
+                for index in covered.max(origin)..end {
+                    let row = rows.start + index;
+                    window.slots.push(Slot {
+                        row: row as u32,
+                        unit: unit as u32,
+                        index: index as u32,
+                        offset: if self.pooled { index } else { index - origin } as u32,
+                        given: bits(row),
+                        before: if index == 0 { earlier[unit] } else { bits(row - 1) },
+                        fate: if row + 1 == rows.end { ending } else { Fate::Continues },
+                    });
+                }
+                covered = end;
+            }
+            window.folds.resize(window.slots.len(), fold as u8);
+            window.patients.resize(window.slots.len(), patient);
+        }
+        window
+    }
+}
+
+impl Window {
+    /// The slots that pass a test, ascending.
+    pub fn select(&self, keep: impl Fn(usize, &Slot) -> bool) -> Vec<u32> {
+        (0..self.slots.len()).filter(|&slot| keep(slot, &self.slots[slot])).map(|slot| slot as u32).collect()
+    }
+
+    /// For each offset up to the horizon, the positions in `origins` of those that have a row there.
+    pub fn at_risk(&self, origins: &[u32]) -> Vec<Vec<u32>> {
+        let mut at_risk = vec![(0..origins.len() as u32).collect_vec()];
+        for offset in 0..self.horizon - 1 {
+            let continues = |&at: &u32| self.slots[origins[at as usize] as usize + offset].fate == Fate::Continues;
+            at_risk.push(at_risk[offset].iter().copied().filter(continues).collect());
+        }
+        at_risk
+    }
+
+    /// Whether the panel ends here for everyone.
+    pub fn is_final(&self, slot: &Slot) -> bool {
+        slot.index as usize + 1 == self.longest
+    }
+}

@@ -1,0 +1,249 @@
+//! The page of `effect`.
+
+mod tables;
+
+use itertools::Itertools;
+pub use tables::TextTable;
+use tables::{cell, display_scale, label, last_step};
+
+use super::toolkit::format::{ABSENT, count};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};
+use crate::effect::{EffectEstimator, Effects, Estimand, Estimate, Measure, NaturalCourse, PlanSummary, Support};
+
+/// The report on population effects, as one offline HTML file.
+pub fn effect_page(effects: &Effects) -> String {
+    let findings = &effects.findings;
+    let subtitle = format!("{} origins of {} patients", count(findings.origins), count(findings.patients));
+    let mut page = Page::new("Population effects", subtitle);
+    question(effects, page.section("The question"));
+    answer(effects, page.section("Estimates"));
+    estimators(effects, page.section("Estimators side by side"));
+    if !effects.subgroups.is_empty() {
+        subgroups(effects, page.section("Subgroups"));
+    }
+    support(effects, page.section("Support"));
+    natural_course(effects, page.section("The natural course"));
+    methods(effects, page.section("Methods"));
+    page.render()
+}
+
+impl From<TextTable> for Table {
+    fn from(text: TextTable) -> Self {
+        let mut table = Self::new(text.header);
+        text.rows.into_iter().for_each(|row| _ = table.row(row));
+        table
+    }
+}
+
+fn question(effects: &Effects, section: &mut Section) {
+    section.paragraph(&effects.question);
+    if !effects.settings.plans.is_empty() {
+        section.list(effects.plans.iter().map(|plan| format!("`{}`: {}", plan.name, plan.description)));
+    }
+    if effects.flow.len() > 1 {
+        section.table(effects.flow_table().into());
+    }
+    if !effects.warnings.is_empty() {
+        section.callout(Tone::Warn, "Before you read on", &effects.warnings);
+    }
+    let withheld = effects.withheld_in_words();
+    if !effects.findings.estimates.iter().any(|own| own.primary && own.measure == effects.headlines().1) {
+        section.callout(Tone::Fail, "The data cannot answer this question", withheld);
+    } else if !withheld.is_empty() {
+        section.callout(Tone::Warn, "The data cannot support every estimate", withheld);
+    }
+}
+
+fn answer(effects: &Effects, section: &mut Section) {
+    section.paragraph("These are the primary, doubly robust estimates, with 95% confidence intervals.");
+    for estimand in &effects.estimands {
+        section.heading(effects.heading(estimand)).table(effects.primary_table(estimand, 5).into());
+        let charts =
+            [Measure::Mean, Measure::Difference].into_iter().filter_map(|measure| curves(effects, estimand, measure));
+        let reading =
+            "Bands are 95% intervals for each step on its own. Steps that the data cannot support are left out.";
+        section.figure(Figure::new(format!("{} over time", estimand.outcome), reading).with_all(charts));
+    }
+}
+
+fn colour(effects: &Effects, plan: &str) -> Colour {
+    Colour::Nth(effects.plans.iter().position(|own| own.name == plan).unwrap_or_default())
+}
+
+fn step_axis(effects: &Effects) -> Axis {
+    Axis::new(effects.step_in_words(1).replace("step 1 (", "step (each ").replace("step 1", "step")).whole()
+}
+
+/// Each plan's primary estimates by step; none if there is no curve to draw.
+fn curves(effects: &Effects, estimand: &Estimand, measure: Measure) -> Option<Plot> {
+    let (axis, scale) = (Axis::new(label(estimand, measure)), display_scale(estimand, measure));
+    let mut plot = match measure {
+        Measure::Mean => Plot::new(step_axis(effects), axis).titled("Under each plan"),
+        _ => Plot::new(step_axis(effects), axis.rule(0.0)).titled("Difference from the reference"),
+    };
+    let mut has_points = false;
+    for plan in &effects.plans {
+        let point = |&step: &usize| {
+            let own = effects.findings.primary(&estimand.outcome, &plan.name, step, measure);
+            let values = [own.map(|own| own.estimate), own.and_then(|own| own.lower), own.and_then(|own| own.upper)];
+            (step as f64, values.map(|value| scale * value.unwrap_or(f64::NAN)))
+        };
+        let (points, colour) = (estimand.steps.iter().map(point).collect_vec(), colour(effects, &plan.name));
+        if points.iter().any(|point| point.1[0].is_finite()) {
+            has_points = true;
+            plot.add(Series::band(&plan.name, points.iter().map(|&(x, y)| (x, y[1], y[2]))).colour(colour));
+            plot.add(Series::line(&plan.name, points.iter().map(|&(x, y)| (x, y[0]))).colour(colour));
+        }
+    }
+    (has_points && estimand.steps.len() > 1).then_some(plot)
+}
+
+fn forest(effects: &Effects, estimand: &Estimand) -> Forest {
+    let measure = effects.headlines().1;
+    let axis = Axis::new(label(estimand, measure));
+    let title = format!("{} after {}", estimand.outcome, effects.step_in_words(last_step(estimand)));
+    Forest::new(if measure == Measure::Mean { axis } else { axis.rule(0.0) }).titled(title)
+}
+
+fn add_row(forest: &mut Forest, name: &str, estimand: &Estimand, estimate: &Estimate) {
+    let [value, lower, upper] = [Some(estimate.estimate), estimate.lower, estimate.upper]
+        .map(|value| display_scale(estimand, estimate.measure) * value.unwrap_or(f64::NAN));
+    let (key, colour) = if estimate.primary { ("primary", Colour::Nth(0)) } else { ("for comparison", Colour::Grey) };
+    forest.row(name, [Mark::interval(key, value, lower, upper).colour(colour)], cell(estimand, estimate));
+}
+
+fn contrast(plan: &PlanSummary) -> String {
+    plan.reference.as_ref().map_or(plan.name.clone(), |reference| format!("{} against {reference}", plan.name))
+}
+
+fn estimators(effects: &Effects, section: &mut Section) {
+    let (plans, measure) = effects.headlines();
+    let chart = |estimand: &Estimand| {
+        let (mut forest, mut has_rows) = (forest(effects, estimand), false);
+        for plan in &plans {
+            let estimates = effects.findings.of(&estimand.outcome, &plan.name, measure);
+            for (index, estimate) in estimates.filter(|own| own.step == last_step(estimand)).enumerate() {
+                if index == 0 {
+                    forest.heading(contrast(plan));
+                }
+                add_row(&mut forest, &estimate.method(), estimand, estimate);
+                has_rows = true;
+            }
+        }
+        has_rows.then_some(forest)
+    };
+    let reading = "The crude estimate is confounded. The weighted one needs a right model of treatment, g-computation a \
+                   right model of the outcome, and TMLE only one of the two. Where they disagree, a model is wrong or \
+                   support is thin.";
+    section.figure(
+        Figure::new("Every estimator at the last step", reading).with_all(effects.estimands.iter().filter_map(chart)),
+    );
+
+    let levels = effects.truncation.iter().map(|own| own.level).dedup().collect_vec();
+    let name = |&level: &f64| {
+        if level == 1.0 { "no cap".into() } else { format!("cap at {}%", (1000.0 * level).round() / 10.0) }
+    };
+    let mut table = Table::new(["outcome", "plan"].map(String::from).into_iter().chain(levels.iter().map(name)));
+    for (estimand, plan) in effects.estimands.iter().cartesian_product(&plans) {
+        let at_level = |&level: &f64| {
+            let mut estimates = effects.truncation.iter().filter(|own| own.level == level).map(|own| &own.estimate);
+            let found = estimates.find(|own| {
+                own.estimator == EffectEstimator::Tmle && own.outcome == estimand.outcome && own.plan == plan.name
+            });
+            found.map_or(ABSENT.into(), |estimate| cell(estimand, estimate))
+        };
+        table.row([label(estimand, measure), plan.name.clone()].into_iter().chain(levels.iter().map(at_level)));
+    }
+    section
+        .heading("TMLE with the weights capped")
+        .paragraph("A cap trades noise for confounding. An estimate that moves much with it rests on a few patients.")
+        .table(table);
+}
+
+fn subgroups(effects: &Effects, section: &mut Section) {
+    let (plans, measure) = effects.headlines();
+    let chart = |estimand: &Estimand| {
+        let mut forest = forest(effects, estimand);
+        for plan in &plans {
+            forest.heading(contrast(plan));
+            let groups = effects.subgroups.iter().map(|group| (group.name.as_str(), &group.findings));
+            for (name, findings) in
+                groups.chain([("all", &effects.findings)]).filter(|group| group.1.has_plan(&plan.name))
+            {
+                match findings.primary(&estimand.outcome, &plan.name, last_step(estimand), measure) {
+                    Some(estimate) => add_row(&mut forest, name, estimand, estimate),
+                    None => _ = forest.row(name, [], "not supported"),
+                }
+            }
+        }
+        forest
+    };
+    let reading = "Subgroups are defined at the origin. Among many of them, some differ by chance.";
+    section.figure(Figure::new("Primary estimates by subgroup", reading).with_all(effects.estimands.iter().map(chart)));
+}
+
+fn support(effects: &Effects, section: &mut Section) {
+    section
+        .paragraph(
+            "Followers got the planned treatment in every step so far and are still under observation. Effective \
+             patients is the size of an unweighted study with the same precision; it counts followers who left by an event.",
+        )
+        .table(effects.support_table(4).into());
+    let chart = |title: &str, value: fn(&Support) -> f64| {
+        let mut plot = Plot::new(step_axis(effects), Axis::new(title).log());
+        for plan in &effects.plans {
+            let own = effects.findings.support.iter().filter(|own| own.plan == plan.name && value(own) > 0.0);
+            plot.add(
+                Series::line(&plan.name, own.map(|own| (own.step as f64, value(own))))
+                    .colour(colour(effects, &plan.name)),
+            );
+        }
+        plot
+    };
+    if effects.horizon > 1 {
+        let charts = [
+            chart("followers", |own| own.followers as f64),
+            chart("effective patients", |own| own.effective_sample_size),
+        ];
+        section
+            .figure(Figure::new("Support by step", "A primary estimate needs 30 effective patients.").with_all(charts));
+    }
+}
+
+fn natural_course(effects: &Effects, section: &mut Section) {
+    let tone = if effects.natural_course.iter().all(|own| own.agrees) { Tone::Pass } else { Tone::Warn };
+    section.callout(tone, effects.natural_course_in_words(), None::<String>);
+    let chart = |estimand: &Estimand| {
+        let points = |value: fn(&NaturalCourse) -> f64| {
+            let own = effects.natural_course.iter().filter(|own| own.outcome == estimand.outcome);
+            own.map(|own| (own.step as f64, display_scale(estimand, Measure::Mean) * value(own))).collect_vec()
+        };
+        let mut plot = Plot::new(step_axis(effects), Axis::new(label(estimand, Measure::Mean)));
+        plot.add(Series::points("observed", points(|own| own.observed)).colour(Colour::Grey));
+        plot.add(Series::points("observed, weighted", points(|own| own.weighted)).colour(Colour::Black));
+        plot.add(Series::line("g-computation", points(|own| own.modelled)));
+        plot
+    };
+    let reading = "The line should pass through the weighted points, which allow for drop-out and selective \
+                   measurement. Agreement does not prove the models right.";
+    let charts = effects.estimands.iter().filter(|estimand| estimand.steps.len() > 1).map(chart);
+    section.figure(Figure::new("Treatment as observed", reading).with_all(charts));
+}
+
+fn methods(effects: &Effects, section: &mut Section) {
+    let mut table = Table::new(["model of", "adjustment", "rows", "learner"]);
+    for model in &effects.models {
+        table.row([model.target.clone(), model.adjustment.name().into(), count(model.rows), model.learner.clone()]);
+    }
+    section
+        .paragraph(format!(
+            "The primary estimates come from longitudinal targeted maximum likelihood estimation with the `{}` \
+             adjustment, weighted for treatment, drop-out and measurement. Learned models were cross-fitted in {} folds \
+             of patients (seed {}). Intervals come from influence values, clustered by patient.",
+            effects.adjustment.name(),
+            effects.settings.folds,
+            effects.settings.seed
+        ))
+        .list(&effects.notes)
+        .table(table);
+}

@@ -1,0 +1,52 @@
+//! `effect`: a stored model and a panel file in, a folder of estimates out.
+
+use std::path::Path;
+
+use crate::effect::{Analysis, EffectSettings, Effects, estimate_effects};
+use crate::error::Result;
+use crate::io::Output;
+use crate::model::Model;
+use crate::panel::Panel;
+use crate::progress::Progress;
+use crate::report::effect_page;
+
+/// Estimates the population effects of plans on a panel, with a model's roles, encoding and substitutes.
+pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress: &dyn Progress) -> Result<Analysis> {
+    let fitted = &model.manifest.roles;
+    if let Some(event) =
+        fitted.event.iter().chain(&fitted.competing).find(|&event| !panel.roles().columns().any(|own| own == event))
+    {
+        return Err(
+            panel.error(format!("it has no column `{event}`, so units that left by it would pass for censored"))
+        );
+    }
+    let encoded = model.encode(panel, progress)?;
+    let substitutes = model.infer(&encoded).map(|inference| inference.substitutes);
+    let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), settings, progress)?;
+    analysis.effects.warnings.splice(..0, model.checks.caution());
+    Ok(analysis)
+}
+
+/// Adds `effects.json`, `report.html` and any `weights.parquet` to a folder, which the caller commits.
+pub fn write_effects(analysis: &Analysis, folder: &Output) -> Result<()> {
+    folder.write_json("effects.json", &analysis.effects)?;
+    folder.write("report.html", effect_page(&analysis.effects))?;
+    analysis.weights.iter().try_for_each(|weights| folder.write_table("weights.parquet", weights))
+}
+
+/// [`effect`] from files to a folder.
+pub fn effect_files(
+    model: &Path,
+    panel: &Path,
+    settings: &EffectSettings,
+    output: Output,
+    progress: &dyn Progress,
+) -> Result<Effects> {
+    settings.check()?;
+    let model = Model::load(model)?;
+    let analysis = effect(&model, &model.read_panel(panel)?, settings, progress)?;
+    write_effects(&analysis, &output)?;
+    output.commit()?;
+    analysis.effects.warnings.iter().for_each(|warning| progress.warn(warning));
+    Ok(analysis.effects)
+}
