@@ -13,7 +13,6 @@ mod progress;
 mod simulate;
 mod text;
 
-use std::num::NonZeroU16;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -35,7 +34,8 @@ struct Cli {
     quiet: bool,
     /// Threads to use; results do not depend on it [default: one per core]
     #[arg(long, global = true, value_name = "N", help_heading = "Global options")]
-    threads: Option<NonZeroU16>,
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -82,10 +82,10 @@ pub fn run() -> ExitCode {
     ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
 }
 
-fn set_threads(threads: Option<NonZeroU16>) -> anyhow::Result<()> {
-    let Some(threads) = threads else { return Ok(()) };
+fn set_threads(threads: Option<u16>) -> anyhow::Result<()> {
+    let Some(threads) = threads.map(usize::from) else { return Ok(()) };
     // SAFETY: the only other thread waits for a signal and does not read the environment.
     // polars has a pool of its own, whose size can be set in no other way.
     unsafe { std::env::set_var("POLARS_MAX_THREADS", threads.to_string()) };
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?)
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
 }

@@ -1,11 +1,18 @@
 //! What the cells of a column mean: numbers, truth values, labels, or nothing.
 
+use std::collections::HashSet;
+
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use arrow::util::display::array_value_to_string;
 
+use itertools::Itertools;
+
 use super::names::shorten;
+
+/// Anything larger is some program's code for "missing", and would overflow the models' arithmetic.
+const LARGEST_NUMBER: f64 = 1e30;
 
 /// A cell that cannot be used. The caller knows best how to say where it is.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,7 +42,7 @@ fn truth_value(cell: &str) -> Option<f64> {
 fn looks_numeric(cell: &str) -> bool {
     let start = cell.trim_start_matches(['<', '>', '=', '+', '-', '.', ' ']);
     // A range such as `18-39` is a label.
-    start.starts_with(|c: char| c.is_ascii_digit()) && (!start.contains('-') || cell.parse::<f64>().is_ok())
+    start.starts_with(|c: char| c.is_ascii_digit()) && !start.contains('-')
 }
 
 /// Whether a column of this type holds text.
@@ -46,14 +53,14 @@ pub fn is_text(data_type: &DataType) -> bool {
     }
 }
 
-/// Whether a column holds words, as opposed to numbers or truth values with perhaps a few stray words.
+/// Whether a column holds words, as opposed to truth values or to numbers among which there may be stray words.
 pub fn is_categorical(array: &ArrayRef) -> bool {
     let Some(Ok(text)) = is_text(array.data_type()).then(|| labels(array)) else { return false };
-    let (mut numeric, mut words) = (0, 0);
-    for cell in text.iter().flatten().filter(|cell| !is_missing_number(cell)) {
-        if looks_numeric(cell) { numeric += 1 } else { words += 1 }
-    }
-    words > numeric && parse_numbers(&text).is_err()
+    // Rows are no guide: in a sparse measurement, an unknown mark for "missing" outnumbers the numbers.
+    let distinct: HashSet<&str> = text.iter().flatten().dedup().filter(|cell| !is_missing_number(cell)).collect();
+    let has_number = distinct.iter().any(|cell| cell.parse::<f64>().is_ok_and(f64::is_finite));
+    let is_mostly_numeric = 2 * distinct.iter().filter(|cell| looks_numeric(cell)).count() >= distinct.len();
+    !has_number && !is_mostly_numeric && !distinct.iter().all(|cell| truth_value(cell).is_some())
 }
 
 /// A column as finite numbers, with NaN where it is missing. Truth values become 0 and 1.
@@ -64,10 +71,10 @@ pub fn numbers(array: &ArrayRef) -> Result<Vec<f64>, BadCell> {
         let floats = (!array.data_type().is_temporal()).then(|| cast(array, &DataType::Float64).ok()).flatten();
         nan_for_null(floats.ok_or_else(|| wrong_type(array, "numbers"))?.as_primitive::<Float64Type>())
     };
-    match values.iter().position(|value| value.is_infinite()) {
-        Some(row) => Err(BadCell { row, problem: "the value is infinite; correct it or leave it empty".into() }),
-        None => Ok(values),
-    }
+    let Some(row) = values.iter().position(|value| value.abs() > LARGEST_NUMBER) else { return Ok(values) };
+    let size =
+        if values[row].is_infinite() { "infinite".into() } else { format!("past the limit of {LARGEST_NUMBER:e}") };
+    Err(BadCell { row, problem: format!("the value is {size}; correct it or leave it empty") })
 }
 
 fn nan_for_null(floats: &Float64Array) -> Vec<f64> {

@@ -10,6 +10,8 @@ mod read_parquet;
 mod replace;
 mod staging;
 mod table;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers};

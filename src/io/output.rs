@@ -9,7 +9,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::TableWriter;
-use super::replace::{FileKind, foreign_entry, mark_folder};
+use super::replace::{FileKind, foreign_entry, is_same_kind, mark_folder};
 use super::staging::Staging;
 use crate::error::{Error, Result};
 
@@ -35,7 +35,7 @@ impl Output {
         Self::claim(path, false, force)
     }
 
-    /// Claims a folder. With `force` it may replace one that holds nothing but earlier output.
+    /// Claims a folder. With `force` it may replace one that holds nothing but an earlier output of the same kind.
     pub fn folder(path: &Path, force: bool) -> Result<Self> {
         let output = Self::claim(path, true, force)?;
         fs::create_dir(output.staging.draft()).map_err(Error::io(path))?;
@@ -97,11 +97,8 @@ impl Output {
         let draft = self.staging.draft();
         seal(&draft).map_err(Error::io(&self.path))?;
         check_target(&self.path, &self.target, self.is_folder, self.force)?;
-        if self.target.is_file() {
-            let kind = |path| FileKind::of(path).map_err(Error::io(&self.path));
-            if ![FileKind::Empty, kind(&draft)?].contains(&kind(&self.target)?) {
-                return Err(not_ours(&self.path, "it is not an earlier output of this kind"));
-            }
+        if self.target.exists() && !is_same_kind(&self.target, &draft).map_err(Error::io(&self.path))? {
+            return Err(not_ours(&self.path, "it is not an earlier output of this kind"));
         }
         self.staging.publish(&self.target).map_err(Error::io(&self.path))
     }
@@ -143,7 +140,7 @@ fn check_target(path: &Path, target: &Path, is_folder: bool, force: bool) -> Res
         if fs::read_dir(target).map_err(Error::io(path))?.next().is_none() {
             return Ok(());
         }
-    } else if FileKind::of(target).map_err(Error::io(path))? == (FileKind::Parquet { ours: false }) {
+    } else if FileKind::of(target).map_err(Error::io(path))? == FileKind::ForeignParquet {
         return Err(not_ours(path, "deconf did not write it"));
     }
     if force { Ok(()) } else { refuse("already exists; add --force to replace it") }

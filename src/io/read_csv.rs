@@ -33,7 +33,7 @@ pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
     let (text, ..) = encoding.decode(&bytes);
     let file = CsvFile::open(&text, source)?;
     let chunks = file.parse_body()?;
-    let names = file.names;
+    let CsvFile { names, delimiter, .. } = file;
     drop(text);
     drop(bytes);
 
@@ -44,7 +44,7 @@ pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
     let mut arrays: Vec<ArrayRef> = pieces.into_par_iter().map(join).collect::<Option<_>>().ok_or_else(|| {
         Error::Data(format!("{source}: a column holds more than 2 GB of text; keep only the columns that you need"))
     })?;
-    read_decimal_commas(&mut arrays);
+    read_decimal_commas(&mut arrays, delimiter);
     let columns =
         names.into_iter().zip(arrays).enumerate().filter_map(|(index, (name, array))| match name.is_empty() {
             false => Some((name, array)),
@@ -118,8 +118,7 @@ impl<'a> CsvFile<'a> {
 
     fn parse_body(&self) -> Result<Vec<Vec<Cells>>> {
         let mut ranges = self.chunk_ranges();
-        let count_lines = |range: &Range<usize>| self.text[range.clone()].bytes().filter(|&byte| byte == b'\n').count();
-        check_size(self.source, ranges.par_iter().map(count_lines).sum(), self.names.len())?;
+        check_size(self.source, ranges.par_iter().map(|range| self.count_lines(range)).sum(), self.names.len())?;
 
         let mut parsed: Vec<_> = ranges.par_iter().map(|range| self.parse_chunk(range)).collect();
         if ranges.len() > 1 && matches!(parsed.iter().find(|chunk| chunk.is_err()), Some(Err(Fault::OpenQuote(_)))) {
@@ -140,6 +139,12 @@ impl<'a> CsvFile<'a> {
         chunks.into_par_iter().zip(&ranges).map(|chunk| settle(chunk).map_err(|fault| self.explain(fault))).collect()
     }
 
+    fn count_lines(&self, range: &Range<usize>) -> usize {
+        // Counting in bytes lets the compiler compare many at once.
+        let count = |bytes: &[u8]| usize::from(bytes.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>());
+        self.text.as_bytes()[range.clone()].chunks(128).map(count).sum()
+    }
+
     fn chunk_ranges(&self) -> Vec<Range<usize>> {
         let next_cut = |&start: &usize| {
             let earliest = self.text.ceil_char_boundary(start + CHUNK_BYTES);
@@ -150,9 +155,10 @@ impl<'a> CsvFile<'a> {
     }
 
     fn parse_chunk(&self, range: &Range<usize>) -> std::result::Result<Vec<Cells>, Fault> {
+        let lines = self.count_lines(range) + 1;
         let empty_cells = |is_text: &AtomicBool| match is_text.load(Ordering::Relaxed) {
             true => Cells::Text(StringBuilder::new()),
-            false => Cells::Numbers { values: Vec::new(), whole: true },
+            false => Cells::Numbers { values: Vec::with_capacity(lines), whole: true },
         };
         let mut columns = self.is_text.iter().map(empty_cells).collect_vec();
         let mut reader = csv_reader(self.text[range.clone()].as_bytes().chain(END_MARK.as_bytes()), self.delimiter);
@@ -192,8 +198,8 @@ impl<'a> CsvFile<'a> {
             Fault::Width(start, cells) => (
                 start,
                 format!(
-                    "has {cells} cells, but the header has {}; look for a missing header cell, a `{}` inside an \
-                     unquoted value, a note below the table, or a file that was cut short",
+                    "has {cells} cells, but the header has {}; look for a missing header cell (as over R's row \
+                     names), a `{}` inside an unquoted value, a note below the table, or a file that was cut short",
                     self.names.len(),
                     char::from(self.delimiter).escape_default()
                 ),
@@ -213,6 +219,9 @@ fn csv_reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
 /// A cell's value (NaN if missing) and whether it was written as an integer, or `None` if it has to stay text.
 #[inline]
 fn parse_number(cell: &str) -> Option<(f64, bool)> {
+    if cell.is_empty() {
+        return Some((f64::NAN, true));
+    }
     let digits = cell.as_bytes().strip_prefix(b"-").unwrap_or(cell.as_bytes());
     if digits.iter().all(u8::is_ascii_digit) && !digits.is_empty() {
         let is_exact = digits.len() <= 15 && (digits[0] != b'0' || digits.len() == 1);
@@ -253,7 +262,7 @@ fn join(pieces: Vec<Cells>) -> Option<ArrayRef> {
 
 /// Turns columns like `12,5` into numbers, if the file shows that its commas mark decimals: some cell cannot be a
 /// count of thousands, and no column has decimal points. Otherwise they stay text, and using them is an error.
-fn read_decimal_commas(arrays: &mut [ArrayRef]) {
+fn read_decimal_commas(arrays: &mut [ArrayRef], delimiter: u8) {
     let has_points = |array: &ArrayRef| {
         let floats = array.as_primitive_opt::<Float64Type>();
         floats.is_some_and(|floats| floats.values().iter().any(|value| value.fract().abs() > 0.0))
@@ -262,8 +271,10 @@ fn read_decimal_commas(arrays: &mut [ArrayRef]) {
         return;
     }
     let read: Vec<_> = arrays.par_iter().map(|array| array.as_string_opt().and_then(comma_numbers)).collect();
-    if read.iter().flatten().any(|(_, is_certain)| *is_certain) {
-        for (array, (values, _)) in arrays.iter_mut().zip(read).filter_map(|(array, read)| Some((array, read?))) {
+    // Where commas also part the cells, decimal commas are unusual, and one column does not speak for another.
+    let all_are_certain = delimiter != b',' && read.iter().flatten().any(|(_, is_certain)| *is_certain);
+    for (array, read) in arrays.iter_mut().zip(read) {
+        if let Some((values, _)) = read.filter(|(_, is_certain)| *is_certain || all_are_certain) {
             *array = number_array(values, false);
         }
     }

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, new_empty_array};
+use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryArray, StringArray, new_empty_array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
@@ -39,6 +40,7 @@ pub(super) fn read_parquet(path: &Path, source: &str) -> Result<Table> {
         };
         match column.data_type() {
             DataType::Dictionary(_, values) => cast(&column, values).map_err(unreadable(source)),
+            DataType::FixedSizeBinary(16) => Ok(uuids(column.as_fixed_size_binary())),
             _ => Ok(column),
         }
     };
@@ -46,4 +48,13 @@ pub(super) fn read_parquet(path: &Path, source: &str) -> Result<Table> {
         (0..fields.len()).into_par_iter().map(|index| Ok((fields[index].name().clone(), read_column(index)?)));
     let metadata = footer.schema().metadata().get(METADATA_KEY).cloned();
     Ok(Table { metadata, ..Table::from_columns(source, columns.collect::<Result<_>>()?)? })
+}
+
+/// UUIDs as they are written in a text file, so that a patient has one id in both.
+fn uuids(column: &FixedSizeBinaryArray) -> ArrayRef {
+    let spell = |bytes: &[u8]| {
+        let digits = format!("{:02x}", bytes.iter().format(""));
+        [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-")
+    };
+    Arc::new(column.iter().map(|bytes| bytes.map(spell)).collect::<StringArray>())
 }

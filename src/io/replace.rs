@@ -9,6 +9,7 @@ use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 use parquet::file::metadata::ParquetMetaDataReader;
 
+use super::METADATA_KEY;
 use super::read::GZIP_MAGIC;
 use super::read_parquet::PARQUET_MAGIC;
 use super::write::CREATOR;
@@ -44,13 +45,26 @@ pub(super) fn foreign_entry(folder: &Path) -> io::Result<Option<PathBuf>> {
     Ok(None)
 }
 
+/// Whether `old` is empty or an earlier version of `new`, and not, say, the panel or the model that `new` came from.
+pub(super) fn is_same_kind(old: &Path, new: &Path) -> io::Result<bool> {
+    if !old.is_dir() {
+        return Ok([FileKind::Empty, FileKind::of(new)?].contains(&FileKind::of(old)?));
+    }
+    // Every kind of folder may have a report, and only its data tells which kind it is.
+    let is_data = |name: &String| !name.starts_with('.') && !name.ends_with(".html");
+    let (old, new) = (names_in(old)?, names_in(new)?);
+    Ok(!old.iter().any(is_data) || old.intersection(&new).any(is_data))
+}
+
 /// What a file is, as far as its opening tells.
 #[derive(Debug, PartialEq)]
 pub(super) enum FileKind {
     Empty,
-    /// Parquet names its writer.
+    /// Parquet that names another writer, or none.
+    ForeignParquet,
+    /// This program's Parquet, with its own metadata or without.
     Parquet {
-        ours: bool,
+        has_metadata: bool,
     },
     /// A page or a plot, by its first tag.
     Markup(String),
@@ -67,8 +81,11 @@ impl FileKind {
         }
         if opening.starts_with(PARQUET_MAGIC) {
             let footer = ParquetMetaDataReader::new().parse_and_finish(file.get_ref()).ok();
-            let creator = footer.as_ref().and_then(|footer| footer.file_metadata().created_by());
-            return Ok(Self::Parquet { ours: creator.is_some_and(|creator| creator.starts_with(CREATOR)) });
+            let ours = footer.as_ref().map(|footer| footer.file_metadata());
+            let ours = ours.filter(|file| file.created_by().is_some_and(|creator| creator.starts_with(CREATOR)));
+            return Ok(ours.map_or(Self::ForeignParquet, |file| Self::Parquet {
+                has_metadata: file.key_value_metadata().into_iter().flatten().any(|entry| entry.key == METADATA_KEY),
+            }));
         }
         let text: Box<dyn Read> =
             if opening.starts_with(GZIP_MAGIC) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };

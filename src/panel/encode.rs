@@ -58,11 +58,12 @@ impl Encoder {
         if !has_same_roles {
             return Err(panel.error("its columns do not have the roles that the model was fitted with"));
         }
-        let steps = match (self.step_seconds, panel.metadata.step_seconds) {
-            (Some(own), Some(other)) => Some((Step::Seconds(own), Step::Seconds(other))),
-            _ => self.step.zip(panel.step).filter(|(own, other)| own.seconds().is_some() == other.seconds().is_some()),
-        };
-        if let Some((own, other)) = steps.filter(|(own, other)| !own.spans(other.size())) {
+        let in_seconds = self.step_seconds.map(Step::Seconds).zip(panel.metadata.step_seconds.map(Step::Seconds));
+        let as_written =
+            self.step.zip(panel.step).filter(|(own, other)| own.seconds().is_some() == other.seconds().is_some());
+        if let Some((own, other)) =
+            in_seconds.into_iter().chain(as_written).find(|(own, other)| !own.spans(other.size()))
+        {
             return Err(panel.error(format!(
                 "its rows are {other} apart, but the model's step is {own}; give one row for each of the model's steps"
             )));

@@ -12,6 +12,7 @@ use super::transform::Sample;
 use super::{Ending, Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
 use super::{Step, Transform, Variable};
 use crate::error::Result;
+use crate::stats::{mean, variance};
 
 /// Standardised values are clipped to this many standard deviations.
 const CLIP: f64 = 10.0;
@@ -212,18 +213,16 @@ impl Scale {
         let (lowest, highest) = (transform.apply(sample.lowest), transform.apply(sample.highest));
         let (floor, ceiling) = (sample.quantile(WINSORISED), sample.quantile(1.0 - WINSORISED));
         let values = sample.sorted.iter().map(|value| transform.apply(value.clamp(floor, ceiling))).collect_vec();
-        let centre = values.iter().map(|value| value / values.len() as f64).sum::<f64>();
-        let variance = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / values.len() as f64;
+        let variance = variance(&values);
         // By its own deviation, a rare flag would be far larger than every other input.
         let is_flag = sample.is_two_valued() || floor == ceiling || !variance.is_normal();
-        let margin = highest / 4.0 - lowest / 4.0;
-        let finite = |value: f64| value.clamp(f64::MIN, f64::MAX);
+        let margin = (highest - lowest) / 4.0;
         Self {
             transform,
-            centre,
+            centre: mean(&values),
             deviation: if is_flag { 2.0 * margin } else { variance.sqrt() }.max(f64::MIN_POSITIVE),
             median: sample.quantile(0.5),
-            familiar: [lowest - margin, highest + margin].map(|edge| finite(transform.invert(edge))),
+            familiar: [lowest - margin, highest + margin].map(|edge| transform.invert(edge)),
         }
     }
 

@@ -13,6 +13,8 @@ mod resolve;
 mod roles;
 mod split;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod time;
 mod transform;
 

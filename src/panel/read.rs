@@ -6,8 +6,8 @@ use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::DataType;
 
 use super::order::{Ordered, order_rows};
-use super::resolve::{Resolver, check_complete, with_metadata};
-use super::{PANEL_FORMAT_VERSION, Panel, PanelMetadata, Roles};
+use super::resolve::{Resolver, check_complete, matches, with_metadata};
+use super::{OutcomeTiming, PANEL_FORMAT_VERSION, Panel, PanelMetadata, Roles};
 use crate::error::Result;
 use crate::io::{Table, read_table};
 
@@ -32,7 +32,7 @@ impl Panel {
     /// Validates a table. The roles given override those stored in it.
     pub fn from_table(table: Table, roles: &Roles) -> Result<Self> {
         let stored = stored_metadata(&table)?;
-        Self::build(table, PanelMetadata { roles: stored.roles.overridden_by(roles), ..stored }, Reader::User)
+        Self::build(table, PanelMetadata { roles: combine(&stored.roles, roles), ..stored }, Reader::User)
     }
 
     /// Validates an Arrow table that is described by `metadata`.
@@ -99,6 +99,19 @@ impl Panel {
         panel.table = with_metadata(panel.table, &panel.metadata);
         Ok(panel)
     }
+}
+
+/// The roles stored with a table, under those that the user gave.
+fn combine(stored: &Roles, given: &Roles) -> Roles {
+    let mut roles = stored.overridden_by(given);
+    // Asking about other outcomes must not drop the stored ones from what is adjusted for.
+    let were_inputs = roles.outcome_timing == Some(OutcomeTiming::Before) && !stored.no_outcome_history;
+    if were_inputs && given.covariates.is_empty() {
+        let has_no_role = |name: &&String| !roles.columns().any(|pattern| matches(pattern, name));
+        let former: Vec<_> = stored.outcomes.iter().filter(has_no_role).cloned().collect();
+        roles.covariates.extend(former);
+    }
+    roles
 }
 
 fn stored_metadata(table: &Table) -> Result<PanelMetadata> {

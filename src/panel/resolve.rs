@@ -22,6 +22,11 @@ pub(super) fn matches(pattern: &str, name: &str) -> bool {
     WildMatchPattern::<'*', '\0'>::new(&plain(pattern)).matches(&plain(name))
 }
 
+/// The row numbers that R and pandas save along with a table, which no pattern is meant to take.
+fn is_row_label(name: &str) -> bool {
+    matches!(name, "column 1" | "Unnamed: 0" | "...1" | "__index_level_0__")
+}
+
 /// Gives each column at most one role. A column takes the spelling by which the roles name it, so that plans,
 /// rules and a fitted model need not know how a particular file spelled it.
 pub(super) struct Resolver<'a> {
@@ -110,7 +115,7 @@ impl<'a> Resolver<'a> {
         }
         let is_open = |&index: &usize| self.claims[index].is_none_or(|claim| claim == flag);
         let open = (0..self.names.len()).filter(is_open).map(|index| &self.names[index]);
-        let found = open.filter(|name| matches(pattern, name)).cloned().collect_vec();
+        let found = open.filter(|name| matches(pattern, name) && !is_row_label(name)).cloned().collect_vec();
         if found.is_empty() {
             let columns = list_names(self.table.names());
             return Err(self.table.error(format!(

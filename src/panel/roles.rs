@@ -63,13 +63,6 @@ impl Roles {
                 _ => given.to_vec(),
             }
         };
-        let outcome_timing = given.outcome_timing.or(self.outcome_timing);
-        let mut covariates = list(&given.covariates, &self.covariates);
-        // Asking about other outcomes must not drop the former ones from what is adjusted for.
-        let were_covariates = outcome_timing == Some(OutcomeTiming::Before) && !self.no_outcome_history;
-        if were_covariates && !given.outcomes.is_empty() && given.covariates.is_empty() {
-            covariates.extend(list(&[], &self.outcomes));
-        }
         Self {
             id: given.id.clone().or(self.id.clone()),
             group: one(&given.group, &self.group),
@@ -78,10 +71,10 @@ impl Roles {
             outcomes: list(&given.outcomes, &self.outcomes),
             event: one(&given.event, &self.event),
             competing: one(&given.competing, &self.competing),
-            covariates,
+            covariates: list(&given.covariates, &self.covariates),
             statics: list(&given.statics, &self.statics),
             categorical: [&self.categorical[..], &given.categorical].concat(),
-            outcome_timing,
+            outcome_timing: given.outcome_timing.or(self.outcome_timing),
             no_outcome_history: given.no_outcome_history || self.no_outcome_history,
         }
     }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, InputRole, Panel, Roles, Step, Variable};
+use crate::stats::{mean, quantile};
 
 /// A step with fewer units than this would show the treatments of individuals.
 const FEWEST_UNITS_SHOWN: usize = 5;
@@ -143,12 +144,12 @@ impl Panel {
             (InputRole::Static, &self.statics),
         ];
         let columns = roles.iter().flat_map(|&(role, variables)| variables.iter().map(move |each| (role, each)));
-        let mut lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
+        let lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
         Summary {
             patients: self.units.patient_keys.len(),
             units: self.units.count(),
             rows: self.rows(),
-            steps_per_unit: Spread::of(&mut lengths).expect("a panel has rows"),
+            steps_per_unit: Spread::of(&lengths).expect("a panel has rows"),
             step: self.step,
             step_seconds: self.metadata.step_seconds,
             roles: self.roles().clone(),
@@ -203,8 +204,8 @@ impl Panel {
             missing: 1.0 - measured / total,
             never_measured: unmeasured.count() as f64 / self.units.count() as f64,
             binary: !values.is_empty() && variable.is_binary(),
-            mean: (!values.is_empty()).then(|| values.iter().sum::<f64>() / measured),
-            spread: Spread::of(&mut values),
+            mean: (!values.is_empty()).then(|| mean(&values)),
+            spread: Spread::of(&values),
             levels: variable.levels.iter().zip(counts).map(share).collect(),
         }
     }
@@ -228,18 +229,9 @@ impl Panel {
 }
 
 impl Spread {
-    /// Quartiles interpolate between neighbours, as R's and pandas' do.
-    fn of(values: &mut [f64]) -> Option<Self> {
-        let last = values.len().checked_sub(1)?;
-        let mut settled = 0;
-        let [min, lower_quartile, median, upper_quartile, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| {
-            let place = share * last as f64;
-            let (_, &mut below, above) =
-                values[settled..].select_nth_unstable_by(place as usize - settled, f64::total_cmp);
-            settled = place as usize;
-            let next = above.iter().copied().filter(|_| place.fract() > 0.0).reduce(f64::min).unwrap_or(below);
-            below + place.fract() * (next - below)
-        });
+    fn of(values: &[f64]) -> Option<Self> {
+        let (min, max) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
+        let [lower_quartile, median, upper_quartile] = [0.25, 0.5, 0.75].map(|level| quantile(values, level));
         Some(Self { min, lower_quartile, median, upper_quartile, max })
     }
 }

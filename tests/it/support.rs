@@ -100,3 +100,22 @@ pub fn outside_data(name: &str) -> String {
     let folder = std::env::var_os("DECONF_DATA").expect("DECONF_DATA names the folder of outside data");
     std::fs::canonicalize(Path::new(&folder).join(name)).unwrap().display().to_string()
 }
+
+/// The roles of [`ward_csv`].
+pub const WARD_ROLES: &str = "--id stay --group patient --time time --treatments drug,fluid --outcomes pressure \
+                              --outcome-timing before --covariates heart_rate,lactate --statics sex";
+
+/// A small made-up panel as a clean CSV file: 80 stays of 6 steps, two to a patient, with gaps in `lactate`.
+pub fn ward_csv() -> String {
+    use rand::RngExt;
+    let mut rng = deconf::seed::stream(1, 0);
+    let mut text = String::from("patient,stay,time,sex,heart_rate,lactate,pressure,drug,fluid\n");
+    for (stay, time) in (100..180).flat_map(|stay| (0..6).map(move |time| (stay, time))) {
+        let (patient, sex) = (stay / 2, ["F", "M"][stay / 2 % 2]);
+        let [heart_rate, lactate, pressure] = [80.0, 2.0, 70.0].map(|typical| typical * rng.random_range(0.8..1.2));
+        let lactate = if rng.random_bool(0.3) { format!("{lactate:.2}") } else { String::new() };
+        let [drug, fluid] = [0.3, 0.5].map(|chance| u8::from(rng.random_bool(chance)));
+        text += &format!("{patient},{stay},{time},{sex},{heart_rate:.1},{lactate},{pressure:.1},{drug},{fluid}\n");
+    }
+    text
+}

@@ -1,0 +1,108 @@
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::read_csv::read_csv;
+use super::*;
+use crate::error::Result;
+
+/// Saves a table in two batches and returns the file's bytes and what is read back.
+fn round_trip(name: &str, batch: &RecordBatch) -> Result<(Vec<u8>, Table)> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    let output = Output::file(&path, false)?;
+    let mut writer = output.table_writer(None, batch.schema_ref())?;
+    let half = batch.num_rows() / 2;
+    writer.write(&batch.slice(0, half))?;
+    writer.write(&batch.slice(half, batch.num_rows() - half))?;
+    writer.finish()?;
+    output.commit()?;
+    Ok((std::fs::read(&path).unwrap(), read_table(&path)?))
+}
+
+fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, column)| (name, column, true))).unwrap()
+}
+
+#[test]
+fn text_cannot_run_as_a_formula() {
+    let text = StringArray::from(vec!["=1+1", "@SUM(A1)", " -x", "-5", "a=1"]);
+    let table = batch(vec![("+name", Arc::new(text)), ("n", Arc::new(Int64Array::from(vec![-1; 5])))]);
+    let (bytes, _) = round_trip("t.csv", &table).unwrap();
+    assert_eq!(bytes, b"'+name,n\n'=1+1,-1\n'@SUM(A1),-1\n' -x,-1\n-5,-1\na=1,-1\n");
+    assert_eq!(round_trip("t.parquet", &table).unwrap().1.batch, table);
+}
+
+#[test]
+fn nan_is_missing_where_that_is_allowed_and_an_error_elsewhere() {
+    let column: ArrayRef = Arc::new(Float64Array::from(vec![1.0, f64::NAN]));
+    let (_, read) = round_trip("t.parquet", &batch(vec![("x", column.clone())])).unwrap();
+    assert_eq!(read.batch.column(0).null_count(), 1);
+    let required = RecordBatch::try_from_iter([("estimate", column)]).unwrap();
+    assert!(round_trip("t.csv", &required).unwrap_err().to_string().contains("`estimate`"));
+}
+
+#[test]
+fn a_table_of_several_row_groups_comes_back_whole() {
+    let table = batch(vec![("n", Arc::new(Int64Array::from_iter_values((0..1_100_000).map(|row| row / 1000))))]);
+    assert!(round_trip("t.parquet", &table).unwrap().1.batch == table);
+}
+
+#[test]
+fn chunks_agree_on_types_and_on_line_breaks_inside_cells() {
+    for note in ["some plain note of some length", "\"a note\nthat runs\non\nfor\nlines\""] {
+        let rows: String = (0..70_000).map(|row| format!("{row},1.50,{row},{note}\n")).collect();
+        let table = read_csv(format!("id,code,x,note\n{rows}007,V30,0.5,\n").into(), "t").unwrap();
+        let text = |name, row| table.column(name).unwrap().as_string::<i32>().value(row).to_owned();
+        assert_eq!(table.batch.num_rows(), 70_001);
+        assert_eq!([text("id", 5), text("id", 70_000), text("code", 5)], ["5", "007", "1.50"]);
+        assert_eq!(text("note", 69_999), note.trim_matches('"'));
+        assert_eq!(table.numbers("x").unwrap()[69_999..], [69_999.0, 0.5]);
+    }
+}
+
+#[test]
+fn a_folder_does_not_replace_one_of_another_kind() {
+    let scratch = tempfile::tempdir().unwrap();
+    let write = |data: &str| {
+        let output = Output::folder(&scratch.path().join("out"), true)?;
+        [data, "report.html"].iter().try_for_each(|name| output.write(name, ""))?;
+        output.commit()
+    };
+    write("model/manifest.json").unwrap();
+    write("model/manifest.json").unwrap();
+    assert!(write("effects.json").is_err());
+    assert!(scratch.path().join("out/model/manifest.json").exists());
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn what_is_written_is_read_back(
+        rows in prop::collection::vec((any::<i32>(), prop::option::of(-1e9..1e9f64), "[é-ü][a-z,;\t\"'\n 0-9]{0,6}z"), 1..40),
+        name in prop::sample::select(vec!["t.csv", "t.tsv", "t.csv.gz", "t.parquet"]),
+    ) {
+        let table = batch(vec![
+            ("id", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| i64::from(row.0))))),
+            ("x", Arc::new(Float64Array::from_iter(rows.iter().map(|row| row.1)))),
+            ("note", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.2)))),
+        ]);
+        let read = round_trip(name, &table).unwrap().1;
+        for (column, written) in ["id", "x", "note"].into_iter().zip(table.columns()) {
+            prop_assert_eq!(labels(read.column(column).unwrap()), labels(written));
+        }
+    }
+
+    #[test]
+    fn no_text_makes_the_reader_panic(text in "[ab01.,;\t\" \r\n\u{feff}é#\\-]{0,80}", byte: u8, place in 0..200usize) {
+        let mut bytes = text.into_bytes();
+        bytes.get_mut(place).into_iter().for_each(|damaged| *damaged = byte);
+        match read_csv(bytes, "t.csv") {
+            Ok(table) => prop_assert!(table.batch.num_columns() > 0),
+            Err(error) => prop_assert!(error.to_string().starts_with("t.csv: ")),
+        }
+    }
+}
