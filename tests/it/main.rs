@@ -1,6 +1,9 @@
 //! Tests that drive the binary, each in a scratch folder of its own.
 
 mod effect;
+mod faults;
+mod files;
 mod inspect;
+mod schemas;
 mod simulate;
 mod support;
