@@ -12,7 +12,7 @@ use super::Context;
 use super::args::{ConfigArgs, OutputArgs};
 use super::text::table;
 
-/// The most steps in a table; the files have them all.
+/// The steps in a table after the first two; the files have them all.
 const STEPS_SHOWN: usize = 4;
 
 /// Estimate the population effects of treatment plans, with confidence intervals

@@ -23,6 +23,8 @@ use crate::propensity::Adjustment;
 const TRUNCATION_LEVELS: [f64; 4] = [1.0, 0.999, 0.99, 0.95];
 /// The standard errors by which the modelled natural course may miss the data.
 const NATURAL_TOLERANCE: f64 = 3.0;
+/// A miss of this many standard deviations does not count, however large the cohort.
+const TRIFLE: f64 = 0.02;
 
 /// The results of [`estimate_effects`].
 #[derive(Debug, Clone)]
@@ -192,6 +194,7 @@ impl Fitted<'_> {
     fn natural_course(&self) -> Vec<NaturalCourse> {
         let estimators = [EffectEstimator::Crude, EffectEstimator::Weighted, EffectEstimator::GComputation];
         let methods = estimators.map(|estimator| self.method(estimator, 1.0));
+        let tolerance = NATURAL_TOLERANCE.max(TRIFLE * (self.origins.len() as f64).sqrt());
         let compare = |(target, step): (&Target, usize)| {
             let [observed, weighted, modelled] = methods.each_ref().map(|method| self.mean(method, 0, target, step));
             let (observed, weighted, modelled) = (observed?.value, weighted?, modelled?.value);
@@ -202,7 +205,7 @@ impl Fitted<'_> {
                 observed,
                 weighted: weighted.value,
                 modelled,
-                agrees: error == 0.0 || (modelled - weighted.value).abs() <= NATURAL_TOLERANCE * error,
+                agrees: error == 0.0 || (modelled - weighted.value).abs() <= tolerance * error,
             })
         };
         self.quantities().into_par_iter().filter_map(compare).collect()

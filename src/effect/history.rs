@@ -1,5 +1,7 @@
 //! What rules and model terms read from a panel.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use crate::error::{Error, Result};
@@ -16,7 +18,7 @@ pub struct Place {
 
 /// A column that is known before the treatment of the row that it is read at.
 pub struct Column<'a> {
-    variable: std::borrow::Cow<'a, Variable>,
+    variable: Cow<'a, Variable>,
     /// The last value known at each row; empty if none is missing.
     carried: Vec<f64>,
     /// For a treatment, its index.
@@ -86,7 +88,10 @@ impl<'a> History<'a> {
     /// Makes a reading ready. Refuses what is not known before the row's treatment.
     pub fn admit(&mut self, reading: &Reading) -> Result<()> {
         let (panel, name) = (self.panel, &reading.column);
-        let find = |variables: &[Variable]| variables.iter().position(|variable| same_name(&variable.name, name));
+        let known = || panel.covariates.iter().chain(&panel.statics).chain(&panel.outcomes).chain(&panel.treatments);
+        let found = known().find(|own| own.name == *name).or(known().find(|own| same_name(&own.name, name)));
+        let find =
+            |variables: &[Variable]| variables.iter().position(|own| found.is_some_and(|found| found.name == own.name));
         let (treatment, outcome) = (find(&panel.treatments), find(&panel.outcomes));
         let follows =
             treatment.is_some() || (outcome.is_some() && panel.roles().outcome_timing == Some(OutcomeTiming::After));
@@ -98,11 +103,10 @@ impl<'a> History<'a> {
         if self.columns.iter().any(|(own, _)| own == name) {
             return Ok(());
         }
-        let known = || panel.covariates.iter().chain(&panel.statics).chain(&panel.outcomes).chain(&panel.treatments);
-        let variable = match known().find(|own| own.name == *name).or(known().find(|own| same_name(&own.name, name))) {
-            Some(variable) => std::borrow::Cow::Borrowed(variable),
+        let variable = match found {
+            Some(variable) => Cow::Borrowed(variable),
             None if panel.roles().time.as_ref().is_some_and(|time| same_name(time, name)) => {
-                std::borrow::Cow::Owned(panel.variable(name)?)
+                Cow::Owned(panel.variable(name)?)
             }
             None => {
                 return Err(Error::Data(format!(
@@ -143,7 +147,7 @@ impl<'a> History<'a> {
             return match treatment {
                 _ if reading.measured => 0.0,
                 Some(index) if row + 1 == first + reading.lag => {
-                    let unit = self.panel.units.starts.partition_point(|&start| start < first);
+                    let unit = self.panel.units.unit_of(first);
                     (self.earlier[unit] >> index & 1) as f64
                 }
                 Some(_) => 0.0,

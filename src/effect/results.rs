@@ -182,7 +182,7 @@ pub struct NaturalCourse {
     pub weighted: f64,
     /// The mean by g-computation.
     pub modelled: f64,
-    /// Whether the last two are within three standard errors.
+    /// Whether the last two are within three standard errors, or differ by a trifle.
     pub agrees: bool,
 }
 

@@ -22,8 +22,8 @@ use crate::plan::{Plan, Reading, Rule};
 /// Treatments are held as the bits of one number.
 const MOST_TREATMENTS: usize = 64;
 const USUAL_HORIZON: usize = 5;
-/// Bounds the memory of the iterated regressions: rows in the window, times steps, outcomes and plans.
-const MOST_CELLS: f64 = 8e9;
+/// The most expected values that the iterated regressions may hold: about 8 GB.
+const MOST_CELLS: f64 = 2e9;
 
 /// The terms of each model. Learned models share theirs.
 pub struct FeatureSets {
@@ -97,8 +97,12 @@ impl<'a> Study<'a> {
         } else {
             settings.steps.iter().copied().sorted().dedup().collect()
         };
-        let cells = [window.origins.len(), horizon, steps.len(), chosen.len() + 3, plans.len()];
-        if cells.iter().map(|&count| count as f64).product::<f64>() > MOST_CELLS {
+        let rows_on = |&origin: &u32| {
+            let slot = &window.slots[origin as usize];
+            horizon.min(encoded.units.rows(slot.unit as usize).end - slot.row as usize)
+        };
+        let per_step = window.origins.iter().map(rows_on).sum::<usize>() + 2 * window.origins.len() * plans.len();
+        if per_step as f64 * (steps.len() * (chosen.len() + 3)) as f64 > MOST_CELLS {
             return Err(Error::Usage(format!(
                 "{} origins by {} steps are too many to hold; name the steps that you need with `--steps`",
                 window.origins.len(),

@@ -11,7 +11,7 @@ use super::{OutcomeKind, Support};
 use crate::stats::effective_sample_size;
 
 /// Below this many effective patients, intervals from influence values are too narrow.
-const FEWEST_PATIENTS: f64 = 30.0;
+const FEWEST_PATIENTS: f64 = 20.0;
 /// The fewest followers with, and without, a binary outcome.
 const FEWEST_EVENTS: usize = 5;
 /// The largest share of the population for which the regressions alone may speak.

@@ -127,6 +127,9 @@ impl Followers<'_> {
         let (nuisance, negligible) = (self.nuisance, negligible_chance(self.origins.len()));
         let mut unlikely = 0.0;
         let weight = |(&origin, &weight): (&u32, &f32)| {
+            if weight == 0.0 {
+                return 0.0;
+            }
             let slot = self.origins[origin as usize] as usize + offset;
             let (chance, is_measured) =
                 (nuisance.measurement(outcome, slot), !nuisance.study.outcomes[outcome].values[slot].is_nan());

@@ -101,7 +101,7 @@ impl Study<'_> {
             ));
         }
         if patients < SMALL_COHORT {
-            warnings.push(format!("{patients} patients are too few for clinical conclusions: so few cannot show how treatment was chosen, so confounding remains."));
+            warnings.push(format!("{patients} patients are too few for clinical conclusions: they cannot show how treatment was chosen, so confounding remains."));
         }
         warnings
     }
@@ -110,7 +110,9 @@ impl Study<'_> {
         let (window, names) = (&self.window, &self.encoded.treatment_names);
         let mut notes = vec![];
         let left_out = self.plans.iter().flat_map(|plan| plan.left_out()).unique().collect_vec();
-        if !left_out.is_empty() {
+        if !left_out.is_empty() && self.settings.plans.is_empty() {
+            notes.push("While one treatment is set, the others follow their natural course.".into());
+        } else if !left_out.is_empty() {
             notes.push(format!(
                 "Where a plan leaves a treatment out ({}), it follows its natural course.",
                 left_out.join(", ")
@@ -125,7 +127,7 @@ impl Study<'_> {
         let unknown =
             names.iter().filter(|name| reads_back(name) && earlier_column(self.panel, name).is_none()).join(", ");
         if starts_first && window.longest > 1 && !unknown.is_empty() {
-            notes.push(format!("Before a unit's first row, {unknown} counts as not given."));
+            notes.push(format!("Taken as not given before a unit's first row: {unknown}."));
         }
         let late = window
             .origins

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::ridge::{Fill, FoldTable, Noise, Ridge, Shrink, total};
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::nn::{Perceptron, PerceptronSettings, Targets};
+use crate::nn::{self, Perceptron, PerceptronSettings, Targets};
 use crate::seed;
 use crate::stats::{Family, logit, mean, softplus, variance};
 
@@ -159,7 +159,9 @@ fn fit_logistic(table: &FoldTable, shrink: &[Shrink], y: &[f32]) -> Vec<Matrix<f
             let fit: Vec<f64> = fit.iter().zip(proposal.values()).map(|(old, new)| old + share * (new - old)).collect();
             let index = index.iter().zip(proposed_index.values()).map(|(old, new)| old + share as f32 * (new - old));
             let index: Vec<f32> = index.collect();
-            let losses = index.iter().zip(y).map(|(&index, &y)| loss(Family::Logistic, index, y));
+            let mut soft = vec![];
+            nn::softplus(&index, &mut soft);
+            let losses = itertools::izip!(&index, y, soft).map(|(index, y, soft)| f64::from(soft - y * index));
             (losses.sum::<f64>() + ridge.cost(&fit), fit, index)
         };
         let before = moved(0.0).0;

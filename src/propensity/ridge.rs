@@ -117,7 +117,13 @@ impl FoldTable {
                 product.resize(count, targets);
                 let left = self.values.view(first..first + count);
                 multiply(product.view_mut(0..count), Onto::Zero, left, right.view(0..self.width));
-                out.chunks_exact_mut(targets).enumerate().for_each(|(at, out)| out.copy_from_slice(product.row(at)));
+                if targets == 1 {
+                    out.iter_mut().enumerate().for_each(|(at, out)| *out = product.row(at)[0]);
+                } else {
+                    out.chunks_exact_mut(targets)
+                        .enumerate()
+                        .for_each(|(at, out)| out.copy_from_slice(product.row(at)));
+                }
             });
         }
         result

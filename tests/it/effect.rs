@@ -82,7 +82,7 @@ fn with_no_plan_each_treatment_is_compared_over_all_rows_on_any_number_of_thread
 fn a_small_cohort_gets_reasons_instead_of_primary_estimates() {
     let scratch = icu("--patients 60 --steps 8", "--substitutes 0");
     let run = scratch.ok(&format!("{EFFECT} {QUESTION} --after-event last"));
-    assert_mentions(&run.stdout, &["not supported", "No primary estimate of", "30 are needed"]);
+    assert_mentions(&run.stdout, &["not supported", "No primary estimate of", "20 are needed"]);
     assert_mentions(&run.stderr, &["too few for clinical conclusions"]);
     assert_mentions(&scratch.read("out/report.html"), &["The data cannot answer this question"]);
     assert!(list(&scratch.read_json("out/effects.json"), "estimates").iter().all(|own| own["primary"] == false));

@@ -6,14 +6,17 @@ use itertools::Itertools;
 pub use tables::TextTable;
 use tables::{cell, display_scale, label, last_step};
 
-use super::toolkit::format::{ABSENT, count};
+use super::toolkit::format::{count, percent};
 use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};
-use crate::effect::{EffectEstimator, Effects, Estimand, Estimate, Measure, NaturalCourse, PlanSummary, Support};
+use crate::effect::{Effects, Estimand, Estimate, Measure, NaturalCourse, PlanSummary, Support};
 
 /// The report on population effects, as one offline HTML file.
 pub fn effect_page(effects: &Effects) -> String {
     let findings = &effects.findings;
-    let subtitle = format!("{} origins of {} patients", count(findings.origins), count(findings.patients));
+    let mut subtitle = format!("{} patients", count(findings.patients));
+    if findings.origins > findings.patients {
+        subtitle += &format!(", {} origins", count(findings.origins));
+    }
     let mut page = Page::new("Population effects", subtitle);
     question(effects, page.section("The question"));
     answer(effects, page.section("Estimates"));
@@ -57,7 +60,7 @@ fn question(effects: &Effects, section: &mut Section) {
 fn answer(effects: &Effects, section: &mut Section) {
     section.paragraph("These are the primary, doubly robust estimates, with 95% confidence intervals.");
     for estimand in &effects.estimands {
-        section.heading(effects.heading(estimand)).table(effects.primary_table(estimand, 5).into());
+        section.heading(effects.heading(estimand)).table(effects.primary_table(estimand, 4).into());
         let charts =
             [Measure::Mean, Measure::Difference].into_iter().filter_map(|measure| curves(effects, estimand, measure));
         let reading =
@@ -105,11 +108,15 @@ fn forest(effects: &Effects, estimand: &Estimand) -> Forest {
     Forest::new(if measure == Measure::Mean { axis } else { axis.rule(0.0) }).titled(title)
 }
 
-fn add_row(forest: &mut Forest, name: &str, estimand: &Estimand, estimate: &Estimate) {
+fn mark(key: &str, estimand: &Estimand, estimate: &Estimate) -> Mark {
     let [value, lower, upper] = [Some(estimate.estimate), estimate.lower, estimate.upper]
         .map(|value| display_scale(estimand, estimate.measure) * value.unwrap_or(f64::NAN));
+    Mark::interval(key, value, lower, upper)
+}
+
+fn add_row(forest: &mut Forest, name: &str, estimand: &Estimand, estimate: &Estimate) {
     let (key, colour) = if estimate.primary { ("primary", Colour::Nth(0)) } else { ("for comparison", Colour::Grey) };
-    forest.row(name, [Mark::interval(key, value, lower, upper).colour(colour)], cell(estimand, estimate));
+    forest.row(name, [mark(key, estimand, estimate).colour(colour)], cell(estimand, estimate));
 }
 
 fn contrast(plan: &PlanSummary) -> String {
@@ -139,25 +146,31 @@ fn estimators(effects: &Effects, section: &mut Section) {
         Figure::new("Every estimator at the last step", reading).with_all(effects.estimands.iter().filter_map(chart)),
     );
 
-    let levels = effects.truncation.iter().map(|own| own.level).dedup().collect_vec();
-    let name = |&level: &f64| {
-        if level == 1.0 { "no cap".into() } else { format!("cap at {}%", (1000.0 * level).round() / 10.0) }
+    section.figure(truncation(effects));
+}
+
+fn truncation(effects: &Effects) -> Figure {
+    let chart = |estimand: &Estimand| {
+        let mut forest = forest(effects, estimand);
+        let estimates = effects.truncation.iter().filter(|own| own.estimate.outcome == estimand.outcome);
+        for plan in effects.headlines().0 {
+            let levels = estimates.clone().filter(|own| own.estimate.plan == plan.name).chunk_by(|own| own.level);
+            for (level, estimates) in &levels {
+                let name = if level == 1.0 {
+                    forest.heading(contrast(plan));
+                    "no cap".into()
+                } else {
+                    format!("cap at {}", percent(level))
+                };
+                let marks = estimates.map(|own| mark(&own.estimate.method(), estimand, &own.estimate));
+                forest.row(name, marks.collect_vec(), "");
+            }
+        }
+        (estimates.count() > 0).then_some(forest)
     };
-    let mut table = Table::new(["outcome", "plan"].map(String::from).into_iter().chain(levels.iter().map(name)));
-    for (estimand, plan) in effects.estimands.iter().cartesian_product(&plans) {
-        let at_level = |&level: &f64| {
-            let mut estimates = effects.truncation.iter().filter(|own| own.level == level).map(|own| &own.estimate);
-            let found = estimates.find(|own| {
-                own.estimator == EffectEstimator::Tmle && own.outcome == estimand.outcome && own.plan == plan.name
-            });
-            found.map_or(ABSENT.into(), |estimate| cell(estimand, estimate))
-        };
-        table.row([label(estimand, measure), plan.name.clone()].into_iter().chain(levels.iter().map(at_level)));
-    }
-    section
-        .heading("TMLE with the weights capped")
-        .paragraph("A cap trades noise for confounding. An estimate that moves much with it rests on a few patients.")
-        .table(table);
+    let reading = "The weights are capped at a quantile, which trades noise for confounding. An estimate that moves \
+                   much with the cap rests on a few patients.";
+    Figure::new("With the weights capped", reading).with_all(effects.estimands.iter().filter_map(chart))
 }
 
 fn subgroups(effects: &Effects, section: &mut Section) {
@@ -205,8 +218,9 @@ fn support(effects: &Effects, section: &mut Section) {
             chart("followers", |own| own.followers as f64),
             chart("effective patients", |own| own.effective_sample_size),
         ];
-        section
-            .figure(Figure::new("Support by step", "A primary estimate needs 30 effective patients.").with_all(charts));
+        section.figure(
+            Figure::new("Support by step", "Where these fall low, primary estimates are withheld.").with_all(charts),
+        );
     }
 }
 

@@ -23,10 +23,12 @@ impl TextTable {
     }
 }
 
-/// At most `most` of the steps, evenly spread, with the last.
+/// The first two steps, where effects often are largest, and about `most` more up to the last.
 fn spread(steps: &[usize], most: usize) -> Vec<usize> {
     let stride = steps.len().div_ceil(most).max(1);
-    steps.iter().copied().rev().step_by(stride).rev().collect()
+    let is_shown =
+        |at: usize| steps.len() <= most + 2 || at < 2 || (at + 1).is_multiple_of(stride) || at + 1 == steps.len();
+    (0..steps.len()).filter(|&at| is_shown(at)).map(|at| steps[at]).collect()
 }
 
 pub(super) fn last_step(estimand: &Estimand) -> usize {
@@ -88,7 +90,7 @@ impl Effects {
         )
     }
 
-    /// An outcome's primary estimates with their 95% intervals, at up to `most` steps.
+    /// An outcome's primary estimates with their 95% intervals, at the first steps and about `most` more.
     pub fn primary_table(&self, estimand: &Estimand, most: usize) -> TextTable {
         let has = |measure: &Measure| {
             let mut estimates = self.findings.estimates.iter();
@@ -155,12 +157,12 @@ impl Effects {
         TextTable::new(["subgroup", "plan", "origins", &what], rows)
     }
 
-    /// Each plan's support at up to `most` steps, and at the first.
+    /// Each plan's support at the first steps and about `most` more.
     pub fn support_table(&self, most: usize) -> TextTable {
         let (support, steps) = (&self.findings.support, spread(&(1..=self.horizon).collect_vec(), most));
         let measured =
             support.iter().take(1).flat_map(|own| own.measured.keys()).map(|name| format!("{name} measured"));
-        let rows = support.iter().filter(|own| own.step == 1 || steps.contains(&own.step)).map(|own| {
+        let rows = support.iter().filter(|own| steps.contains(&own.step)).map(|own| {
             let plan = if own.step == 1 { own.plan.clone() } else { String::new() };
             let cells = [
                 plan,
