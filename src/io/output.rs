@@ -97,8 +97,12 @@ impl Output {
         let draft = self.staging.draft();
         seal(&draft).map_err(Error::io(&self.path))?;
         check_target(&self.path, &self.target, self.is_folder, self.force)?;
-        if self.target.exists() && !is_same_kind(&self.target, &draft).map_err(Error::io(&self.path))? {
-            return Err(not_ours(&self.path, "it is not an earlier output of this kind"));
+        if let Ok(old) = fs::metadata(&self.target) {
+            if !is_same_kind(&self.target, &draft).map_err(Error::io(&self.path))? {
+                return Err(not_ours(&self.path, "it is not an earlier output of this kind"));
+            }
+            // An output that its owner has made private stays private.
+            fs::set_permissions(&draft, old.permissions()).map_err(Error::io(&self.path))?;
         }
         self.staging.publish(&self.target).map_err(Error::io(&self.path))
     }

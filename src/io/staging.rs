@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use crate::error::{Error, Result};
 
 const LOCK: &str = "lock";
+/// How the name of each run's own folder begins.
+const RUN: &str = "deconf-run-";
 
 /// The hidden folders of this process. Held while one is removed or its output is moved into place.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -46,13 +48,14 @@ impl Staging {
         let folder = target.with_file_name(name);
         let mut folders = unfinished();
         fs::create_dir_all(&folder).map_err(Error::io(shown))?;
-        let lock = File::create(folder.join(LOCK)).map_err(Error::io(shown))?;
+        let lock = File::options().create(true).truncate(false).write(true).open(folder.join(LOCK));
+        let lock = lock.map_err(Error::io(shown))?;
         match lock.try_lock() {
             Ok(()) if !is_unlinked(&lock) => clear_killed_runs(&folder).map_err(Error::io(shown))?,
             Err(TryLockError::Error(_)) => {}
             _ => return Err(Error::Failed(format!("{}: another run is writing this output", shown.display()))),
         }
-        let own = TempDir::new_in(&folder).map_err(Error::io(shown))?;
+        let own = TempDir::with_prefix_in(RUN, &folder).map_err(Error::io(shown))?;
         folders.push(folder.clone());
         Ok(Self { folder, own, _lock: lock })
     }
@@ -105,7 +108,7 @@ fn is_unlinked(lock: &File) -> bool {
 fn clear_killed_runs(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_type()?.is_dir() {
+        if entry.file_name().to_string_lossy().starts_with(RUN) {
             fs::remove_dir_all(entry.path())?;
         }
     }

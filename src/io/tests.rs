@@ -77,6 +77,19 @@ fn a_folder_does_not_replace_one_of_another_kind() {
     assert!(scratch.path().join("out/model/manifest.json").exists());
 }
 
+#[test]
+#[cfg(unix)]
+fn a_private_output_stays_private_when_it_is_replaced() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("t.csv");
+    Output::file(&path, false).unwrap().save("x\n1\n").unwrap();
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
+    Output::file(&path, true).unwrap().save("x\n2\n").unwrap();
+    assert_eq!(std::fs::read(&path).unwrap(), b"x\n2\n");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
 proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
