@@ -84,8 +84,20 @@ impl Variable {
     }
 
     pub(super) fn first_not_binary(&self) -> Option<usize> {
-        self.values.iter().position(|&value| value != 0.0 && value != 1.0 && !value.is_nan())
+        // One comparison, false for NaN too, in place of branches that 0 and 1 would make unpredictable.
+        self.values.iter().position(|value| (value * (value - 1.0)).abs() > 0.0)
     }
+}
+
+/// Removes NaN without a branch, since gaps in health records come too irregularly to predict.
+pub(super) fn drop_missing(values: &mut Vec<f64>) {
+    let mut kept = 0;
+    for index in 0..values.len() {
+        let value = values[index];
+        values[kept] = value;
+        kept += usize::from(!value.is_nan());
+    }
+    values.truncate(kept);
 }
 
 /// A long table, one row per unit and step, validated and sorted by unit and time.

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::drop_missing;
 use super::split::Splitter;
 use super::transform::Sample;
 use super::{Ending, Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
@@ -165,7 +166,7 @@ impl ColumnCode {
         let mut values = Vec::with_capacity(training.iter().map(Range::len).sum());
         training.iter().for_each(|rows| values.extend_from_slice(&variable.values[rows.start..rows.end - delay]));
         let rows = values.len();
-        values.retain(|value| !value.is_nan());
+        drop_missing(&mut values);
         let code = match Sample::of(&values) {
             None => Code::Absent,
             Some(_) if !variable.levels.is_empty() => Code::Categorical(seen_levels(&values, &variable.levels)),

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::drop_missing;
 use super::{Ending, InputRole, Panel, Roles, Step, Variable};
 use crate::stats::{mean, quantile};
 
@@ -172,14 +173,15 @@ impl Panel {
 
     fn summarise_treatment(&self, treatment: &Variable) -> TreatmentSummary {
         let units = self.units.spans().map(|rows| &treatment.values[rows]);
-        let changes =
-            |change: [f64; 2]| units.clone().flat_map(|unit| unit.windows(2)).filter(|pair| **pair == change).count();
+        let changes = |change: f64| -> usize {
+            units.clone().map(|unit| unit.windows(2).filter(|pair| pair[1] - pair[0] == change).count()).sum()
+        };
         TreatmentSummary {
             name: treatment.name.clone(),
             share_of_rows: treatment.measured().sum::<f64>() / treatment.measured().count().max(1) as f64,
             share_of_units: units.clone().filter(|unit| unit.contains(&1.0)).count() as f64 / units.len() as f64,
-            starts: changes([0.0, 1.0]),
-            stops: changes([1.0, 0.0]),
+            starts: changes(1.0),
+            stops: changes(-1.0),
         }
     }
 
@@ -189,7 +191,7 @@ impl Panel {
             _ => variable.values.clone(),
         };
         let total = values.len() as f64;
-        values.retain(|value| !value.is_nan());
+        drop_missing(&mut values);
         let measured = values.len() as f64;
         let mut counts = vec![0.0; variable.levels.len()];
         if !counts.is_empty() {
@@ -230,7 +232,8 @@ impl Panel {
 
 impl Spread {
     fn of(values: &[f64]) -> Option<Self> {
-        let (min, max) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
+        let first = *values.first()?;
+        let (min, max) = values.iter().fold((first, first), |(min, max), &value| (value.min(min), value.max(max)));
         let [lower_quartile, median, upper_quartile] = [0.25, 0.5, 0.75].map(|level| quantile(values, level));
         Some(Self { min, lower_quartile, median, upper_quartile, max })
     }

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::drop_missing;
+
 /// Quantiles are taken from at most this many values.
 const SAMPLE: usize = 1 << 15;
 /// A column is clearly skewed if its upper tail is this many times as long as its lower one, as is a log-normal
@@ -25,7 +27,8 @@ pub enum Transform {
 impl Transform {
     /// Chooses from quantiles, so that a few wild values do not decide. NaN is skipped.
     pub fn fit(values: impl IntoIterator<Item = f64>) -> Self {
-        let values: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
+        let mut values = Vec::from_iter(values);
+        drop_missing(&mut values);
         Sample::of(&values).map_or(Self::Identity, |sample| sample.transform())
     }
 
