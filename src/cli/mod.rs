@@ -1,11 +1,13 @@
 //! The command line. Each command has a file: arguments in, one library call, results out.
 
+mod ablation;
 mod args;
 mod augment;
 mod check;
 mod completions;
 mod context;
 mod effect;
+mod experiment;
 mod fit;
 mod inspect;
 mod predict;
@@ -48,6 +50,7 @@ enum Command {
     Augment(augment::Args),
     Predict(predict::Args),
     Effect(effect::Args),
+    Experiment(experiment::Args),
     Completions(completions::Args),
 }
 
@@ -61,6 +64,7 @@ impl Command {
             Self::Augment(args) => augment::run(args, context),
             Self::Predict(args) => predict::run(args, context),
             Self::Effect(args) => effect::run(args, context),
+            Self::Experiment(args) => experiment::run(args, context),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,8 +1,10 @@
 //! The factor model that infers substitute confounders, and its checks.
 
+mod ablation;
 pub mod checks;
 mod network;
 mod settings;
 
+pub use ablation::{Ablation, OverSeeds, Variant, VariantResult};
 pub use network::{FactorModel, Inference};
 pub use settings::{FactorSettings, Memory};

@@ -1,5 +1,6 @@
 //! Each command as one call: it runs the stages in order and writes their outputs.
 
+mod ablation;
 mod check;
 mod effect;
 mod fit;
@@ -9,6 +10,7 @@ mod predict;
 mod simulate;
 mod tune;
 
+pub use ablation::ablation;
 pub use check::{CheckPatients, check, check_file};
 pub use effect::{effect, effect_files, write_effects};
 pub use fit::{fit, fit_file};

@@ -1,9 +1,11 @@
 //! Tests that drive the binary, each in a scratch folder of its own.
 
+mod checks;
 mod effect;
 mod faults;
 mod files;
 mod inspect;
+mod report;
 mod schemas;
 mod simulate;
 mod support;

@@ -16,6 +16,7 @@ use crate::support::Scratch;
 /// Every format, by the name of its file. A table's schema is that of one row.
 fn formats() -> BTreeMap<&'static str, Schema> {
     BTreeMap::from([
+        ("ablation", written::<deconf::factor::Ablation>()),
         ("augment", augmented_row()),
         ("augment-summary", written::<deconf::workflow::AugmentSummary>()),
         ("checks", written::<deconf::factor::checks::Checks>()),

@@ -50,6 +50,7 @@ pub(super) fn test(sample: &Sample, logits: &Matrix) -> Dependence {
         p_value: Some(if pairs.len() == 1 { of_sum } else { (2.0 * of_sum.min(of_least)).min(1.0) }),
         flagged: false,
         typical_correlation: Some((squares(&|correlation, _| correlation) - noise).max(0.0).sqrt()),
+        typical_without_history: None,
         detectable_correlation: Some((noise * needed / count).sqrt().min(1.0)),
         patients: sample.patient_count(),
         rows: sample.rows.len(),

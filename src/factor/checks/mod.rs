@@ -105,6 +105,8 @@ pub fn run(
         }
         let probes = Probes::fit(&sample, seed)?;
         checks.dependence = dependence::test(&sample, &probes.best_logits);
+        checks.dependence.typical_without_history =
+            probes.logits_without_history.and_then(|logits| dependence::test(&sample, &logits).typical_correlation);
         if let Some(inference) = inference {
             let replicated = predictive::check(&sample, inference, settings, seed);
             checks.overfitting = overfitting;

@@ -33,6 +33,8 @@ pub(super) struct Gains {
 pub(super) struct Probes {
     /// The model's log-odds, corrected by all that is known before the row's treatment.
     pub best_logits: Matrix,
+    /// The same, corrected by the model's own inputs alone; `None` without a factor model.
+    pub logits_without_history: Option<Matrix>,
     /// One per treatment; empty without a factor model.
     pub gains: Vec<Gains>,
     pub substitute_overall: Option<Gain>,
@@ -44,7 +46,12 @@ impl Probes {
         let probe = |columns, offsets| terms.cross_fit(sample, columns, offsets, seed);
         let everything = 0..terms.values.columns();
         if sample.inference.is_none() {
-            return Ok(Self { best_logits: probe(everything, None)?, gains: Vec::new(), substitute_overall: None });
+            return Ok(Self {
+                best_logits: probe(everything, None)?,
+                logits_without_history: None,
+                gains: Vec::new(),
+                substitute_overall: None,
+            });
         }
         let model = Some(&sample.logits);
         let jobs = [
@@ -53,7 +60,7 @@ impl Probes {
             (0..terms.inputs.end, None),
             (0..terms.logits.start, None),
         ];
-        let mut logits: Vec<Matrix> =
+        let logits: Vec<Matrix> =
             jobs.into_par_iter().map(|(columns, offsets)| probe(columns, offsets)).collect::<Result<_>>()?;
         let losses = |logits: &Matrix| sample.losses(logits, sample.held_out());
         let [own, history, inputs, without, with] =
@@ -71,10 +78,13 @@ impl Probes {
                 substitute: Gain::between(&without, &with, patients),
             }
         });
+        // With many useless terms, the probe of the history can do worse than the one without it.
+        let best = usize::from(mean(inputs.values()) < mean(history.values()));
         Ok(Self {
             gains: gains.collect(),
             substitute_overall: Some(Gain::between(&row_means(&without), &row_means(&with), patients)),
-            best_logits: logits.swap_remove(0),
+            best_logits: logits[best].clone(),
+            logits_without_history: Some(logits[1].clone()),
         })
     }
 }

@@ -185,6 +185,8 @@ pub struct Dependence {
     pub flagged: bool,
     /// The root mean square of the pairs' correlations, less what noise contributes.
     pub typical_correlation: Option<f64>,
+    /// The same given only the row's inputs and the substitute. Any excess is shared history that the model forgot.
+    pub typical_without_history: Option<f64>,
     /// The typical correlation that this many rows would show four times in five.
     pub detectable_correlation: Option<f64>,
     /// The patients tested. They may include training patients.

@@ -27,14 +27,15 @@ struct World {
     /// Each treatment's loading on a hidden cause that is fresh in every row.
     hidden: &'static [f64],
     history: f64,
-    seed: u64,
+    /// Whether all treatments look back at the same input.
+    shares_history: bool,
 }
 
-const PLAIN: World = World { patients: 600, steps: 12, hidden: &[0.0; 3], history: 0.0, seed: 1 };
+const PLAIN: World = World { patients: 600, steps: 12, hidden: &[0.0; 3], history: 0.0, shares_history: false };
 
 impl World {
     fn build(self, model: impl Fn(Parts) -> f64) -> (Encoded, Inference) {
-        let (rows, treatments, rng) = (self.patients * self.steps, self.hidden.len(), &mut seed::stream(self.seed, 0));
+        let (rows, treatments, rng) = (self.patients * self.steps, self.hidden.len(), &mut seed::stream(1, 0));
         let mut normal = |columns| Matrix::from_fn(rows, columns, |_, _| rng.sample::<f32, _>(StandardNormal));
         let (inputs, hidden) = (normal(treatments), normal(1));
         let splits: Vec<_> =
@@ -42,8 +43,8 @@ impl World {
         let mut given = Matrix::filled(rows, treatments, 0.0);
         let propensities = Matrix::from_fn(rows, treatments, |row, treatment| {
             let input = f64::from(inputs[(row, treatment)]);
-            let history =
-                if row % self.steps > 0 { self.history * f64::from(inputs[(row - 1, treatment)]) } else { 0.0 };
+            let earlier = if self.shares_history { 0 } else { treatment };
+            let history = if row % self.steps > 0 { self.history * f64::from(inputs[(row - 1, earlier)]) } else { 0.0 };
             let is_given =
                 rng.random_bool(sigmoid(input + history + self.hidden[treatment] * f64::from(hidden[(row, 0)])));
             given[(row, treatment)] = f32::from(is_given);
@@ -127,9 +128,11 @@ fn a_model_that_ignores_its_inputs_passes_only_the_papers_check() {
 }
 
 #[test]
-fn a_model_that_forgets_fails_on_memory() {
-    let checks = World { history: 1.0, ..PLAIN }.check(|parts| 0.85 * parts.input);
-    assert_eq!((checks.verdict, checks.reasons.as_slice()), (Verdict::Fail, &[Check::Memory][..]));
+fn a_model_that_forgets_fails_only_if_treatments_share_that_history() {
+    for (shares_history, verdict) in [(true, Verdict::Fail), (false, Verdict::Warn)] {
+        let checks = World { history: 1.0, shares_history, ..PLAIN }.check(|parts| 0.85 * parts.input);
+        assert_eq!((checks.verdict, checks.reasons.as_slice()), (verdict, &[Check::Memory][..]));
+    }
 }
 
 #[test]

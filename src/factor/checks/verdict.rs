@@ -16,7 +16,7 @@ struct Limits(f64, f64);
 const DEPENDENCE: Limits = Limits(0.01, 0.03);
 /// Shares of a treatment's log-loss.
 const FIT: Limits = Limits(0.02, 0.05);
-const MEMORY: Limits = Limits(0.01, 0.03);
+const MEMORY: Limits = Limits(0.01, 0.02);
 /// Nats per decision.
 const EXCESS_LOSS: Limits = Limits(0.02, 0.05);
 /// The gap between predicted and observed probabilities.
@@ -45,6 +45,12 @@ impl Limits {
 
 pub(super) fn overfitting_status(gap: Gain, settings: &CheckSettings) -> Status {
     EXCESS_LOSS.status(gap.estimate, gap.p_value(), settings.significance)
+}
+
+/// A substitute is meant to carry what treatments share. Forgetting what only one depends on breaks no assumption.
+pub(super) fn forgets_shared_history(checks: &Checks) -> bool {
+    let typical = checks.dependence.typical_without_history.zip(checks.dependence.typical_correlation);
+    typical.is_some_and(|(without_history, with_it)| without_history - with_it >= DEPENDENCE.0)
 }
 
 /// Fills in the findings, the verdict and the advice.
@@ -175,7 +181,7 @@ impl Judge<'_> {
     fn fit(&self) -> Option<Finding> {
         let (status, share, treatment) =
             self.worst(FIT, |treatment| Some((treatment.inputs.share(), treatment.inputs.p_value())))?;
-        let text = gain_text(status, share, treatment, "A second model of the same inputs");
+        let text = gain_text(status, FIT, share, treatment, "A second model of the same inputs");
         Some(Finding { check: Check::Fit, status, text })
     }
 
@@ -183,7 +189,12 @@ impl Judge<'_> {
         self.checks.treatments.first()?;
         let (status, text) = match self.worst(MEMORY, |of| of.memory.map(|gain| (gain.share(), gain.p_value()))) {
             Some((status, share, treatment)) => {
-                (status, gain_text(status, share, treatment, "Adding earlier treatments and inputs"))
+                let text = gain_text(status, MEMORY, share, treatment, "Adding earlier treatments and inputs");
+                match status {
+                    Status::Pass => (status, text),
+                    _ if forgets_shared_history(self.checks) => (status, text),
+                    _ => (Status::Warn, text + " Little of that history is shared between treatments."),
+                }
             }
             None => (Status::Note, "Each unit has one row, so there is no history to remember.".into()),
         };
@@ -273,13 +284,12 @@ impl Judge<'_> {
     }
 }
 
-fn gain_text(status: Status, share: f64, treatment: &TreatmentCheck, probe: &str) -> String {
-    let percent = 100.0 * share;
+fn gain_text(status: Status, limits: Limits, share: f64, treatment: &TreatmentCheck, probe: &str) -> String {
+    let cut = format!("{probe} cuts the log-loss of `{}` by {:.1}%", treatment.name, 100.0 * share);
     match status {
-        Status::Pass if percent < 0.05 => format!("{probe} predicts no treatment any better."),
-        Status::Pass => {
-            format!("{probe} brings no clear gain that matters: at most {percent:.1}% of a treatment's log-loss.")
-        }
-        _ => format!("{probe} cuts the log-loss of `{}` by {percent:.1}%.", treatment.name),
+        Status::Pass if share < 0.0005 => format!("{probe} predicts no treatment any better."),
+        Status::Pass if share < limits.0 => format!("{cut}, and no other by more: too little to matter."),
+        Status::Pass => format!("{cut}, perhaps by chance."),
+        _ => format!("{cut}."),
     }
 }

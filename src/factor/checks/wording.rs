@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::verdict::Absence;
+use super::verdict::{Absence, forgets_shared_history};
 use super::{Check, Checks, Verdict};
 
 /// The headline, and what it means for the estimates.
@@ -22,6 +22,11 @@ pub(super) fn summary(checks: &Checks) -> (String, String) {
         Some(Check::Size) => ("Too few patients to tell", ""),
         Some(Check::Overfitting) => ("The factor model is overfitted", POOR_MODEL),
         Some(Check::Fit) => ("The factor model has not learned what its inputs say about treatment", POOR_MODEL),
+        Some(Check::Memory) if !forgets_shared_history(checks) => (
+            "The factor model forgets some history of single treatments",
+            "That is a mild fault: a substitute need only carry what treatments share, and the outcome models read \
+             the history themselves.",
+        ),
         Some(Check::Memory) => ("The factor model forgets history that predicts treatment", POOR_MODEL),
         Some(Check::Dependence) if is_large => (
             "Treatments share a cause that the model has missed",
@@ -36,8 +41,13 @@ pub(super) fn summary(checks: &Checks) -> (String, String) {
         Some(Check::Predictive | Check::Calibration) => ("The factor model's probabilities are off", POOR_MODEL),
     };
     let small = "The cohort is too small to trust: a poor model could go unnoticed, so draw no clinical conclusions.";
-    let meaning = [meaning, if checks.reasons.contains(&Check::Size) { small } else { "" }].join(" ");
-    (headline.into(), meaning.trim().into())
+    let dependent = "Treatments also depend on each other more than the model explains, so effects may be biased.";
+    let parts = [
+        (true, meaning),
+        (checks.reasons.contains(&Check::Size), small),
+        (checks.reasons.iter().skip(1).contains(&Check::Dependence), dependent),
+    ];
+    (headline.into(), parts.iter().filter(|(applies, text)| *applies && !text.is_empty()).map(|part| part.1).join(" "))
 }
 
 /// What to try, most useful first.

@@ -29,7 +29,14 @@ pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
     });
     let mut section = Section::new("Verdict");
     section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
-    section.heading("What to try next").list(&checks.advice).heading("What each check found").findings(findings);
+    section.heading("What to try next").list(&checks.advice).heading("What each check found");
+    if !checks.treatments.is_empty() {
+        section.paragraph(
+            "The factor model reads each patient's history and infers a substitute: a stand-in for whatever drives \
+             several treatments but was not recorded, such as how ill the patient looked.",
+        );
+    }
+    section.findings(findings);
     if !notes.is_empty() {
         section.heading("Notes on this fit").list(notes);
     }

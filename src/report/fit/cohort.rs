@@ -7,8 +7,12 @@ use crate::panel::{ColumnSummary, InputRole, Summary};
 use crate::report::toolkit::format::{ABSENT, count, fixed, interval, percent};
 use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table, Tone};
 
+/// A longer table of columns would push the checks out of sight, and goes to the end.
+const MOST_COLUMNS: usize = 20;
 const MOST_LEVELS: usize = 3;
+/// The figure of missing values has at most this many columns, each missing at least this often.
 const MOST_MISSING: usize = 12;
+const LEAST_MISSING: f64 = 0.02;
 
 pub(super) fn section(cohort: &Summary) -> Section {
     let mut section = Section::new("Cohort");
@@ -18,9 +22,12 @@ pub(super) fn section(cohort: &Summary) -> Section {
         let paragraphs = cohort.later_filters.iter().map(String::as_str).chain([warning]);
         section.callout(Tone::Warn, "The cohort was cut on facts from after time zero", paragraphs);
     }
-    if !cohort.columns.is_empty() {
-        section.table(columns(cohort)).figure(missing(cohort));
+    if cohort.columns.len() > MOST_COLUMNS {
+        section.paragraph(format!("The {} columns are described at the end of the page.", cohort.columns.len()));
+    } else if !cohort.columns.is_empty() {
+        section.table(columns(cohort));
     }
+    section.figure(missing(cohort));
     if !cohort.unused_columns.is_empty() {
         let names = cohort.unused_columns.iter().map(|name| format!("`{name}`")).join(", ");
         section.paragraph(format!("Not used: {names}."));
@@ -40,6 +47,14 @@ pub(super) fn section(cohort: &Summary) -> Section {
         section.figure(over_time(cohort));
     }
     section
+}
+
+pub(super) fn appendix(cohort: &Summary) -> Option<Section> {
+    (cohort.columns.len() > MOST_COLUMNS).then(|| {
+        let mut section = Section::new("Columns");
+        section.table(columns(cohort));
+        section
+    })
 }
 
 fn facts(cohort: &Summary) -> Vec<(String, String)> {
@@ -92,7 +107,7 @@ fn typical(column: &ColumnSummary) -> String {
 }
 
 fn missing(cohort: &Summary) -> Figure {
-    let gappy = cohort.columns.iter().filter(|column| column.missing > 0.0);
+    let gappy = cohort.columns.iter().filter(|column| column.missing >= LEAST_MISSING);
     let gappy = gappy.sorted_by(|first, second| second.missing.total_cmp(&first.missing)).collect_vec();
     let mut forest = Forest::new(Axis::new("share missing").percent().range(0.0, 1.0));
     for column in gappy.iter().take(MOST_MISSING) {

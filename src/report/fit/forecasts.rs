@@ -24,7 +24,7 @@ pub(super) fn training(curves: &[Curve]) -> Option<Section> {
     plots.first()?;
     let figure = Figure::new(
         "Learning curves",
-        "The dashed line marks the epoch that was kept. A validation loss that still falls steeply there calls for \
+        "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still falls steeply there calls for \
          more epochs; one that turns upward shows overfitting. The two curves are of different patients, so compare \
          their shapes, not their levels.",
     );
@@ -50,7 +50,7 @@ pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Sectio
     let mut figure = Figure::new(
         "Error on test patients",
         "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
-         A lower error with substitutes shows better prediction, not less bias in the effects.",
+         A lower error shows better prediction, not less bias in the effects.",
     );
     let header = [
         "Outcome",
@@ -123,10 +123,15 @@ pub(super) fn coefficients(coefficients: &[Coefficient], cohort: &Summary) -> Op
     let figure = Figure::new(
         "The MSM's coefficients for the next step",
         "What giving a treatment for one step adds to the next outcome, with a 95% interval clustered by patient. \
-         The intervals allow for chance, not for hidden confounding; a gap between the estimates with and without \
-         substitutes suggests that there is some.",
+         The intervals allow for chance, not for hidden confounding.",
     );
     let mut section = Section::new("Treatment coefficients");
+    if next_step.iter().any(|of| of.adjustment == Adjustment::Substitute) {
+        section.paragraph(
+            "A gap between the estimates with and without substitutes points to hidden confounding. \
+             Their agreement does not rule it out.",
+        );
+    }
     section.figure(figure.with_all(next_step.iter().unique_by(|of| &of.outcome).map(forest))).paragraph(
         "`metrics.json` has the coefficients of later steps. For the effect of a whole plan in the population, \
          run `deconf effect`.",

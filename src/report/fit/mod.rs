@@ -24,8 +24,10 @@ pub fn fit_page(model: &Model, cohort: &Summary, graph: Option<Section>) -> Stri
         count(cohort.rows),
         if treatments == 1 { "" } else { "s" }
     );
+    let cautions = metrics.weights.iter().flat_map(weights::cautions);
+    let notes: Vec<String> = metrics.notes.iter().cloned().chain(cautions).collect();
     let sections = [
-        Some(checks::verdict(checks, &metrics.notes)),
+        Some(checks::verdict(checks, &notes)),
         Some(cohort::section(cohort)),
         graph,
         checks::section(checks, cohort),
@@ -34,6 +36,7 @@ pub fn fit_page(model: &Model, cohort: &Summary, graph: Option<Section>) -> Stri
         forecasts::errors(&metrics.errors, cohort),
         forecasts::coefficients(&metrics.coefficients, cohort),
         Some(methods::section(model, cohort)),
+        cohort::appendix(cohort),
     ];
     let mut page = Page::new("Model report", subtitle);
     for section in sections.into_iter().flatten() {

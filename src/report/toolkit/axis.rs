@@ -94,7 +94,7 @@ impl Axis {
 
 /// Multiples of 1, 2 or 5 times a power of ten.
 fn even_ticks(low: f64, high: f64, most: usize) -> Vec<f64> {
-    let least_gap = (high - low) / most as f64;
+    let least_gap = (high - low) / (most as f64 + 0.35);
     let power = 10f64.powf(least_gap.log10().floor());
     let gap = power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= least_gap).unwrap_or(10.0);
     ((low / gap).ceil() as i64..=(high / gap).floor() as i64).take(most + 1).map(|index| index as f64 * gap).collect()

@@ -6,7 +6,8 @@ use super::page::Prose;
 use super::palette::{Glyph, Key, Legend};
 use super::{Forest, HeatMap, IN_MEMORY, Plot};
 
-/// The sizes that plots are laid out for, in CSS pixels: half the page or a phone, and the whole page.
+/// The sizes that plots are laid out for, in CSS pixels: a third of the page, half of it, and all of it.
+const SMALL: (u32, u32) = (290, 220);
 pub(super) const NARROW: (u32, u32) = (400, 250);
 const WIDE: (u32, u32) = (860, 270);
 
@@ -41,7 +42,7 @@ impl From<HeatMap> for Chart {
     }
 }
 
-/// One or more charts. They stand two to a row where there is room.
+/// One or more charts. They stand two or three to a row where there is room.
 #[derive(Debug, Clone)]
 pub struct Figure {
     title: String,
@@ -72,10 +73,12 @@ impl Figure {
 
     pub(super) fn html(&self) -> String {
         let mut legend = Legend::default();
-        let is_alone = self.charts.len() == 1;
-        let panel = |chart| Panel::new(chart, is_alone, &mut legend);
+        let count = self.charts.len();
+        let are_plots = self.charts.iter().all(|chart| matches!(chart, Chart::Plot(_)));
+        let columns = if are_plots && (count == 3 || count > 4) { 3 } else { count.min(2) };
+        let panel = |chart| Panel::new(chart, columns, &mut legend);
         let panels = self.charts.iter().map(panel).collect();
-        View { figure: self, panels, keys: legend.keys }.render().expect(IN_MEMORY)
+        View { figure: self, columns, panels, keys: legend.keys }.render().expect(IN_MEMORY)
     }
 }
 
@@ -86,13 +89,14 @@ struct Panel<'a> {
 }
 
 impl<'a> Panel<'a> {
-    fn new(chart: &'a Chart, is_alone: bool, legend: &mut Legend) -> Self {
+    fn new(chart: &'a Chart, columns: usize, legend: &mut Legend) -> Self {
+        let is_alone = columns == 1;
         let (title, class, html) = match chart {
             // The style sheet shows the one that suits the screen.
             Chart::Plot(plot) if is_alone => {
                 (&*plot.title, "plot full either", plot.svg(WIDE, legend) + &plot.svg(NARROW, legend))
             }
-            Chart::Plot(plot) => (&*plot.title, "plot", plot.svg(NARROW, legend)),
+            Chart::Plot(plot) => (&*plot.title, "plot", plot.svg(if columns == 3 { SMALL } else { NARROW }, legend)),
             Chart::Forest(forest) => {
                 (&*forest.title, if is_alone || forest.has_notes() { "full" } else { "" }, forest.html(legend))
             }
@@ -107,6 +111,7 @@ impl<'a> Panel<'a> {
 #[template(path = "figure.html")]
 struct View<'a> {
     figure: &'a Figure,
+    columns: usize,
     panels: Vec<Panel<'a>>,
     keys: Vec<Key>,
 }

@@ -141,7 +141,7 @@ impl Lane {
     fn new(mark: &Mark, offset: f64, scale: &Scale, legend: &mut Legend) -> Self {
         let has_marker = !mark.is_bar && mark.value.is_finite();
         let glyph = match (mark.is_bar, has_marker) {
-            (true, _) => Glyph::Area,
+            (true, _) => Glyph::Bar,
             (_, true) => Glyph::Marker,
             _ => Glyph::Line,
         };

@@ -51,9 +51,13 @@ pub fn p_value(p: f64) -> String {
     if p < 0.001 { "<0.001".into() } else { fixed(p, 3) }
 }
 
-/// `1.23 (0.98 to 1.48)`.
+/// `1.23 (0.98 to 1.48)`: three digits of the largest, and enough to tell the ends apart.
 pub fn interval(estimate: f64, lower: f64, upper: f64) -> String {
-    format!("{} ({} to {})", number(estimate), number(lower), number(upper))
+    let largest = estimate.abs().max(lower.abs()).max(upper.abs());
+    let needed = |size: f64, digits: f64| if size > 0.0 { digits - 1.0 - size.log10().floor() } else { 0.0 };
+    let decimals = needed(largest, 3.0).max(needed(upper - lower, 2.0)).max(0.0) as usize;
+    let shown = |value| if decimals <= 6 && largest < 1e9 { fixed(value, decimals) } else { number(value) };
+    format!("{} ({} to {})", shown(estimate), shown(lower), shown(upper))
 }
 
 /// At most `length` characters. The middle goes, since long column names often differ only at the end.
@@ -75,6 +79,8 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.012345, -65.44, 12345.6, 1.23e-7, 0.0, f64::NAN, f64::INFINITY].map(number);
         assert_eq!(shown, ["0.0123", "-65.4", "12,346", "1.2e-7", "0", "–", "∞"]);
+        assert_eq!(interval(-0.00971, -0.209, 0.19), "-0.010 (-0.209 to 0.190)");
+        assert_eq!(interval(65.02, 65.011, 65.034), "65.020 (65.011 to 65.034)");
         assert_eq!(fixed(-0.001, 2), "0.00");
     }
 

@@ -60,6 +60,7 @@ pub(super) enum Glyph {
     Dashes,
     Marker,
     Area,
+    Bar,
 }
 
 /// One name in a legend.

@@ -148,7 +148,7 @@ impl Plot {
         legend: &mut Legend,
     ) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
         let extent: Vec<Point> = self.series.iter().flat_map(Series::extent).filter(is_finite).collect();
-        let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 60).min(11));
+        let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 56).min(11));
         let y = self.y.scale(extent.iter().map(|point| point.1), 6);
         let (x_range, y_range) = (x.range(), y.range());
         let tick_letters =
@@ -204,7 +204,11 @@ impl Plot {
                         if run.len() == 1 {
                             root.draw(&PathElement::new(outline, ink.mix(0.3).stroke_width(7 * FINE)))?;
                         } else {
-                            root.draw(&Polygon::new(outline, ink.mix(if series.is_solid { 0.8 } else { 0.15 })))?;
+                            // The edges keep bands apart where they overlap.
+                            for edge in outline.chunks(run.len()) {
+                                root.draw(&PathElement::new(edge, ink.mix(0.45).stroke_width(3 * FINE / 4)))?;
+                            }
+                            root.draw(&Polygon::new(outline, ink.mix(if series.is_solid { 0.8 } else { 0.1 })))?;
                         }
                     }
                 }

@@ -41,7 +41,7 @@ pub fn sheet(reading: &str, groups: &[(String, Vec<Plot>)]) -> String {
                 let item = (format::shorten(&plot.title, 54), plot.svg(NARROW, &mut legend));
                 plots.push(Placed { x: left(column), y: y + LINE, item });
             }
-            y += LINE + NARROW.1 as usize;
+            y += LINE + NARROW.1 as usize + MARGIN / 2;
         }
     }
     let top = LINE * (2 + legend.keys.len().div_ceil(COLUMNS));

@@ -1,0 +1,61 @@
+//! The page of the ablation.
+
+use itertools::Itertools;
+
+use super::toolkit::format::{ABSENT, fixed};
+use super::toolkit::{Axis, Figure, Page, Plot, Series, Table};
+use crate::factor::checks::Verdict;
+use crate::factor::{Ablation, OverSeeds, VariantResult};
+
+/// The ablation's table, header first. Figures are means over the seeds, with their standard deviations.
+pub fn ablation_rows(ablation: &Ablation) -> Vec<Vec<String>> {
+    let shown = |figure: Option<OverSeeds>, factor: f64, decimals| match figure {
+        Some(figure) => [figure.mean, figure.deviation].map(|value| fixed(factor * value, decimals)).join(" ± "),
+        None => ABSENT.into(),
+    };
+    let row = |result: &VariantResult| {
+        let count = |verdict| result.verdicts.iter().filter(|&&other| other == verdict).count();
+        vec![
+            result.variant.title().into(),
+            shown(result.log_loss, 1.0, 3),
+            shown(result.mean_p_value, 1.0, 2),
+            shown(result.memory, 100.0, 1),
+            shown(result.dependence, 1.0, 3),
+            [Verdict::Pass, Verdict::Warn, Verdict::Fail].into_iter().map(count).join("/"),
+        ]
+    };
+    let header = ["model", "log-loss", "mean p-value", "saved by history (%)", "dependence", "pass/warn/fail"];
+    [header.map(String::from).into()].into_iter().chain(ablation.variants.iter().map(row)).collect()
+}
+
+/// The ablation's `report.html`.
+pub fn ablation_page(ablation: &Ablation) -> String {
+    let rows = ablation_rows(ablation);
+    let mut table = Table::new(&rows[0]);
+    for row in &rows[1..] {
+        table.row(row);
+    }
+    let x = Axis::new("steps since the first row").whole();
+    let mut plot = Plot::new(x, Axis::new("mean p-value over seeds").range(0.0, 1.0).rule(0.5));
+    let seeds = ablation.seeds.len();
+    for VariantResult { variant, p_values, .. } in &ablation.variants {
+        let band = p_values.iter().map(|&(step, OverSeeds { mean, deviation })| {
+            let error = deviation / (seeds as f64).sqrt();
+            (step as f64, mean - error, mean + error)
+        });
+        plot.add(Series::band(variant.title(), band));
+        plot.add(Series::line(variant.title(), p_values.iter().map(|&(step, value)| (step as f64, value.mean))));
+    }
+    let reading = "A right model averages 0.5 at every step. Bands are one standard error over the seeds.";
+    let mut page = Page::new("Ablation of the factor model", format!("Seeds: {}", ablation.seeds.iter().join(", ")));
+    page.section("")
+        .paragraph(
+            "The full model has an LSTM and a head for each treatment. The MLP sees only the row before; the third \
+             model has one hidden layer for all treatments. Lower is better for the log-loss, for the share of it that \
+             more history saves, and for the dependence left between treatments. Each is a mean over the seeds, with \
+             its standard deviation.",
+        )
+        .table(table)
+        .figure(Figure::new("Predictive p-values over time", reading).with(plot));
+    page.render()
+}

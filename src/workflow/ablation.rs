@@ -1,0 +1,61 @@
+//! `experiment ablation`: the factor model and two lesser ones, checked on the same patients.
+
+use std::path::Path;
+
+use super::fit::factor_scope;
+use crate::error::{Error, Result, require};
+use crate::factor::checks::{self, CheckUnits};
+use crate::factor::{Ablation, FactorModel, Variant, VariantResult};
+use crate::io::Output;
+use crate::model::FitSettings;
+use crate::panel::{Encoder, Panel};
+use crate::progress::{Progress, Silent};
+use crate::report::ablation_page;
+use crate::simulate::{Cohort, SimulateSettings, simulate};
+
+/// Runs the ablation for `seeds` seeds from that of the settings on, and writes `ablation.json` and `report.html`.
+/// Without a panel file, each seed gets its own draw of the paper's simulation.
+pub fn ablation(
+    panel: Option<&Path>,
+    settings: &FitSettings,
+    seeds: usize,
+    output: Output,
+    progress: &dyn Progress,
+) -> Result<Ablation> {
+    settings.check()?;
+    require((1..=1000).contains(&seeds), "seeds", seeds, "from 1 to 1000")?;
+    require(settings.factor.substitutes > 0, "factor.substitutes", 0, "1 or more for an ablation")?;
+    let given = panel.map(|path| Panel::read(path, &settings.roles)).transpose()?;
+    let seeds: Vec<u64> = (0..seeds as u64).map(|index| settings.seed.wrapping_add(index)).collect();
+    let mut runs = Variant::ALL.map(|variant| (variant, Vec::new()));
+    progress.start("ablation", (seeds.len() * runs.len()) as u64);
+    for &seed in &seeds {
+        let simulation = SimulateSettings { seed, counterfactual_patients: 0, ..SimulateSettings::default() };
+        let panel = match &given {
+            Some(panel) => panel,
+            None => &simulate(Cohort::Autoregressive, &simulation)?.panel,
+        };
+        let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel, &Silent)?;
+        if let (false, Some(reason)) = factor_scope(&data, settings.factor.substitutes) {
+            return Err(Error::Data(format!("{}: there is no factor model to ablate. {reason}", panel.source)));
+        }
+        for (variant, runs) in &mut runs {
+            let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, &Silent)?.infer(&data);
+            runs.push(checks::run(
+                &data,
+                Some(&inference),
+                &CheckUnits::by_split(&data),
+                &settings.checks,
+                seed,
+                &Silent,
+            )?);
+            progress.advance(1);
+        }
+    }
+    let variants = runs.iter().map(|(variant, runs)| VariantResult::new(*variant, runs)).collect();
+    let ablation = Ablation { seeds, settings: Variant::Lstm.of(&settings.factor), variants };
+    output.write_json("ablation.json", &ablation)?;
+    output.write("report.html", ablation_page(&ablation))?;
+    output.commit()?;
+    Ok(ablation)
+}
