@@ -52,7 +52,7 @@ struct Scratch {
 impl Layers {
     fn new(layout: &mut Layout, frame: &Frame, history: History, network: Network) -> Self {
         let treatments = frame.data.treatments.columns();
-        let known = 2 + history.width() + frame.surprises.columns();
+        let known = 1 + history.width() + frame.surprises.columns();
         let mut recurrent = |inputs, extras| {
             let outputs = 2 * frame.targets.count();
             let heads = MlpShape {
@@ -85,16 +85,11 @@ impl Layers {
         dropout: Dropout,
     ) {
         let write = |out: &mut [f32], row: usize, before: &[f32], after: &[f32]| {
+            // With no flag for the first row, what is learned of a treatment carries over even if none is given there.
+            let [_, time] = history.time(row);
             concatenate(
                 out,
-                &[
-                    before,
-                    &history.time(row),
-                    history.inputs(row),
-                    history.substitute(row),
-                    frame.surprises.row(row),
-                    after,
-                ],
+                &[before, &[time], history.inputs(row), history.substitute(row), frame.surprises.row(row), after],
             );
         };
         let inputs = |slot: Slot, out: &mut [f32]| write(out, slot.row, &[], history.last_treatments(slot.row));

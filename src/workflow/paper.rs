@@ -118,7 +118,13 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
     require(settings.patients >= 100, "patients", settings.patients, "100 or more")?;
     let cohort = |gamma, seed| {
         let patients = settings.patients + SCORED_PATIENTS;
-        let mut cohort = SimulateSettings { patients, seed, horizon: 1, counterfactual_patients: SCORED_PATIENTS, ..Default::default() };
+        let mut cohort = SimulateSettings {
+            patients,
+            seed,
+            horizon: 1,
+            counterfactual_patients: SCORED_PATIENTS,
+            ..Default::default()
+        };
         cohort.autoregressive.gamma = gamma;
         cohort
     };
@@ -131,14 +137,19 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
         for seed in 0..settings.seeds {
             let simulation = simulate(Cohort::Autoregressive, &cohort(gamma, seed))?;
             for variant in fitted {
-                scores.extend(score_variant(&simulation, variant, FitSettings { seed, horizon: 1, ..settings.fit.clone() })?);
+                scores.extend(score_variant(
+                    &simulation,
+                    variant,
+                    FitSettings { seed, horizon: 1, ..settings.fit.clone() },
+                )?);
                 progress.advance(1);
             }
         }
         scores.sort_by_key(|(model, _)| *model);
         results.extend(scores.chunk_by(|a, b| a.0 == b.0).map(|by_seed| {
             let (estimator, variant) = by_seed[0].0;
-            let [outcome_rmse, effect_rmse] = [0, 1].map(|measure| by_seed.iter().map(|(_, errors)| errors[measure]).collect());
+            let [outcome_rmse, effect_rmse] =
+                [0, 1].map(|measure| by_seed.iter().map(|(_, errors)| errors[measure]).collect());
             PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse }
         }));
     }
@@ -162,7 +173,11 @@ fn score_variant(simulation: &Simulation, variant: Variant, mut settings: FitSet
         Variant::Confounded | Variant::OneSubstitute => {}
     }
     let (table, scored_rows) = (&simulation.panel.table, simulation.panel.units.starts[SCORED_PATIENTS]);
-    let model = fit(&Panel::from_batch(table.slice(scored_rows, table.num_rows() - scored_rows), metadata)?, &settings, &Silent)?;
+    let model = fit(
+        &Panel::from_batch(table.slice(scored_rows, table.num_rows() - scored_rows), metadata)?,
+        &settings,
+        &Silent,
+    )?;
     let scored = model.panel_from(table.slice(0, scored_rows))?;
     let mut scores = Vec::new();
     for error in &model.metrics.errors {
@@ -171,7 +186,11 @@ fn score_variant(simulation: &Simulation, variant: Variant, mut settings: FitSet
             (Variant::Oracle, _) | (_, Adjustment::Substitute) => variant,
             _ => continue,
         };
-        let asked = PredictSettings { estimator: Some(error.estimator), adjustment: Some(error.adjustment), ..Default::default() };
+        let asked = PredictSettings {
+            estimator: Some(error.estimator),
+            adjustment: Some(error.adjustment),
+            ..Default::default()
+        };
         scores.push(((error.estimator, variant), [error.rmse, effect_error(simulation, &model, &scored, &asked)?]));
     }
     Ok(scores)
@@ -184,6 +203,7 @@ fn effect_error(simulation: &Simulation, model: &Model, scored: &Panel, asked: &
     // Both tables have, for each origin, the plan with no treatment and then a plan for each treatment.
     let plans = 1 + scored.roles().treatments.len();
     let by_origin = effects.chunks(plans).zip_eq(truths.chunks(plans));
-    let squares = by_origin.flat_map(|(effects, truths)| (1..plans).map(|plan| (effects[plan] - (truths[plan] - truths[0])).powi(2)));
+    let squares = by_origin
+        .flat_map(|(effects, truths)| (1..plans).map(|plan| (effects[plan] - (truths[plan] - truths[0])).powi(2)));
     Ok(mean(&squares.collect_vec()).sqrt())
 }

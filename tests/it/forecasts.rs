@@ -84,7 +84,8 @@ fn a_model_depends_on_neither_the_thread_count_nor_its_storage() {
     let settings = deconf::io::read_config(&scratch.path("quick.toml"), settings).unwrap();
     let fresh = deconf::workflow::fit(&panel, &settings, &deconf::progress::Silent).unwrap();
     let asked = deconf::model::PredictSettings { all: true, horizon: Some(3), ..Default::default() };
-    let [from_stored, from_fresh] = [stored, fresh].map(|model| model.predict(&panel, &asked, None, &deconf::progress::Silent).unwrap().0);
+    let [from_stored, from_fresh] =
+        [stored, fresh].map(|model| model.predict(&panel, &asked, None, &deconf::progress::Silent).unwrap().0);
     assert_eq!(from_stored, from_fresh);
 }
 
@@ -92,12 +93,15 @@ fn a_model_depends_on_neither_the_thread_count_nor_its_storage() {
 fn no_patient_is_in_two_splits() {
     let scratch = fitted_icu();
     edit_panel(&scratch, "grouped.csv", |column, rows| {
-        rows.iter_mut().for_each(|row| row[column("weight")] = (row[column("id")].parse::<u32>().unwrap() % 50).to_string());
+        rows.iter_mut()
+            .for_each(|row| row[column("weight")] = (row[column("id")].parse::<u32>().unwrap() % 50).to_string());
     });
-    let roles = "--id id --group weight --time time --treatments vasopressor,antibiotic --outcomes mbp --outcome-timing before";
+    let roles =
+        "--id id --group weight --time time --treatments vasopressor,antibiotic --outcomes mbp --outcome-timing before";
     scratch.ok(&format!("fit grouped.csv -o grouped --estimators msm {roles}"));
     scratch.ok("augment grouped grouped.csv -o augmented.parquet");
-    let pairs = keyed(&scratch.read_table("augmented.parquet"), &["weight", "deconf_split"], "time").into_keys().collect_vec();
+    let pairs =
+        keyed(&scratch.read_table("augmented.parquet"), &["weight", "deconf_split"], "time").into_keys().collect_vec();
     assert_eq!(pairs.len(), 50, "{pairs:?}");
     assert_eq!(pairs.iter().map(|pair| pair.split(' ').nth(1)).unique().count(), 3);
 }
@@ -170,7 +174,12 @@ fn effects_on_pressure_and_death_match_the_simulated_truth() {
     for (key, death) in risks.iter().filter(|(key, _)| key.starts_with("2 death")) {
         assert!(risks[&key.replacen('2', "1", 1)] < *death && death + risks[&key.replace("death", "discharge")] < 1.0);
     }
-    for error in scratch.read_json("model/metrics.json")["errors"].as_array().unwrap().iter().filter(|error| error["outcome"] == "mbp") {
+    for error in scratch.read_json("model/metrics.json")["errors"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|error| error["outcome"] == "mbp")
+    {
         assert!(error["rmse"].as_f64() < error["last_value_rmse"].as_f64(), "{error}");
         assert!((0.92..0.98).contains(&error["coverage"].as_f64().unwrap()), "{error}");
     }
@@ -199,9 +208,15 @@ fn the_real_extract_gives_plausible_forecasts_and_a_frank_report() {
          --covariates heart_rate,sbp,resp_rate,temperature,creatinine,platelets,lactate"
     ));
     assert_mentions(&scratch.read("model/report.html"), &["too small to trust"]);
-    assert_mentions(&scratch.ok(&format!("predict model '{extract}' -o out.csv {PLANS}")).stderr, &["too small to trust"]);
+    assert_mentions(
+        &scratch.ok(&format!("predict model '{extract}' -o out.csv {PLANS}")).stderr,
+        &["too small to trust"],
+    );
     for (key, estimate) in keyed(&scratch.read_table("out.csv"), &["outcome", "id", "plan", "step"], "estimate") {
-        let (_, range) = [("mbp", 40.0..130.0), ("spo2", 75.0..100.01), ("wbc", 0.0..80.0)].into_iter().find(|(name, _)| key.starts_with(name)).unwrap();
+        let (_, range) = [("mbp", 40.0..130.0), ("spo2", 75.0..100.01), ("wbc", 0.0..80.0)]
+            .into_iter()
+            .find(|(name, _)| key.starts_with(name))
+            .unwrap();
         assert!(range.contains(&estimate), "{key}: {estimate}");
     }
 }

@@ -31,13 +31,19 @@ fn a_file_of_plans_gives_each_origin_its_own_reference() {
     let scratch = fitted_icu();
     let predict = "predict model panel.csv --plans plans.csv -o out.csv --force";
     let header = "id,origin,plan,step,vasopressor\n";
-    scratch.write("plans.csv", format!("{header}3,0,b,2,0\n3,0,a,1,0\n3,0,b,1,1\n4,0,a,1,0\n4,0,b,1,1\n4,0,b,2,0\n4,50,a,1,0\n"));
+    scratch.write(
+        "plans.csv",
+        format!("{header}3,0,b,2,0\n3,0,a,1,0\n3,0,b,1,1\n4,0,a,1,0\n4,0,b,1,1\n4,0,b,2,0\n4,50,a,1,0\n"),
+    );
     assert_eq!(scratch.json(predict)["skipped"], 1);
     let effects = keyed(&scratch.read_table("out.csv"), &["outcome", "id", "plan", "reference", "step"], "effect");
     assert!(effects["mbp 3 b b 2"] == 0.0 && effects["mbp 3 a b 1"] != 0.0 && effects["mbp 4 b a 2"].is_nan());
     let from_file = keyed(&scratch.read_table("out.csv"), &["outcome", "id", "plan", "step"], "estimate");
     scratch.ok("predict model panel.csv --plan 'b: vasopressor=1/0' --origin 0 -o out.csv --force");
-    assert_eq!(keyed(&scratch.read_table("out.csv"), &["outcome", "id", "plan", "step"], "estimate")["mbp 3 b 2"], from_file["mbp 3 b 2"]);
+    assert_eq!(
+        keyed(&scratch.read_table("out.csv"), &["outcome", "id", "plan", "step"], "estimate")["mbp 3 b 2"],
+        from_file["mbp 3 b 2"]
+    );
 
     for (rows, phrases) in [
         ("3,0,a,2,1", ["plan `a` of unit 3", "no step 1"]),
@@ -81,7 +87,8 @@ fn one_treatment_at_one_time_with_a_binary_outcome() {
         format!("{id},{x},{a},{}\n", u32::from(id / 8 % 10 < 2 + 4 * x - a))
     };
     scratch.write("panel.csv", format!("id,x,a,y\n{}", (0..4000).map(row).collect::<String>()));
-    let fit = scratch.ok("fit panel.csv -o model --id id --treatments a --covariates x --outcomes y --outcome-timing after");
+    let fit =
+        scratch.ok("fit panel.csv -o model --id id --treatments a --covariates x --outcomes y --outcome-timing after");
     assert_mentions(&fit.stdout, &["no substitutes", "The horizon is 1, not 5"]);
     for estimator in ["msm", "rmsn"] {
         let summary = scratch.json(&format!("predict model panel.csv -o out.csv --force --estimator {estimator}"));
