@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::support::Scratch;
 
 /// Every format, by the name of its file. A table's schema is that of one row.
-fn formats() -> BTreeMap<&'static str, Schema> {
+pub fn formats() -> BTreeMap<&'static str, Schema> {
     BTreeMap::from([
         ("ablation", written::<deconf::factor::Ablation>()),
         ("augment", augmented_row()),
