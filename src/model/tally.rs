@@ -72,6 +72,10 @@ pub(super) struct Tally<'a> {
     seldom_given: usize,
     /// For each treatment, whether a plan stops it.
     stopped: Vec<bool>,
+    /// For each treatment, whether a plan starts it after a unit's first row.
+    started_late: Vec<bool>,
+    /// For each target, the forecasts for a time at which training never saw it.
+    beyond_training: Vec<usize>,
 }
 
 impl<'a> Tally<'a> {
@@ -87,7 +91,9 @@ impl<'a> Tally<'a> {
             last_origin: None,
             queries: 0,
             seldom_given: 0,
+            started_late: stopped.clone(),
             stopped,
+            beyond_training: vec![0; frame.targets.count()],
         }
     }
 
@@ -104,9 +110,15 @@ impl<'a> Tally<'a> {
         let history = self.frame.history(None);
         let mut before = history.last_treatments(origin);
         for step in questions.queries.planned(questions.queries.lines(query)).chunks_exact(self.stopped.len()) {
-            itertools::izip!(&mut self.stopped, before, step)
-                .for_each(|(stopped, before, now)| *stopped |= now < before);
+            for (treatment, (before, now)) in before.iter().zip(step).enumerate() {
+                self.stopped[treatment] |= now < before;
+                self.started_late[treatment] |= now > before;
+            }
             before = step;
+        }
+        for (row, (index, target)) in rows.iter().zip(self.frame.targets.list.iter().enumerate().cycle()) {
+            let (first, last) = target.seen_after;
+            self.beyond_training[index] += usize::from(!(first..=last).contains(&((row.origin + row.step - 1) as u32)));
         }
         self.sums.resize_with(self.sums.len().max(plan + 1), Vec::new);
         let sums = &mut self.sums[plan];
@@ -183,13 +195,28 @@ impl<'a> Tally<'a> {
                 100.0 * LOW_SUPPORT
             ));
         }
-        for (name, _, _) in
-            itertools::izip!(&self.frame.data.treatment_names, &self.stopped, &self.model.learned.decisions.absorbing)
-                .filter(|&(_, &stopped, &absorbing)| stopped && absorbing)
+        for (target, count) in
+            self.frame.targets.list.iter().zip(&self.beyond_training).filter(|(_, count)| **count > 0)
         {
+            let (name, (first, last)) = (&target.name, target.seen_after);
             warnings.push(format!(
-                "A plan stops `{name}`, which no training patient ever stopped; the data say nothing about that."
+                "In training, `{name}` followed only the treatments of rows {first} to {last} of a unit. \
+                 {count} of its forecasts lie outside that, and are extrapolations; see --origin and --horizon."
             ));
+        }
+        let decisions = &self.model.learned.decisions;
+        for (treatment, name) in self.frame.data.treatment_names.iter().enumerate() {
+            let unseen = [
+                (self.stopped[treatment] && decisions.absorbing[treatment], format!("stops `{name}`")),
+                (
+                    self.started_late[treatment] && !decisions.starts_late[treatment],
+                    format!("starts `{name}` after the first row"),
+                ),
+            ];
+            for (_, change) in unseen.into_iter().filter(|(planned, _)| *planned) {
+                warnings
+                    .push(format!("A plan {change}, which no training patient did; the data say nothing about that."));
+            }
         }
         warnings
     }

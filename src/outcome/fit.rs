@@ -77,7 +77,9 @@ impl<'a> Fitting<'a> {
     ) -> (Vec<StepWeights>, Option<WeightDiagnostics>) {
         let ratios =
             Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator };
-        let weights = ratios.by_step(self.cohort, self.frame.targets.horizon, self.weights);
+        let stabilise_on_origin = self.weights.stabilise_on_origin && estimator == Estimator::Rmsn;
+        let settings = WeightSettings { stabilise_on_origin, ..*self.weights };
+        let weights = ratios.by_step(self.cohort, self.frame.targets.horizon, &settings);
         let diagnosed =
             self.diagnosed == Some(estimator) && history.substitutes.is_some() == self.substitutes.is_some();
         let diagnostics = diagnosed.then(|| {

@@ -1,5 +1,6 @@
 //! The marginal structural model: per target and step, a weighted regression on the origin's history and the plan.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ use crate::stats::{Family, Glm, Z_95, design, softplus};
 const MOST_MODIFIERS: usize = 8;
 /// Interactions must cut the validation loss by this share.
 const LEAST_GAIN: f64 = 0.005;
+/// A coefficient is reported only if this many patients stand on each side of it.
+const LEAST_PATIENTS: usize = 5;
 
 /// What one planned treatment adds to a forecast of the MSM, for a patient of average inputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -156,10 +159,17 @@ impl Formula<'_> {
             Some(Some(_)) => CoefficientScale::Relative,
             None => CoefficientScale::LogOdds,
         };
+        let terms = 0..self.treatments() * (self.ahead + 1);
+        // A step that the others determine has no variance, and the others have taken over its effect.
+        let is_separable = |term: usize| {
+            let same_treatment = terms.clone().skip(term % self.treatments()).step_by(self.treatments());
+            same_treatment
+                .map(|term| covariance[(term + 1, term + 1)])
+                .all(|variance| variance > 0.0 && variance.is_finite())
+        };
         let coefficient = |term: usize| {
             let (estimate, margin) = (glm.slopes[term], Z_95 * covariance[(term + 1, term + 1)].sqrt());
-            // A term that the others determine has no variance and no estimate: its slope of 0 would read as "no effect".
-            (margin > 0.0 && margin.is_finite()).then(|| Coefficient {
+            (is_separable(term) && self.has_enough_patients(term, examples, &patients)).then(|| Coefficient {
                 outcome: target.name.clone(),
                 adjustment,
                 step: self.ahead + 1,
@@ -171,7 +181,21 @@ impl Formula<'_> {
                 upper: estimate + margin,
             })
         };
-        (0..self.treatments() * (self.ahead + 1)).filter_map(coefficient).collect()
+        terms.clone().filter_map(coefficient).collect()
+    }
+
+    /// Whether each arm of a planned treatment has enough patients, with each answer if the target is 0 or 1. With
+    /// fewer, the sandwich collapses and the interval is far too narrow.
+    fn has_enough_patients(&self, term: usize, examples: &Examples, patients: &[u32]) -> bool {
+        let binary = self.frame.targets.list[self.target].baseline().is_none();
+        let has_enough = |(given, answer): (f32, f64)| {
+            let in_cell = |&at: &usize| {
+                let planned = self.frame.data.treatments.values()[examples.origins[at] * self.treatments() + term];
+                planned == given && (!binary || examples.y[at] == answer)
+            };
+            (0..patients.len()).filter(in_cell).map(|at| patients[at]).unique().nth(LEAST_PATIENTS - 1).is_some()
+        };
+        [(0.0, 0.0), (0.0, 1.0), (1.0, 0.0), (1.0, 1.0)].into_iter().all(has_enough)
     }
 }
 

@@ -52,7 +52,7 @@ struct Scratch {
 impl Layers {
     fn new(layout: &mut Layout, frame: &Frame, history: History, network: Network) -> Self {
         let treatments = frame.data.treatments.columns();
-        let known = 1 + history.width() + frame.surprises.columns();
+        let known = history.width() + frame.surprises.columns();
         let mut recurrent = |inputs, extras| {
             let outputs = 2 * frame.targets.count();
             let heads = MlpShape {
@@ -74,7 +74,8 @@ impl Layers {
         Self { encoder, adapter, decoder }
     }
 
-    /// The encoder never reads a row's own treatments: only its heads do.
+    /// The encoder never reads a row's own treatments: only its heads do. Nor is it told the time, so that what it
+    /// learns of a treatment carries over to rows, such as the first, in which nobody is given it.
     fn encode(
         &self,
         parameters: &[f32],
@@ -85,12 +86,7 @@ impl Layers {
         dropout: Dropout,
     ) {
         let write = |out: &mut [f32], row: usize, before: &[f32], after: &[f32]| {
-            // With no flag for the first row, what is learned of a treatment carries over even if none is given there.
-            let [_, time] = history.time(row);
-            concatenate(
-                out,
-                &[before, &[time], history.inputs(row), history.substitute(row), frame.surprises.row(row), after],
-            );
+            concatenate(out, &[before, history.inputs(row), history.substitute(row), frame.surprises.row(row), after]);
         };
         let inputs = |slot: Slot, out: &mut [f32]| write(out, slot.row, &[], history.last_treatments(slot.row));
         let extras = |slot: Slot, out: &mut [f32]| write(out, slot.row, frame.data.treatments.row(slot.row), &[]);
@@ -121,21 +117,19 @@ impl Examples {
     pub fn new(cohort: &Cohort, frame: &Frame, weights: Vec<StepWeights>, emphasis: f32) -> Self {
         let count = frame.targets.count();
         let emphasised = Matrix::from_fn(frame.data.rows(), count, |origin, target| {
-            frame.anchor(origin, 0, target).map_or(1.0, |anchor| (anchor.unit as f32).powf(emphasis))
+            frame.anchor(origin, 0, target).map_or(1.0, |anchor| anchor.unit.powf(emphasis.into()))
         });
         let mean = |target| {
-            cohort.training_rows().map(|row| f64::from(emphasised[(row, target)])).sum::<f64>()
-                / cohort.workload().rows as f64
+            cohort.training_rows().map(|row| emphasised[(row, target)]).sum::<f64>() / cohort.workload().rows as f64
         };
-        let means: Vec<f32> = (0..count).map(|target| mean(target) as f32).collect();
+        let means: Vec<f64> = (0..count).map(mean).collect();
         let step = |(ahead, weights): (usize, StepWeights)| {
             frame.data.by_row(2 * count, |(): &mut (), units, out| {
                 for (origin, out) in (frame.data.units.starts[units.start]..).zip(out.chunks_exact_mut(2 * count)) {
                     for target in 0..count {
                         out[target] = frame.standardised(origin, ahead, target);
                         out[count + target] = weights.values[(origin, frame.weight_column(target))]
-                            * emphasised[(origin, target)]
-                            / means[target];
+                            * (emphasised[(origin, target)] / means[target]) as f32;
                     }
                 }
             })

@@ -43,7 +43,7 @@ pub struct RmsnSettings {
     pub denominator: NetworkSettings,
     /// The encoder and the decoder.
     pub network: NetworkSettings,
-    /// Networks trained from different seeds and averaged. Left out, small cohorts get several.
+    /// Networks trained from different seeds and averaged. Left out, 2, or 4 for a small cohort.
     pub members: Option<usize>,
     /// Where changes are relative, weighs each origin by its last value to this power: 0 minimises the relative
     /// error, and 2 the error in the outcome's units.
@@ -53,7 +53,7 @@ pub struct RmsnSettings {
 impl Default for RmsnSettings {
     fn default() -> Self {
         let open = NetworkSettings::default();
-        Self { numerator: open, denominator: open, network: open, members: None, emphasis: 0.3 }
+        Self { numerator: open, denominator: open, network: open, members: None, emphasis: 0.5 }
     }
 }
 
@@ -101,13 +101,13 @@ impl RmsnSettings {
         let propensity =
             |updates| Network { units: 16, head_units: 16, dropout, schedule: workload.schedule(updates, 2) };
         let units = if small { 16 } else { 32 };
-        let updates = (workload.rows / 30).clamp(600, 8_000);
+        let updates = (workload.rows / 40).clamp(600, 6_000);
         let outcome = Network { units, head_units: 2 * units, dropout, schedule: workload.schedule(updates, 8) };
         Networks {
             numerator: self.numerator.or(propensity(400), treatments),
             denominator: self.denominator.or(propensity(800), treatments + inputs),
             outcome: self.network.or(outcome, treatments + inputs),
-            members: self.members.unwrap_or(if small { 4 } else { 1 }),
+            members: self.members.unwrap_or(if small { 4 } else { 2 }),
         }
     }
 

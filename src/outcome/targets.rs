@@ -1,5 +1,6 @@
 //! What is forecast: each outcome, then the hazard of each event.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::{Anchor, Baseline, Past};
@@ -11,6 +12,8 @@ use crate::stats::mean;
 
 /// A step with fewer training examples than this cannot be learned.
 const LEAST_EXAMPLES: usize = 5;
+/// In standard deviations: one wild value must not swamp a network's inputs.
+const LARGEST_SURPRISE: f32 = 10.0;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Kind {
@@ -28,6 +31,8 @@ pub struct Target {
     pub kind: Kind,
     /// Its mean among the training patients.
     pub mean: f64,
+    /// The first and the last of a unit's rows whose treatment it was seen to follow in training.
+    pub seen_after: (u32, u32),
 }
 
 impl Target {
@@ -58,6 +63,7 @@ pub struct Frame<'a> {
     pub units: Vec<u32>,
     running_means: Matrix<f64>,
     cumulated: Matrix,
+    aftermath: Matrix,
     /// For each outcome, how far the value that became known in a row fell from its baseline; 0 if there was none.
     pub surprises: Matrix,
 }
@@ -67,7 +73,9 @@ impl Targets {
         let (data, roles) = (cohort.data, panel.roles());
         let outcomes = data.outcome_names.iter().map(|name| (Some(name), Kind::Binary));
         let named = outcomes.chain([(roles.event.as_ref(), Kind::Event), (roles.competing.as_ref(), Kind::Competing)]);
-        let list = named.filter_map(|(name, kind)| Some(Target { name: name?.clone(), kind, mean: 0.0 })).collect();
+        let list = named
+            .filter_map(|(name, kind)| Some(Target { name: name?.clone(), kind, mean: 0.0, seen_after: (0, 0) }))
+            .collect();
         let unscaled = Self { list, horizon };
         let frame = Frame::new(data, &unscaled);
         let examples = |target: usize, ahead: usize| {
@@ -89,7 +97,10 @@ impl Targets {
                 )));
             }
             targets.horizon = supported;
-            targets.list[index].mean = mean(&examples(index, 0).iter().map(|&(_, value)| value).collect::<Vec<_>>());
+            let (steps, values): (Vec<u32>, Vec<f64>) =
+                examples(index, 0).into_iter().map(|(origin, value)| (frame.steps[origin], value)).unzip();
+            targets.list[index].mean = mean(&values);
+            targets.list[index].seen_after = steps.into_iter().minmax().into_option().unwrap_or_default();
         }
         for outcome in (0..data.outcome_names.len()).filter(|&outcome| !data.outcome_is_binary[outcome]) {
             let with_pasts = |ahead| {
@@ -137,19 +148,39 @@ impl<'a> Frame<'a> {
                 }
             }
         }
-        let mut frame =
-            Self { data, targets, steps: data.steps(), units, running_means, cumulated, surprises: Matrix::default() };
+        let mut frame = Self {
+            data,
+            targets,
+            steps: data.steps(),
+            units,
+            running_means,
+            cumulated,
+            surprises: Matrix::default(),
+            aftermath: Matrix::default(),
+        };
         frame.surprises = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
             let continuous = frame.steps[row] > 0 && targets.list[outcome].baseline().is_some();
             let surprise = if continuous { frame.standardised(row - 1, 0, outcome) } else { 0.0 };
-            if surprise.is_nan() { 0.0 } else { surprise.clamp(-10.0, 10.0) }
+            if surprise.is_nan() { 0.0 } else { surprise.clamp(-LARGEST_SURPRISE, LARGEST_SURPRISE) }
+        });
+        let in_own_row = if data.outcome_in_next_row { 0 } else { outcomes };
+        frame.aftermath = Matrix::from_fn(data.rows(), 2 * in_own_row, |row, column| {
+            let value = frame.standardised(row, 0, column / 2);
+            if value.is_nan() { 0.0 } else { [value.clamp(-LARGEST_SURPRISE, LARGEST_SURPRISE), 1.0][column % 2] }
         });
         frame
     }
 
     /// The history that a model sees: with the substitutes, if any are given.
     pub fn history<'b>(&'b self, substitutes: Option<&'b Matrix>) -> History<'b> {
-        History { data: self.data, steps: &self.steps, cumulated: &self.cumulated, sees_inputs: true, substitutes }
+        History {
+            data: self.data,
+            steps: &self.steps,
+            cumulated: &self.cumulated,
+            aftermath: &self.aftermath,
+            sees_inputs: true,
+            substitutes,
+        }
     }
 
     /// The rows from this one to its unit's last.

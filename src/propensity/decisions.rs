@@ -13,6 +13,8 @@ const LEAST_OF_EACH: usize = 5;
 pub enum Decision {
     /// The treatment is given.
     Treatment(usize),
+    /// It is known whether the unit had an event in the step.
+    Followed,
     /// The unit, which had no event, stays under observation.
     Stay,
     /// The outcome that follows the step's treatments is measured.
@@ -25,6 +27,8 @@ pub struct Decisions {
     pub kinds: Vec<Decision>,
     /// For each treatment, whether it never stopped once started.
     pub absorbing: Vec<bool>,
+    /// For each treatment, whether it ever started after a unit's first row.
+    pub starts_late: Vec<bool>,
     /// The study ends here for everyone, which says nothing about who leaves.
     last_step: usize,
 }
@@ -38,13 +42,22 @@ impl Decisions {
             let mut after_given = rows().flat_map(|rows| rows.skip(1)).filter(|&row| given(row - 1));
             after_given.clone().count() >= 4 * LEAST_OF_EACH && after_given.all(given)
         };
+        let starts_late = |treatment: usize| {
+            rows()
+                .flat_map(|rows| rows.skip(1))
+                .any(|row| data.treatments[(row, treatment)] > data.treatments[(row - 1, treatment)])
+        };
         let treatments = 0..data.treatments.columns();
         let mut decisions = Self {
             kinds: treatments.clone().map(Decision::Treatment).collect(),
-            absorbing: treatments.map(never_stops).collect(),
+            absorbing: treatments.clone().map(never_stops).collect(),
+            starts_late: treatments.map(starts_late).collect(),
             last_step: rows().map(|rows| rows.len() - 1).max().unwrap_or(0),
         };
-        for kind in std::iter::once(Decision::Stay).chain((0..data.outcome_names.len()).map(Decision::Measured)) {
+        for kind in [Decision::Followed, Decision::Stay]
+            .into_iter()
+            .chain((0..data.outcome_names.len()).map(Decision::Measured))
+        {
             let mut counts = [0; 2];
             for &unit in &cohort.training {
                 let answers =
@@ -75,17 +88,22 @@ impl Decisions {
     /// What was decided in a row, or `None` if the question did not arise.
     fn answer(&self, data: &Encoded, kind: Decision, unit: usize, row: usize) -> Option<bool> {
         let rows = data.units.rows(unit);
-        let (step, is_last) = (row - rows.start, row + 1 == rows.end);
+        let (step, ending) = (row - rows.start, (row + 1 == rows.end).then_some(data.units.endings[unit]));
         match kind {
             Decision::Treatment(treatment) => {
                 let given = data.treatments[(row, treatment)];
                 (!given.is_nan() && !self.is_locked(data, treatment, row, step)).then_some(given == 1.0)
             }
-            Decision::Stay => (!is_last
-                || matches!(data.units.endings[unit], Ending::Censored | Ending::Unknown) && step < self.last_step)
-                .then_some(!is_last),
+            Decision::Followed => Some(ending != Some(Ending::Unknown)),
+            Decision::Stay => ending
+                .map_or(Some(true), |ending| (ending == Ending::Censored && step < self.last_step).then_some(false)),
             Decision::Measured(outcome) => {
-                (!is_last || !data.outcome_in_next_row).then(|| !data.next_outcomes[(row, outcome)].is_nan())
+                let measured = !data.next_outcomes[(row, outcome)].is_nan();
+                // A value that an event cut off does not exist, so nobody is weighted up to stand in for it.
+                let could_be = ending.is_none_or(|ending| {
+                    !data.outcome_in_next_row && !matches!(ending, Ending::Event | Ending::Competing)
+                });
+                could_be.then_some(measured)
             }
         }
     }

@@ -14,6 +14,8 @@ pub struct History<'a> {
     pub steps: &'a [u32],
     /// How often each treatment was given in the unit's earlier rows.
     pub cumulated: &'a Matrix,
+    /// Where a row's outcomes follow its treatment, what they were: known before the unit stays or leaves.
+    pub aftermath: &'a Matrix,
     /// Whether L(t) is visible. It is not to the numerator of a weight.
     pub sees_inputs: bool,
     pub substitutes: Option<&'a Matrix>,
@@ -28,6 +30,12 @@ impl History<'_> {
     #[inline]
     pub fn inputs(&self, row: usize) -> &[f32] {
         if self.sees_inputs { self.data.inputs.row(row) } else { &[] }
+    }
+
+    /// What only the decision to stay may depend on.
+    #[inline]
+    pub fn aftermath(&self, row: usize) -> &[f32] {
+        if self.sees_inputs { self.aftermath.row(row) } else { &[] }
     }
 
     #[inline]

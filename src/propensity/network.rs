@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::decisions::Decisions;
+use super::decisions::{Decision, Decisions};
 use super::history::History;
 use super::logits::Logits;
 use crate::error::Result;
@@ -20,7 +20,7 @@ pub struct PropensityNetwork {
     pub curve: Curve,
 }
 
-/// The heads' extra inputs are the step's treatments. They act only directly, so any plan's log-odds is a sum.
+/// The heads' extra inputs are the row's aftermath and its treatments. They act only directly, so any plan's log-odds is a sum.
 fn load(layers: &Recurrent, pass: &mut Pass, history: History, spans: &mut dyn Iterator<Item = Span>, treated: bool) {
     let inputs = |Slot { row, .. }, out: &mut [f32]| {
         concatenate(
@@ -29,7 +29,7 @@ fn load(layers: &Recurrent, pass: &mut Pass, history: History, spans: &mut dyn I
         );
     };
     let extras = |Slot { row, .. }, out: &mut [f32]| {
-        concatenate(out, &[if treated { history.data.treatments.row(row) } else { &[] }])
+        concatenate(out, &[history.aftermath(row), if treated { history.data.treatments.row(row) } else { &[] }])
     };
     layers.load(pass, spans, &inputs, &extras);
 }
@@ -63,9 +63,13 @@ impl PropensityNetwork {
         training: Training,
     ) -> Result<Self> {
         let (treatments, outputs) = (decisions.treatments(), decisions.kinds.len());
-        let direct = |treatment, decision| treatment < decisions.conditioned_on(decision, joint);
+        let aftermath = history.aftermath(0).len();
+        let direct = |extra: usize, decision: usize| match extra.checked_sub(aftermath) {
+            Some(treatment) => treatment < decisions.conditioned_on(decision, joint),
+            None => decisions.kinds[decision] == Decision::Stay,
+        };
         let heads = MlpShape {
-            inputs: treatments,
+            inputs: aftermath + treatments,
             hidden_inputs: 0,
             units: network.head_units,
             outputs,
@@ -100,7 +104,11 @@ impl PropensityNetwork {
         // Only the treatments up to the last one that counts: a later one may be undecided, which is NaN.
         let coupling = |decision: usize| {
             let before = 0..decision.min(data.treatments.columns());
-            before.map(|treatment| self.layers.direct_weight(&self.parameters, treatment, decision).into()).collect()
+            before
+                .map(|treatment| {
+                    self.layers.direct_weight(&self.parameters, history.aftermath(0).len() + treatment, decision).into()
+                })
+                .collect()
         };
         Logits { untreated, coupling: (0..outputs).map(coupling).collect() }
     }

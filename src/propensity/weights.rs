@@ -17,8 +17,8 @@ use crate::stats::{quantile, sigmoid, softplus};
 pub struct WeightSettings {
     /// Conditions each treatment on those before it in the step, in place of treating them as independent.
     pub joint: bool,
-    /// Lets the numerator know what the origin says of later decisions. A forecast conditions on the origin already,
-    /// so that part of a weight removes no bias and only adds variance.
+    /// Lets the R-MSN's numerator know what the origin says of later decisions. The network conditions on the origin
+    /// already, so that part of a weight mostly adds variance. The MSM, being linear, needs it and keeps it.
     pub stabilise_on_origin: bool,
     /// The share of the weights that is truncated at each end, per step.
     pub truncate: f64,
@@ -70,7 +70,9 @@ impl Ratios<'_> {
 
     /// P(treatment given | the history and the treatments before it in the step); NaN if one of those is undecided.
     pub fn propensity(&self, row: usize, treatment: usize) -> f64 {
-        let locked = self.answers[(row, treatment)].is_nan() && !self.data.treatments[(row, treatment)].is_nan();
+        let step = || row - self.data.units.starts[self.data.units.unit_of(row)];
+        let locked =
+            self.answers[(row, treatment)].is_nan() && self.decisions.is_locked(self.data, treatment, row, step());
         if locked { 1.0 } else { sigmoid(self.logits(row, treatment).1) }
     }
 
@@ -101,6 +103,10 @@ impl Ratios<'_> {
     /// For each decision, how much of the origin's gap is left `ahead` rows later: a slope through zero.
     fn persistence(&self, cohort: &Cohort, ahead: usize) -> Vec<f64> {
         let slope = |decision: usize| {
+            // Here the gap of staying has seen the row's outcome, which no forecast from that row knows.
+            if self.decisions.kinds[decision] == Decision::Stay && !self.data.outcome_in_next_row {
+                return 0.0;
+            }
             let (mut product, mut square) = (0.0, f64::MIN_POSITIVE);
             for &unit in &cohort.training {
                 for row in self
@@ -141,22 +147,24 @@ impl Ratios<'_> {
                 for row in units.flat_map(|unit| data.units.rows(unit).skip(ahead)) {
                     let origin = row - ahead;
                     let (weights, totals) = out[(origin - first_row) * (outcomes + 2)..].split_at_mut(outcomes);
-                    let (mut treated, mut stayed) = (so_far[(origin, 0)], 0.0);
+                    let (mut treated, mut followed, mut stayed) = (so_far[(origin, 0)], 0.0, 0.0);
                     weights.fill(0.0);
                     for (decision, kind) in self.decisions.kinds.iter().enumerate() {
                         let ratio =
                             self.log_ratio(row, decision, carried[decision] * self.gap(origin, decision)) as f32;
                         match *kind {
                             Decision::Treatment(_) => treated += ratio,
+                            Decision::Followed => followed = ratio,
                             Decision::Stay => stayed = ratio,
                             Decision::Measured(outcome) => weights[outcome] = ratio,
                         }
                     }
-                    let reached = if data.outcome_in_next_row { treated + stayed } else { treated };
+                    let in_next_row = treated + followed + stayed;
+                    let reached = if data.outcome_in_next_row { in_next_row } else { treated };
                     for (weight, value) in weights.iter_mut().zip(data.next_outcomes.row(row)) {
                         *weight = if value.is_nan() { f32::NAN } else { *weight + reached };
                     }
-                    (totals[0], totals[1]) = (treated, treated + stayed);
+                    (totals[0], totals[1]) = (treated + followed, in_next_row);
                 }
             });
             so_far = Matrix::from_fn(data.rows(), 1, |origin, _| logs[(origin, outcomes + 1)]);

@@ -188,7 +188,9 @@ impl Glm {
                 score.iter_mut().zip(&x).for_each(|(score, x)| *score += residual * x);
             }
         });
-        let meat = cross_products(&scores, None);
+        let mut meat = cross_products(&scores, None);
+        // Counted as a prior's own uncertainty, the ridge cannot make a shrunken slope look precise.
+        add_ridge(&mut meat, self.ridge);
         let mut bread = Cholesky::new(&sums.gram).inverse();
         for column in 0..width {
             // The intercept of the uncentred terms.

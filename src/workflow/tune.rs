@@ -151,7 +151,14 @@ fn halve(
     train: &(dyn Fn(Trial) -> Result<Curve> + Sync),
     progress: &dyn Progress,
 ) -> Vec<Trial> {
-    let mut stopped = Vec::new();
+    let (asked, mut stopped) = (running.len(), Vec::new());
+    running = running.into_iter().unique_by(|trial| format!("{:?}", (trial.substitutes, trial.network))).collect();
+    if running.len() < asked {
+        let distinct = running.len();
+        progress.warn(&format!(
+            "When {stage}, only {distinct} of {asked} trials differ: the preset or the config file fixes the rest."
+        ));
+    }
     for (round, fraction) in ROUNDS.into_iter().enumerate() {
         progress.start(&format!("{stage}, round {} of {}", round + 1, ROUNDS.len()), running.len() as u64);
         running.par_iter_mut().with_max_len(1).for_each(|trial| {

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use deconf::io::{Table, labels};
 use itertools::Itertools;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::support::{Scratch, assert_mentions, outside_data};
 
@@ -121,8 +123,7 @@ fn effect_errors(scratch: &Scratch, outcome: &str, step: usize) -> [f64; 2] {
 
 /// Sicker patients are treated, treatment helps, and the sickness of a later step is not known at the origin.
 fn feedback_panel() -> String {
-    use rand::{RngExt, SeedableRng};
-    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
     let mut text = "id,time,x,a,y\n".to_owned();
     for id in 0..3000 {
         let mut x = 0.0;
@@ -219,4 +220,83 @@ fn the_real_extract_gives_plausible_forecasts_and_a_frank_report() {
             .unwrap();
         assert!(range.contains(&estimate), "{key}: {estimate}");
     }
+}
+
+/// Fits 4,000 made-up units, whose rows `unit` writes from uniform noise in -1 to 1, and gives each estimator's mean
+/// forecast of `outcome` at the horizon, without treatment.
+fn untreated_means(
+    roles: &str,
+    outcome: &str,
+    horizon: usize,
+    unit: fn(&mut dyn FnMut() -> f64) -> Vec<String>,
+) -> (Scratch, [f64; 2]) {
+    let (scratch, mut rng) = (Scratch::new(), ChaCha8Rng::seed_from_u64(2));
+    let mut rows = |id| {
+        unit(&mut || rng.random_range(-1.0..1.0))
+            .into_iter()
+            .zip(0..)
+            .map(move |(row, time)| format!("{id},{time},{row}"))
+    };
+    scratch.write("panel.csv", format!("id,time,x,a,y,death\n{}", (0..4000).flat_map(&mut rows).join("\n")));
+    let common = "--id id --time time --treatments a --covariates x --outcome-timing after";
+    scratch.ok(&format!("fit panel.csv -o model --horizon {horizon} {common} {roles}"));
+    let means = ["msm", "rmsn"].map(|estimator| {
+        let summary = scratch.json(&format!(
+            "predict model panel.csv -o out.parquet --force --plan a=0 --origin 0 --estimator {estimator}"
+        ));
+        let mut means = summary["means"].as_array().unwrap().iter();
+        means.rfind(|mean| mean["outcome"] == outcome).unwrap()["estimate"].as_f64().unwrap()
+    });
+    (scratch, means)
+}
+
+#[test]
+fn leaving_because_of_the_rows_own_outcome_is_weighted_for() {
+    // Those with a high first outcome tend to leave, and the second outcome repeats the first. Its true mean is 0.
+    let (_, means) = untreated_means("--outcomes y", "y", 2, |noise| {
+        let first = noise();
+        let steps = if 0.7 * first > noise() { 1 } else { 2 };
+        (0..steps).map(|_| format!("{},{},{},0", noise(), u8::from(noise() > 0.0), first + 0.1 * noise())).collect()
+    });
+    assert!(means.iter().all(|mean| mean.abs() < 0.07), "{means:?}, where the stayers' mean is -0.23");
+}
+
+#[test]
+fn nobody_stands_in_for_a_measurement_that_death_cut_off() {
+    // The second outcome is that row's x, and those with x above 0 die before it four times in five.
+    let (_, means) = untreated_means("--outcomes y --event death", "y", 2, |noise| {
+        let (first, x, a) =
+            (format!("{},{},{},0", noise(), u8::from(noise() > 0.0), noise()), noise(), u8::from(noise() > 0.0));
+        vec![first, if x > 0.0 && noise() > -0.6 { format!("{x},{a},,1") } else { format!("{x},{a},{x},0") }]
+    });
+    assert!(means.iter().all(|mean| (mean + 1.0 / 3.0).abs() < 0.05), "{means:?}, where the survivors' mean is -1/3");
+}
+
+#[test]
+fn a_unit_lost_within_a_step_is_weighted_for_in_that_steps_risk() {
+    // In the second step, the risk is (1 + x) / 2, and those with a high x are often lost. The true risk is 0.5.
+    let (scratch, means) = untreated_means("--event death", "death", 2, |noise| {
+        let (first, x) = (format!("{},{},0,0", noise(), u8::from(noise() > 0.0)), noise());
+        let status = if 0.7 * x > noise() { String::new() } else { u8::from(x > noise()).to_string() };
+        vec![first, format!("{x},{},0,{status}", u8::from(noise() > 0.0))]
+    });
+    assert!(
+        means.iter().all(|mean| (mean - 0.5).abs() < 0.04),
+        "{means:?}, where the risk among those followed is 0.38"
+    );
+    assert_mentions(
+        &scratch.ok("predict model panel.csv -o last.csv --plan a=0").stderr,
+        &["rows 0 to 1", "extrapolations"],
+    );
+}
+
+#[test]
+fn the_msms_weights_guard_its_coefficient_against_a_curved_outcome() {
+    let (scratch, _) = untreated_means("--outcomes y", "y", 1, |noise| {
+        let x = 1.0 + noise();
+        let treated = (1.0 + noise()) / 2.0 < deconf::stats::sigmoid(2.0 * x - 3.5);
+        vec![format!("{x},{},{},0", u8::from(treated), 4.0 * x * x + 0.3 * noise())]
+    });
+    let coefficient = &scratch.read_json("model/metrics.json")["coefficients"][0];
+    assert!(coefficient["estimate"].as_f64().unwrap().abs() < 0.15, "there is no effect: {coefficient}");
 }
