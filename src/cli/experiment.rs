@@ -1,6 +1,6 @@
 //! `deconf experiment`
 
-use super::{Context, ablation};
+use super::{Context, ablation, paper};
 
 /// Repeat an experiment of the Time Series Deconfounder paper
 #[derive(Debug, clap::Args)]
@@ -12,11 +12,13 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Experiment {
-    Ablation(ablation::Args),
+    Paper(paper::Args),
+    Ablation(Box<ablation::Args>),
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     match args.experiment {
-        Experiment::Ablation(args) => ablation::run(args, context),
+        Experiment::Paper(args) => paper::run(args, context),
+        Experiment::Ablation(args) => ablation::run(*args, context),
     }
 }

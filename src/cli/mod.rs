@@ -10,6 +10,7 @@ mod effect;
 mod experiment;
 mod fit;
 mod inspect;
+mod paper;
 mod predict;
 mod progress;
 mod simulate;

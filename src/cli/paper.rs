@@ -52,7 +52,10 @@ fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> &OverSeeds)
     let lines: Vec<_> = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator)).collect();
     let variants = lines.iter().take(1).copied().flatten().map(|result| result.variant.title());
     let rows = lines.iter().map(|results| {
-        let cells = results.iter().map(measure).map(|error| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation));
+        let cells = results
+            .iter()
+            .map(measure)
+            .map(|error| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation));
         [results[0].gamma.to_string(), results[0].estimator.name().into()].into_iter().chain(cells).collect()
     });
     table(&["gamma", "model"].into_iter().chain(variants).collect::<Vec<_>>(), rows)
