@@ -10,6 +10,7 @@ use crate::error::{Error, Result, require};
 use crate::io::{Output, labels};
 use crate::model::PredictSummary;
 use crate::panel::Panel;
+use crate::progress::Progress;
 use crate::report::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture, model_name};
 
 /// The units drawn when none is named.
@@ -91,7 +92,7 @@ impl ForecastPlot {
     }
 
     /// Draws the forecasts of the summary's model, and writes the file.
-    pub(super) fn save(self, panel: &Panel, summary: &PredictSummary) -> Result<()> {
+    pub(super) fn save(self, panel: &Panel, summary: &PredictSummary, progress: &dyn Progress) -> Result<()> {
         if let Some(id) = self.ids.iter().find(|id| self.kept.iter().all(|kept| kept.id != **id)) {
             return Err(
                 panel.error(format!("unit {id} has no forecast from the origin asked for, so it cannot be plotted"))
@@ -109,6 +110,7 @@ impl ForecastPlot {
             }
             units.push(UnitForecasts { unit: find_unit(panel, &id)?, id, origin, points });
         }
+        warnings[summary.warnings.len()..].iter().for_each(|warning| progress.warn(warning));
         self.output.save(match self.is_picture {
             true => forecast_picture(panel, &units),
             false => forecast_page(panel, &units, &model_name((summary.estimator, summary.adjustment)), &warnings),

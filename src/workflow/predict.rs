@@ -33,7 +33,7 @@ pub fn predict_file(
         }
     })?;
     writer.into_iter().try_for_each(|writer| writer.finish())?;
-    plot.into_iter().try_for_each(|plot| plot.save(&panel, &summary))?;
+    plot.into_iter().try_for_each(|plot| plot.save(&panel, &summary, progress))?;
     output.commit()?;
     summary.warnings.iter().for_each(|warning| progress.warn(warning));
     Ok(summary)

@@ -44,6 +44,7 @@ pub(super) fn summary(checks: &Checks) -> (String, String) {
     let dependent = "Treatments also depend on each other more than the model explains, so effects may be biased.";
     let parts = [
         (true, meaning),
+        (checks.reasons.iter().skip(1).contains(&Check::Size), "There are too few patients to tell more."),
         (checks.reasons.contains(&Check::Size), small),
         (checks.reasons.iter().skip(1).contains(&Check::Dependence), dependent),
     ];
@@ -65,7 +66,7 @@ pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
                 SENSITIVITY,
             ],
             Check::Model => &["Fit with `--substitutes 1` to infer a substitute.", SENSITIVITY],
-            Check::Size => &["Fit on more patients. The checks usually need 500 or more, and more where a treatment is rare."],
+            Check::Size => &["Use more patients: at least 100 held out, which is about 500 in a fit, and more if a treatment is rare."],
             Check::Overfitting => &[
                 "Under `[factor.network]` in the config, stop early (`patience` above 0), raise `dropout` or lower `units`.",
             ],

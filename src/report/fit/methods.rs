@@ -146,8 +146,8 @@ fn outcome_models(settings: &FitSettings) -> Option<String> {
         listed(estimators.iter().sorted().dedup().map(describe)),
         if factor.substitutes > 0 { ", with and without the substitute" } else { "" },
         if weights.joint { "the joint treatments" } else { "the treatments, taken as independent" },
-        if weights.stabilise_on_origin {
-            "earlier treatments and the history at the origin"
+        if weights.stabilise_on_origin && estimators.contains(&Estimator::Rmsn) {
+            "earlier treatments and, for the network, the history at the origin"
         } else {
             "earlier treatments"
         },

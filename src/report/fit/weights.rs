@@ -124,8 +124,9 @@ fn spread(steps: &[WeightSummary]) -> Figure {
     }
     Figure::new(
         "Weights by step of the forecast",
-        "Weights multiply over steps, so they spread as the forecast lengthens; by default the first step needs \
-         none. Beside each is the effective sample size out of all origins: the smaller it is, the more a few patients decide the forecast.",
+        "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step needs \
+         none. Beside each is the effective sample size out of all origins: the smaller it is, the more a few patients \
+         decide the forecast.",
     )
     .with(forest)
 }

@@ -109,9 +109,10 @@ fn log_ticks(low: f64, high: f64, most: usize) -> Vec<f64> {
         let ticks = powers.cartesian_product(factors).map(|(power, factor)| factor * 10f64.powi(power));
         ticks.filter(|tick| (low..=high).contains(tick)).collect()
     };
-    let fine = within(&[1.0, 2.0, 5.0]);
-    if fine.len() <= most + 1 {
-        return fine;
+    if let Some(ticks) =
+        [within(&[1.0, 2.0, 5.0]), within(&[1.0, 3.0])].into_iter().find(|ticks| ticks.len() <= most + 1)
+    {
+        return ticks;
     }
     let decades = within(&[1.0]);
     decades.iter().copied().step_by(decades.len().div_ceil(most).max(1)).collect()
