@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs};
+use super::sensitivity::{self, SensitivityArgs};
 use super::text::table;
 
 /// The steps in a table after the first two; the files have them all.
@@ -63,7 +64,7 @@ pub struct Args {
     #[arg(long, value_name = "QUANTILE")]
     truncate: Option<f64>,
     /// The adjustment of the primary estimates [default: substitute, if the model has substitutes]
-    #[arg(long, value_name = "ADJUSTMENT", value_parser = PossibleValuesParser::new(["observed", "substitute"]).map(adjustment))]
+    #[arg(long, value_name = "ADJUSTMENT", value_parser = PossibleValuesParser::new(["observed", "substitute", "negative-control"]).map(adjustment))]
     primary: Option<Adjustment>,
     /// Also write each row's propensities and weights to weights.parquet
     #[arg(long)]
@@ -71,16 +72,23 @@ pub struct Args {
     /// The seed of the folds and the networks [default: 0]
     #[arg(long)]
     seed: Option<u64>,
+    #[command(flatten)]
+    sensitivity: SensitivityArgs,
 }
 
 fn adjustment(name: String) -> Adjustment {
-    if name == "observed" { Adjustment::Observed } else { Adjustment::Substitute }
+    match &name[..] {
+        "observed" => Adjustment::Observed,
+        "substitute" => Adjustment::Substitute,
+        _ => Adjustment::NegativeControl,
+    }
+}
+
+pub fn either<T>(flag: Vec<T>, file: Vec<T>) -> Vec<T> {
+    if flag.is_empty() { file } else { flag }
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    fn either<T>(flag: Vec<T>, file: Vec<T>) -> Vec<T> {
-        if flag.is_empty() { file } else { flag }
-    }
     let file = args.config.read(EffectSettings::default())?;
     let settings = EffectSettings {
         plans: either(args.plans, file.plans),
@@ -96,6 +104,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         primary: args.primary.or(file.primary),
         weights: args.weights || file.weights,
         seed: args.seed.unwrap_or(file.seed),
+        sensitivity: args.sensitivity.over(file.sensitivity),
         ..file
     };
     let output = args.output.folder()?;
@@ -104,7 +113,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))
 }
 
-fn show(text: TextTable) -> String {
+pub fn show(text: TextTable) -> String {
     if text.rows.is_empty() { String::new() } else { table(&text.header, text.rows) }
 }
 
@@ -115,7 +124,7 @@ pub fn describe(effects: &Effects) -> String {
         parts.push(effects.plans.iter().map(|plan| format!("  {}: {}", plan.name, plan.description)).join("\n"));
     }
     parts.extend((effects.flow.len() > 1).then(|| show(effects.flow_table())));
-    parts.push("Primary estimates are doubly robust (TMLE), with 95% confidence intervals.".into());
+    parts.push(effects.primary_in_words().into());
     for estimand in &effects.estimands {
         parts.push(format!("== {}", effects.heading(estimand)));
         let tables = [
@@ -125,6 +134,7 @@ pub fn describe(effects: &Effects) -> String {
         ];
         parts.extend(tables.map(show));
     }
+    parts.extend(sensitivity::describe(effects));
     parts.extend([
         "== Support".into(),
         show(effects.support_table(STEPS_SHOWN)),

@@ -6,6 +6,7 @@ mod augment;
 mod check;
 mod completions;
 mod context;
+mod demo;
 mod effect;
 mod experiment;
 mod fit;
@@ -13,6 +14,7 @@ mod inspect;
 mod paper;
 mod predict;
 mod progress;
+mod sensitivity;
 mod simulate;
 mod text;
 
@@ -44,6 +46,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
+    Demo(demo::Args),
     Simulate(simulate::Args),
     Inspect(inspect::Args),
     Fit(fit::Args),
@@ -58,6 +61,7 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
+            Self::Demo(args) => demo::run(args, context),
             Self::Simulate(args) => simulate::run(args, context),
             Self::Inspect(args) => inspect::run(args, context),
             Self::Fit(args) => fit::run(args, context),

@@ -8,6 +8,7 @@ use super::interval::Spread;
 use super::nuisance::Fitter;
 use super::population::{Fitted, Method};
 use super::row_weights::row_weights;
+use super::sensitivity::{Assessor, Request};
 use super::study::Study;
 use super::targets::Target;
 use super::{
@@ -47,18 +48,26 @@ pub fn estimate_effects(
     panel.require_decided()?;
     let study = Study::new(panel, encoded, substitutes, settings)?;
     let (primary, other) = adjustments(&study)?;
+    let request = Request::new(&study)?;
     progress.start("Estimating effects", (1 + u64::from(other.is_some())) * (1 + study.populations.len() as u64));
     let nuisance = Fitter { study: &study, adjustment: primary }.nuisance()?;
+    let mut assessor = (!settings.sensitivity.skip).then(|| Assessor::new(&nuisance, request)).transpose()?;
     progress.advance(1);
 
     let whole = &study.populations[0];
     let natural = study.plans.iter().position(Plan::is_natural).expect("a study has the natural course");
     let natural_course = Fitted::new(&nuisance, &whole.origins, vec![natural])?.natural_course();
     let fitted = Fitted::new(&nuisance, &whole.origins, whole.plans.clone())?;
-    let mut findings = vec![fitted.findings()];
+    let mut assess = |subgroup: Option<&str>, fitted: &Fitted| {
+        let findings = fitted.findings();
+        assessor.iter_mut().for_each(|assessor| assessor.judge(subgroup, fitted, &findings));
+        findings
+    };
+    let mut findings = vec![assess(None, &fitted)];
     progress.advance(1);
     for population in &study.populations[1..] {
-        findings.push(Fitted::new(&nuisance, &population.origins, population.plans.clone())?.findings());
+        let fitted = Fitted::new(&nuisance, &population.origins, population.plans.clone())?;
+        findings.push(assess(Some(&population.name), &fitted));
         progress.advance(1);
     }
     let (mut models, truncation) = (nuisance.summaries(), fitted.truncation());
@@ -79,7 +88,7 @@ pub fn estimate_effects(
     let subgroups =
         subgroups.map(|(population, findings)| Subgroup { name: population.name.clone(), findings }).collect();
     let findings = findings.swap_remove(0);
-    let effects = Effects {
+    let mut effects = Effects {
         question: study.question(findings.patients),
         warnings: study.cohort_warnings(findings.patients),
         notes: study.notes(),
@@ -94,8 +103,10 @@ pub fn estimate_effects(
         natural_course,
         truncation,
         models,
+        sensitivity: None,
         settings: settings.clone(),
     };
+    assessor.map(|assessor| assessor.finish(&mut effects)).transpose()?;
     Ok(Analysis { effects, weights: settings.weights.then(|| row_weights(&nuisance)).transpose()? })
 }
 
@@ -121,7 +132,7 @@ fn sort(study: &Study, estimates: &mut [Estimate]) {
 }
 
 impl Fitted<'_> {
-    fn usual_method(&self, estimator: EffectEstimator) -> Method {
+    pub(super) fn usual_method(&self, estimator: EffectEstimator) -> Method {
         self.method(estimator, self.nuisance.study.settings.truncate.unwrap_or(1.0))
     }
 

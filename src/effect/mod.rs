@@ -15,6 +15,7 @@ mod nuisance;
 mod population;
 mod results;
 mod row_weights;
+pub mod sensitivity;
 mod settings;
 mod study;
 mod subgroups;

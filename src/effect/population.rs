@@ -123,6 +123,7 @@ impl<'a> Fitted<'a> {
                     values.iter().zip(fit.influence.column(column)).map(|(own, more)| own - value + f64::from(more));
                 Some(Mean { value, influence: influence.collect(), ..Mean::default() })
             }
+            EffectEstimator::Residual => None,
             EffectEstimator::Tmle => {
                 // Where few are covered it would be g-computation, with an interval that ignores the regressions' error.
                 Some(followers.mean(series, column, Initial::Regressions(fit)))

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::EffectSettings;
+use super::sensitivity::Sensitivity;
 use crate::propensity::Adjustment;
 
 /// How a population mean is estimated.
@@ -18,6 +19,8 @@ pub enum EffectEstimator {
     GComputation,
     /// Cross-fitted longitudinal targeted maximum likelihood, which is doubly robust.
     Tmle,
+    /// The regression of the outcome's cross-fitted residual on the treatments', for a negative-control correction.
+    Residual,
 }
 
 /// What an estimate is of.
@@ -241,6 +244,8 @@ pub struct Effects {
     pub truncation: Vec<Truncated>,
     /// The nuisance models.
     pub models: Vec<ModelSummary>,
+    /// The analysis of hidden confounding, unless it was skipped.
+    pub sensitivity: Option<Sensitivity>,
     /// The settings of the run.
     pub settings: EffectSettings,
 }
@@ -270,6 +275,7 @@ impl Estimate {
             EffectEstimator::Weighted => "weighted",
             EffectEstimator::GComputation => "g-computation",
             EffectEstimator::Tmle => "TMLE",
+            EffectEstimator::Residual => "residual regression",
         };
         match self.adjustment {
             Adjustment::None | Adjustment::Observed => estimator.into(),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::sensitivity::SensitivitySettings;
 use crate::error::{Result, require};
 use crate::propensity::Adjustment;
 
@@ -108,6 +109,8 @@ pub struct EffectSettings {
     pub seed: u64,
     /// Models with given terms.
     pub models: Formulas,
+    /// The analysis of hidden confounding.
+    pub sensitivity: SensitivitySettings,
 }
 
 impl Default for EffectSettings {
@@ -129,6 +132,7 @@ impl Default for EffectSettings {
             weights: false,
             seed: 0,
             models: Formulas::default(),
+            sensitivity: SensitivitySettings::default(),
         }
     }
 }
@@ -136,6 +140,7 @@ impl Default for EffectSettings {
 impl EffectSettings {
     /// Refuses values that are out of range.
     pub fn check(&self) -> Result<()> {
+        self.sensitivity.check()?;
         let horizon = self.horizon.unwrap_or(MAX_HORIZON);
         require((1..=MAX_HORIZON).contains(&horizon), "horizon", horizon, &format!("from 1 to {MAX_HORIZON}"))?;
         for step in &self.steps {

@@ -56,6 +56,13 @@ impl Output {
         &self.path
     }
 
+    /// Claims a folder inside a folder. Commit it before the outer one.
+    pub fn subfolder(&self, name: &str) -> Result<Self> {
+        let mut inner = Self::folder(&self.staging.draft().join(name), false)?;
+        inner.path = self.path.join(name);
+        Ok(inner)
+    }
+
     /// Adds a file to a folder.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         let (mut file, path) = self.create(Some(name))?;

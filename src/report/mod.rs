@@ -1,12 +1,14 @@
 //! HTML pages and plots, made from result types. Nothing here computes a result.
 
 mod ablation;
+mod demo;
 mod effect;
 mod fit;
 mod forecast_plot;
 pub mod toolkit;
 
 pub use ablation::{ablation_page, ablation_rows};
+pub use demo::{Comparison, ComparisonRow, demo_page};
 pub use effect::{TextTable, effect_page};
 pub use fit::{fit_page, model_name};
 pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

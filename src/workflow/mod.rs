@@ -2,6 +2,7 @@
 
 mod ablation;
 mod check;
+mod demo;
 mod effect;
 mod fit;
 mod inspect;
@@ -13,6 +14,7 @@ mod tune;
 
 pub use ablation::ablation;
 pub use check::{CheckPatients, check, check_file};
+pub use demo::{Demo, demo};
 pub use effect::{effect, effect_files, write_effects};
 pub use fit::{fit, fit_file};
 pub use inspect::inspect;

@@ -1,6 +1,7 @@
 //! Tests that drive the binary, each in a scratch folder of its own.
 
 mod checks;
+mod demo;
 mod effect;
 mod faults;
 mod files;
@@ -9,5 +10,6 @@ mod inspect;
 mod model;
 mod report;
 mod schemas;
+mod sensitivity;
 mod simulate;
 mod support;

@@ -1,5 +1,7 @@
 //! The page of `effect`.
 
+mod sensitivity;
+mod sensitivity_text;
 mod tables;
 
 use itertools::Itertools;
@@ -18,16 +20,21 @@ pub fn effect_page(effects: &Effects) -> String {
         subtitle += &format!(", {} origins", count(findings.origins));
     }
     let mut page = Page::new("Population effects", subtitle);
+    add_effect_sections(effects, &mut page);
+    page.render()
+}
+
+pub(super) fn add_effect_sections(effects: &Effects, page: &mut Page) {
     question(effects, page.section("The question"));
     answer(effects, page.section("Estimates"));
     estimators(effects, page.section("Estimators side by side"));
     if !effects.subgroups.is_empty() {
         subgroups(effects, page.section("Subgroups"));
     }
+    sensitivity::add_sections(effects, page);
     support(effects, page.section("Support"));
     natural_course(effects, page.section("The natural course"));
     methods(effects, page.section("Methods"));
-    page.render()
 }
 
 impl From<TextTable> for Table {
@@ -58,7 +65,7 @@ fn question(effects: &Effects, section: &mut Section) {
 }
 
 fn answer(effects: &Effects, section: &mut Section) {
-    section.paragraph("These are the primary, doubly robust estimates, with 95% confidence intervals.");
+    section.paragraph(effects.primary_in_words());
     for estimand in &effects.estimands {
         section.heading(effects.heading(estimand)).table(effects.primary_table(estimand, 4).into());
         let charts =

@@ -1,0 +1,57 @@
+//! `deconf demo`
+
+use std::path::PathBuf;
+
+use deconf::io::Output;
+use deconf::report::Comparison;
+
+use super::Context;
+use super::effect::show;
+
+const USUAL_FOLDER: &str = "deconf-demo";
+
+/// Simulate an ICU cohort, fit it, forecast, and hold the estimated effects against the truth
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  deconf demo -o demo")]
+pub struct Args {
+    /// Where to write the result [default: deconf-demo, numbered if that is taken]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Replace an earlier output
+    #[arg(long)]
+    force: bool,
+    /// Fixes the cohort and every other random draw
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+/// An earlier demo may hold the user's own results by now, so it stays unless `--force` is given.
+fn usual_folder(force: bool) -> PathBuf {
+    let mut folder = PathBuf::from(USUAL_FOLDER);
+    let mut number = 1;
+    while !force && folder.symlink_metadata().is_ok() {
+        number += 1;
+        folder = format!("{USUAL_FOLDER}-{number}").into();
+    }
+    folder
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let folder = args.output.unwrap_or_else(|| usual_folder(args.force));
+    let demo = deconf::workflow::demo(args.seed, Output::folder(&folder, args.force)?, context.progress())?;
+    let path = |name: &str| folder.join(name).display().to_string();
+    context.print(&demo, || {
+        format!(
+            "{} simulated ICU patients, whose severity is hidden from the models.\n\
+             The effect of each treatment on {}, with 95% intervals:\n\n{}\n\n{}\n\n\
+             Report:        {}\nModel checks:  {}\nForecasts:     {}",
+            demo.patients,
+            demo.comparison.outcome,
+            show(demo.comparison.table()),
+            Comparison::STORY,
+            path("report.html"),
+            path("model/report.html"),
+            path("predictions.parquet"),
+        )
+    })
+}

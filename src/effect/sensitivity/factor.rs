@@ -1,0 +1,231 @@
+//! One hidden factor, read from the dependence between the treatments' residuals.
+//!
+//! A factor that shifts a treatment's log-odds by λ moves its probability by λ·w, where w = p(1 - p). So two residuals
+//! have the mean product λᵢ λⱼ E[wᵢ wⱼ]. Taking the w apart matters where treatments are in play for the same patients.
+
+use itertools::Itertools;
+
+use super::jackknife::{Errors, Groups, Replicates};
+use super::residuals::TreatmentResiduals;
+use super::{Factors, Interval, Loading, TreatmentPair};
+use crate::matrix::Matrix;
+use crate::stats::{Cholesky, chi_square_tail, symmetric_eigen};
+
+pub const SIGNIFICANT: f64 = 0.01;
+/// One factor is only ever an approximation, so a large cohort is not failed for a misfit below this share.
+const TOLERATED_MISFIT: f64 = 0.08;
+/// The standard errors from 0 at which a treatment counts as loading on the factor.
+const LOADS: f64 = 2.5;
+/// A treatment whose residuals have a smaller mean square is fixed by the history.
+const LEAST_VARIANCE: f64 = 1e-4;
+
+/// Means over rows.
+struct Moments {
+    /// Of rᵢ rⱼ.
+    products: Matrix<f64>,
+    /// Of wᵢ wⱼ.
+    overlap: Matrix<f64>,
+    /// Of w.
+    slopes: Vec<f64>,
+}
+
+/// A pair of treatments in the fit.
+struct Link {
+    ends: [usize; 2],
+    /// One over the variance of its mean product.
+    precision: f64,
+}
+
+/// The dependence between the treatments, and the factor behind it.
+pub struct Factor {
+    pub finding: Factors,
+    /// Whether each treatment varies given the history.
+    pub varies: Vec<bool>,
+    pub dependence_p_value: f64,
+    pub fit_p_value: Option<f64>,
+    pub misfit: Option<f64>,
+    /// λ, for a factor with a residual deviation of 1; none if its direction is unknown.
+    pub coefficients: Option<Replicates<Vec<f64>>>,
+    moments: Replicates<Moments>,
+}
+
+impl Moments {
+    fn gather(residuals: &TreatmentResiduals, groups: &Groups) -> (f64, Replicates<Self>) {
+        let count = residuals.count();
+        let square = count * count;
+        let sums = groups.sums(2 * square + count + 1, |row, sums| {
+            let (own, slopes) = residuals.at(row);
+            for i in 0..count {
+                for j in 0..=i {
+                    sums[i * count + j] += f64::from(own[i] * own[j]);
+                    sums[square + i * count + j] += f64::from(slopes[i] * slopes[j]);
+                }
+                sums[2 * square + i] += f64::from(slopes[i]);
+            }
+            sums[2 * square + count] += 1.0;
+        });
+        let moments = sums.map(|sums| {
+            let rows = sums[2 * square + count];
+            let [products, overlap] = [0, square].map(|start| symmetric(&sums[start..], count, rows));
+            Self { products, overlap, slopes: sums[2 * square..][..count].iter().map(|sum| sum / rows).collect() }
+        });
+        (sums.all[2 * square + count], moments)
+    }
+
+    /// The correlation of a treatment's residual with the factor, per unit of λ.
+    fn per_coefficient(&self, treatment: usize) -> f64 {
+        self.slopes[treatment] / self.products[(treatment, treatment)].sqrt().max(f64::MIN_POSITIVE)
+    }
+
+    fn as_correlation(&self, product: f64, [i, j]: [usize; 2]) -> f64 {
+        product / (self.products[(i, i)] * self.products[(j, j)]).sqrt()
+    }
+
+    fn fitted(&self, coefficients: &[f64], [i, j]: [usize; 2]) -> f64 {
+        coefficients[i] * coefficients[j] * self.overlap[(i, j)]
+    }
+
+    fn chi_square(&self, links: &[&Link], coefficients: &[f64]) -> f64 {
+        let error = |[i, j]: [usize; 2]| self.products[(i, j)] - self.fitted(coefficients, [i, j]);
+        links.iter().map(|link| link.precision * error(link.ends).powi(2)).sum()
+    }
+
+    /// Weighted least squares, one coefficient at a time. No correlation with the factor may pass 1.
+    fn fit(&self, links: &[Link], start: &[f64]) -> Vec<f64> {
+        const MOST_SWEEPS: usize = 500;
+        let mut weights = Matrix::filled(start.len(), start.len(), 0.0);
+        for &Link { ends: [i, j], precision } in links {
+            (weights[(i, j)], weights[(j, i)]) = (precision, precision);
+        }
+        let mut coefficients = start.to_vec();
+        for _ in 0..MOST_SWEEPS {
+            let mut change: f64 = 0.0;
+            for i in 0..start.len() {
+                let (mut cross, mut square) = (0.0, f64::MIN_POSITIVE);
+                for (j, coefficient) in coefficients.iter().enumerate() {
+                    let slope = coefficient * self.overlap[(i, j)];
+                    cross += weights[(i, j)] * slope * self.products[(i, j)];
+                    square += weights[(i, j)] * slope * slope;
+                }
+                let most = self.per_coefficient(i).recip();
+                let next = (cross / square).max(-most).min(most);
+                change = change.max((next - coefficients[i]).abs());
+                coefficients[i] = next;
+            }
+            if change < 1e-9 {
+                break;
+            }
+        }
+        coefficients
+    }
+
+    /// The fit from the leading eigenvector of the correlations, signed so that it raises treatment on the whole.
+    fn first_fit(&self, links: &[Link]) -> Option<Vec<f64>> {
+        let count = self.slopes.len();
+        let mut correlations = Matrix::filled(count, count, 0.0);
+        for &Link { ends: [i, j], .. } in links {
+            let correlation = self.as_correlation(self.products[(i, j)], [i, j]);
+            (correlations[(i, j)], correlations[(j, i)]) = (correlation, correlation);
+        }
+        let (values, vectors) = symmetric_eigen(&correlations).ok()?;
+        let start = |i: usize| vectors[(0, i)] * values[0].max(0.0).sqrt() / self.per_coefficient(i).max(1e-6);
+        let fit = self.fit(links, &(0..count).map(start).collect_vec());
+        let sign = fit.iter().enumerate().map(|(i, own)| own * self.per_coefficient(i)).sum::<f64>().signum();
+        Some(fit.iter().map(|coefficient| sign * coefficient).collect())
+    }
+}
+
+/// A symmetric matrix from the sums in its lower triangle.
+pub fn symmetric(sums: &[f64], size: usize, total: f64) -> Matrix<f64> {
+    Matrix::from_fn(size, size, |i, j| sums[i.max(j) * size + i.min(j)] / total)
+}
+
+/// Whether products over these pairs fix each treatment's own coefficient, which takes a cycle of odd length.
+fn identifies(links: &[&Link], treatments: &[usize], count: usize) -> bool {
+    let mut information = Matrix::filled(count, count, 0.0);
+    for link in links {
+        link.ends.iter().cartesian_product(&link.ends).for_each(|(&i, &j)| information[(i, j)] += 1.0);
+    }
+    treatments.len() >= 3 && Cholesky::new(&information).rank() == treatments.len()
+}
+
+impl Factor {
+    pub fn new(residuals: &TreatmentResiduals, groups: &Groups, prompts: &[[usize; 2]]) -> Self {
+        let (count, (rows, moments)) = (residuals.count(), Moments::gather(residuals, groups));
+        let varies = (0..count).map(|i| moments.all.products[(i, i)] > LEAST_VARIANCE).collect_vec();
+        let link = |[i, j]: [usize; 2]| {
+            // Two rare treatments that never met would otherwise seem to have next to no sampling error.
+            let if_independent = moments.all.overlap[(i, j)] / rows;
+            let variance = moments.variance(&|own| own.products[(i, j)]).max(if_independent);
+            Link { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
+        };
+        let links = pairs(&varies).filter(|&pair| !is_named(prompts, pair)).map(link).collect_vec();
+        let all_links = links.iter().collect_vec();
+        let dependence = moments.all.chi_square(&all_links, &vec![0.0; count]);
+        let dependence_p_value = chi_square_tail(dependence, links.len() as f64);
+        let linked = links.iter().flat_map(|link| link.ends).unique().collect_vec();
+        let mut factor = Self {
+            finding: Factors::TooFewTreatments,
+            varies,
+            dependence_p_value,
+            fit_p_value: None,
+            misfit: None,
+            coefficients: None,
+            moments,
+        };
+        if !identifies(&all_links, &linked, count) {
+            return factor;
+        }
+        if dependence_p_value >= SIGNIFICANT {
+            return Self { finding: Factors::NoDependence, ..factor };
+        }
+        let Some(first) = factor.moments.all.first_fit(&links) else { return factor };
+        let coefficients = factor.moments.map(|own| own.fit(&links, &first));
+        let (left, spare) = (factor.moments.all.chi_square(&all_links, &first), links.len() - linked.len());
+        // Three correlations whose product is negative fit no single factor, although no freedom is to spare.
+        let fit_p_value = chi_square_tail(left, spare.max(1) as f64);
+        let misfit = ((left - spare as f64).max(0.0) / dependence).sqrt();
+        let is_rejected = fit_p_value < SIGNIFICANT && misfit > TOLERATED_MISFIT;
+        if spare > 0 || is_rejected {
+            (factor.fit_p_value, factor.misfit) = (Some(fit_p_value), Some(misfit));
+        }
+        let loads = |&i: &usize| coefficients.interval(groups.errors(), &|own| own[i]).distance() > LOADS;
+        let loading = linked.into_iter().filter(loads).collect_vec();
+        let among = links.iter().filter(|link| link.ends.iter().all(|end| loading.contains(end))).collect_vec();
+        let is_identified = identifies(&among, &loading, count);
+        factor.finding = match (is_rejected, is_identified) {
+            (true, _) => Factors::Several,
+            (false, false) => Factors::TooFewTreatments,
+            (false, true) if among.len() > loading.len() => Factors::One,
+            (false, true) => Factors::OneUntested,
+        };
+        Self { coefficients: is_identified.then_some(coefficients), ..factor }
+    }
+
+    pub fn pairs(&self, names: &[String], prompts: &[[usize; 2]]) -> Vec<TreatmentPair> {
+        let all = &self.moments.all;
+        let describe = |[i, j]: [usize; 2]| TreatmentPair {
+            treatments: [i, j].map(|treatment| names[treatment].clone()),
+            correlation: all.as_correlation(all.products[(i, j)], [i, j]),
+            fitted: self.coefficients.as_ref().map(|own| all.as_correlation(all.fitted(&own.all, [i, j]), [i, j])),
+            prompts: is_named(prompts, [i, j]),
+        };
+        pairs(&self.varies).map(describe).collect()
+    }
+
+    pub fn loadings(&self, names: &[String], errors: Errors) -> Vec<Loading> {
+        let Some(coefficients) = &self.coefficients else { return vec![] };
+        let both = coefficients.zip(&self.moments);
+        let correlation = |i: usize| -> Interval { both.interval(errors, &|own| own.0[i] * own.1.per_coefficient(i)) };
+        let loading = |i: usize| Loading { treatment: names[i].clone(), correlation: correlation(i) };
+        self.varies.iter().positions(|&varies| varies).map(loading).collect()
+    }
+}
+
+fn pairs(varies: &[bool]) -> impl Iterator<Item = [usize; 2]> {
+    (0..varies.len()).filter(|&i| varies[i]).tuple_combinations().map(|(i, j)| [i, j])
+}
+
+fn is_named(prompts: &[[usize; 2]], [i, j]: [usize; 2]) -> bool {
+    prompts.contains(&[i, j]) || prompts.contains(&[j, i])
+}

@@ -1,0 +1,106 @@
+//! Sampling error by leaving out one group of patients at a time.
+//!
+//! Everything here is a smooth function of sums over rows, so a replicate is a subtraction and a small solve.
+
+use rayon::prelude::*;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::Interval;
+
+const MOST_GROUPS: usize = 400;
+
+/// Rows dealt into groups, patient by patient.
+pub struct Groups<'a> {
+    patients: Vec<&'a [u32]>,
+}
+
+/// A value from all rows, and from all but each group.
+pub struct Replicates<T> {
+    pub all: T,
+    without: Vec<T>,
+}
+
+/// Student's t distribution for a number of groups.
+#[derive(Clone, Copy)]
+pub struct Errors {
+    student: StudentsT,
+    quantile: f64,
+}
+
+impl<'a> Groups<'a> {
+    /// A patient's `rows` stand together, and `patients` has each row's patient.
+    pub fn new(rows: &'a [u32], patients: &[u32]) -> Self {
+        Self { patients: rows.chunk_by(|&a, &b| patients[a as usize] == patients[b as usize]).collect() }
+    }
+
+    pub fn patients(&self) -> usize {
+        self.patients.len()
+    }
+
+    fn count(&self) -> usize {
+        self.patients.len().min(MOST_GROUPS)
+    }
+
+    pub fn errors(&self) -> Errors {
+        let student = StudentsT::new(0.0, 1.0, self.count().max(2) as f64 - 1.0).expect("it has degrees of freedom");
+        Errors { student, quantile: student.inverse_cdf(0.975) }
+    }
+
+    /// `add` adds a row to `width` sums.
+    pub fn sums(&self, width: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Replicates<Vec<f64>> {
+        let group = |group: usize| {
+            let mut sums = vec![0.0; width];
+            let rows = self.patients[group..].iter().step_by(self.count()).copied().flatten();
+            rows.for_each(|&row| add(row as usize, &mut sums));
+            sums
+        };
+        let mut without: Vec<Vec<f64>> = (0..self.count()).into_par_iter().map(group).collect();
+        let all: Vec<f64> = (0..width).map(|index| without.iter().map(|sums| sums[index]).sum()).collect();
+        for sums in &mut without {
+            sums.iter_mut().zip(&all).for_each(|(own, all)| *own = all - *own);
+        }
+        Replicates { all, without }
+    }
+}
+
+impl<T> Replicates<T> {
+    pub fn map<U>(&self, function: impl Fn(&T) -> U) -> Replicates<U> {
+        Replicates { all: function(&self.all), without: self.without.iter().map(function).collect() }
+    }
+
+    pub fn zip<'a, U>(&'a self, other: &'a Replicates<U>) -> Replicates<(&'a T, &'a U)> {
+        Replicates { all: (&self.all, &other.all), without: self.without.iter().zip(&other.without).collect() }
+    }
+
+    pub fn variance(&self, statistic: &dyn Fn(&T) -> f64) -> f64 {
+        let values: Vec<f64> = self.without.iter().map(statistic).collect();
+        let count = values.len() as f64;
+        crate::stats::variance(&values) * (count - 1.0).powi(2) / count
+    }
+
+    pub fn interval(&self, errors: Errors, statistic: &dyn Fn(&T) -> f64) -> Interval {
+        let (estimate, standard_error) = (statistic(&self.all), self.variance(statistic).sqrt());
+        let margin = errors.quantile * standard_error;
+        Interval { estimate, lower: estimate - margin, upper: estimate + margin, standard_error }
+    }
+}
+
+impl Errors {
+    /// Of the true value being 0.
+    pub fn p_value(self, interval: Interval) -> f64 {
+        2.0 * self.student.sf(interval.distance())
+    }
+
+    /// Of all the true values being 0, with Bonferroni's correction.
+    pub fn joint_p_value(self, intervals: impl ExactSizeIterator<Item = Interval>) -> f64 {
+        let count = intervals.len() as f64;
+        intervals.map(|interval| count * self.p_value(interval)).fold(1.0, f64::min)
+    }
+}
+
+impl Interval {
+    /// From 0, in standard errors; 0 if it has no usable one.
+    pub(super) fn distance(self) -> f64 {
+        Some(self.estimate.abs() / self.standard_error).filter(|distance| distance.is_finite()).unwrap_or(0.0)
+    }
+}

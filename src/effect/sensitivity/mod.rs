@@ -1,0 +1,25 @@
+//! How much hidden confounding it would take to cancel an effect, how much is left, and a correction for it.
+//!
+//! `closed_forms`, `tilt` and `benchmark` judge each primary contrast. `factor` and `correction` read a leftover hidden
+//! factor from the dependence between the treatments' residuals.
+
+mod assess;
+mod benchmark;
+mod closed_forms;
+mod correction;
+mod factor;
+mod jackknife;
+mod residuals;
+mod results;
+mod settings;
+mod tilt;
+mod wording;
+
+pub(super) use assess::Assessor;
+pub use results::{
+    Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
+    NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Sensitivity, ShareBound, Threshold, TreatmentPair,
+    VarianceShare,
+};
+pub(super) use settings::Request;
+pub use settings::SensitivitySettings;

@@ -1,0 +1,99 @@
+//! The page of `demo`: estimates beside the truth, and then the page of `effect`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::effect::{TextTable, add_effect_sections};
+use super::toolkit::format::{ABSENT, count, fixed};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page};
+use crate::effect::{Effects, Estimate};
+use crate::stats::mean;
+
+/// Several methods' estimates of the treatments' next-step effects, where the truth is known.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Comparison {
+    /// The outcome in words, with its unit.
+    pub outcome: String,
+    /// The methods' names.
+    pub methods: Vec<String>,
+    /// By treatment.
+    pub rows: Vec<ComparisonRow>,
+}
+
+/// One treatment in a [`Comparison`].
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct ComparisonRow {
+    /// Its name.
+    pub treatment: String,
+    /// Whether it served as the negative control.
+    pub is_control: bool,
+    /// By method; absent where a method gives none.
+    pub estimates: Vec<Option<Estimate>>,
+    /// The true effect.
+    pub truth: f64,
+}
+
+impl ComparisonRow {
+    fn label(&self) -> String {
+        format!("{}{}", self.treatment, if self.is_control { " (control)" } else { "" })
+    }
+}
+
+impl Comparison {
+    /// How to read it.
+    pub const STORY: &str = "Sicker patients get more treatment, so crude effects mislead. Adjusting for the chart helps, and the \
+        substitute confounder adds what earlier treatments reveal. Neither sees a change in severity that the \
+        clinicians notice and the chart lacks. The control has no effect, so its apparent effect measures that bias, \
+        and corrects the others. With real data the correction rests on assumptions that cannot all be tested.";
+
+    /// A row for each treatment, and one for each method's mean error apart from the control.
+    pub fn table(&self) -> TextTable {
+        let cell = |estimate: &Option<Estimate>| {
+            let Some(own) = estimate else { return ABSENT.into() };
+            let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
+            format!("{:>5}{margin}", fixed(own.estimate, 1))
+        };
+        let row = |row: &ComparisonRow| {
+            [row.label()].into_iter().chain(row.estimates.iter().map(cell)).chain([fixed(row.truth, 1)]).collect()
+        };
+        let error = |method: usize| {
+            let rows = self.rows.iter().filter(|row| !row.is_control);
+            let errors: Option<Vec<f64>> =
+                rows.map(|row| Some((row.estimates[method].as_ref()?.estimate - row.truth).abs())).collect();
+            errors.map_or(ABSENT.into(), |errors| format!("{:>5}", fixed(mean(&errors), 1)))
+        };
+        let errors = ["mean error".into()].into_iter().chain((0..self.methods.len()).map(error)).chain([String::new()]);
+        TextTable {
+            header: [&["treatment".into()], &self.methods[..], &["truth".into()]].concat(),
+            rows: self.rows.iter().map(row).chain([errors.collect()]).collect(),
+        }
+    }
+
+    fn forest(&self) -> Forest {
+        let mut forest = Forest::new(Axis::new(format!("effect on {}", self.outcome)).rule(0.0));
+        for row in &self.rows {
+            let estimates = self.methods.iter().zip(&row.estimates).enumerate().filter_map(|(index, (method, own))| {
+                let own = own.as_ref()?;
+                Some(Mark::interval(method, own.estimate, own.lower?, own.upper?).colour(Colour::Nth(index)))
+            });
+            forest.row(row.label(), estimates.chain([Mark::point("truth", row.truth).colour(Colour::Black)]), "");
+        }
+        forest
+    }
+}
+
+/// The demo's report, as one offline HTML file.
+pub fn demo_page(comparison: &Comparison, effects: &Effects) -> String {
+    let mut page = Page::new("deconf demo", format!("{} simulated ICU patients", count(effects.findings.patients)));
+    let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
+    page.section("Each estimate beside the truth")
+        .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", comparison.outcome))
+        .table(comparison.table().into())
+        .figure(Figure::new("From the crude estimate to the truth", reading).with(comparison.forest()))
+        .paragraph(Comparison::STORY)
+        .paragraph(
+            "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
+        );
+    add_effect_sections(effects, &mut page);
+    page.render()
+}
