@@ -48,7 +48,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
             demo.patients,
             demo.comparison.outcome,
             show(demo.comparison.table()),
-            Comparison::STORY,
+            Comparison::STORY.join("\n"),
             path("report.html"),
             path("model/report.html"),
             path("predictions.parquet"),

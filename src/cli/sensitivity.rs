@@ -63,7 +63,12 @@ pub fn describe(effects: &Effects) -> Vec<String> {
     }
     if let Some(leftover) = &sensitivity.leftover {
         parts.push(leftover.summary.clone());
-        let outcomes = leftover.informative_outcomes().collect_vec();
+        // Beside plans, next-step effects are a side matter: the report has them.
+        let settings = &effects.settings.sensitivity;
+        let is_asked = effects.settings.plans.is_empty()
+            || !settings.negative_controls.is_empty()
+            || !settings.hidden_shares.is_empty();
+        let outcomes = leftover.informative_outcomes().filter(|_| is_asked).collect_vec();
         parts.extend(outcomes.first().map(|_| effects.leftover_legend().into()));
         for outcome in &outcomes {
             parts.push(

@@ -41,10 +41,12 @@ impl ComparisonRow {
 
 impl Comparison {
     /// How to read it.
-    pub const STORY: &str = "Sicker patients get more treatment, so crude effects mislead. Adjusting for the chart helps, and the \
-        substitute confounder adds what earlier treatments reveal. Neither sees a change in severity that the \
-        clinicians notice and the chart lacks. The control has no effect, so its apparent effect measures that bias, \
-        and corrects the others. With real data the correction rests on assumptions that cannot all be tested.";
+    pub const STORY: [&str; 4] = [
+        "Sicker patients get more treatment, so the crude effects mislead.",
+        "Adjusting for the chart's history helps. The substitute confounder is drawn from the same history, and adds little.",
+        "Neither sees a fresh change in severity. The control has no effect, so its apparent effect measures that bias.",
+        "That corrects the others. With real data, the correction rests on assumptions that cannot all be tested.",
+    ];
 
     /// A row for each treatment, and one for each method's mean error apart from the control.
     pub fn table(&self) -> TextTable {
@@ -90,7 +92,7 @@ pub fn demo_page(comparison: &Comparison, effects: &Effects) -> String {
         .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", comparison.outcome))
         .table(comparison.table().into())
         .figure(Figure::new("From the crude estimate to the truth", reading).with(comparison.forest()))
-        .paragraph(Comparison::STORY)
+        .paragraph(Comparison::STORY.join(" "))
         .paragraph(
             "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
         );

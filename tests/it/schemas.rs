@@ -20,6 +20,7 @@ pub fn formats() -> BTreeMap<&'static str, Schema> {
         ("augment", augmented_row()),
         ("augment-summary", written::<deconf::workflow::AugmentSummary>()),
         ("checks", written::<deconf::factor::checks::Checks>()),
+        ("demo", written::<deconf::workflow::Demo>()),
         ("fit-config", read::<deconf::model::FitSettings>()),
         ("inspect", written::<deconf::panel::Summary>()),
         ("manifest", written::<deconf::model::Manifest>()),

@@ -21,7 +21,7 @@ pub fn benchmark_bias(treatment_share: f64, outcome_share: f64) -> Option<f64> {
     (0.0..1.0).contains(&on_treatment).then(|| (on_outcome.min(1.0) * on_treatment / (1.0 - on_treatment)).sqrt())
 }
 
-/// How far the nearer end of an interval is from `null`: `null` itself if the interval holds it.
+/// The point of an interval that is nearest to `null`.
 pub fn nearer_end(lower: f64, upper: f64, null: f64) -> f64 {
     null.max(lower).min(upper)
 }
@@ -32,7 +32,7 @@ mod tests {
 
     #[test]
     fn e_values_match_the_breastfeeding_example() {
-        // VanderWeele and Ding (2017): a risk ratio of 3.9 (1.8 to 8.7) has E-values of 7.26 and 3.0.
+        // The closed form, on the risk ratio of 3.9 (1.8 to 8.7) that VanderWeele and Ding (2017) work through.
         assert!((e_value(3.9) - 7.26).abs() < 0.005);
         assert!((e_value(nearer_end(1.8, 8.7, 1.0)) - 3.0).abs() < 1e-12);
         assert!((e_value(0.8) - 1.81).abs() < 0.005);

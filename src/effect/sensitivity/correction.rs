@@ -195,8 +195,10 @@ impl Analysis<'_> {
             p_value: self.errors.p_value(self.adjusted(control)),
             calibrates: self.calibrates(control),
         };
+        let bias_p_value = self.errors.joint_p_value(controls.iter().map(|&control| self.adjusted(control)));
         let mut correction = Correction {
             status: match finding {
+                Factors::NoDependence if bias_p_value < SIGNIFICANT => CorrectionStatus::UnexplainedBias,
                 Factors::NoDependence => CorrectionStatus::NothingToCorrect,
                 Factors::TooFewTreatments => CorrectionStatus::TooFewTreatments,
                 Factors::Several => CorrectionStatus::SeveralFactors,

@@ -30,6 +30,7 @@ struct Moments {
 }
 
 /// A pair of treatments in the fit.
+#[derive(Clone, Copy)]
 struct Link {
     ends: [usize; 2],
     /// One over the variance of its mean product.
@@ -46,6 +47,8 @@ pub struct Factor {
     pub misfit: Option<f64>,
     /// λ, for a factor with a residual deviation of 1; none if its direction is unknown.
     pub coefficients: Option<Replicates<Vec<f64>>>,
+    /// If one factor is not enough: the pairs of which leaving out any one would make it so.
+    suspects: Vec<[usize; 2]>,
     moments: Replicates<Moments>,
 }
 
@@ -85,7 +88,11 @@ impl Moments {
         coefficients[i] * coefficients[j] * self.overlap[(i, j)]
     }
 
-    fn chi_square(&self, links: &[&Link], coefficients: &[f64]) -> f64 {
+    fn dependence(&self, links: &[Link]) -> f64 {
+        self.chi_square(links, &vec![0.0; self.slopes.len()])
+    }
+
+    fn chi_square(&self, links: &[Link], coefficients: &[f64]) -> f64 {
         let error = |[i, j]: [usize; 2]| self.products[(i, j)] - self.fitted(coefficients, [i, j]);
         links.iter().map(|link| link.precision * error(link.ends).powi(2)).sum()
     }
@@ -135,13 +142,49 @@ impl Moments {
     }
 }
 
+/// How well one factor fits.
+struct Misfit {
+    /// The pairs less the treatments.
+    spare: usize,
+    p_value: f64,
+    /// What is left unexplained beyond sampling error, as a share of the dependence.
+    share: f64,
+}
+
+impl Misfit {
+    fn new(moments: &Moments, links: &[Link], coefficients: &[f64]) -> Self {
+        let spare = links.len().saturating_sub(links.iter().flat_map(|link| link.ends).unique().count());
+        let (left, whole) = (moments.chi_square(links, coefficients), moments.dependence(links));
+        // Three correlations whose product is negative fit no single factor, although no freedom is to spare.
+        let p_value = chi_square_tail(left, spare.max(1) as f64);
+        Self { spare, p_value, share: ((left - spare as f64).max(0.0) / whole).sqrt() }
+    }
+
+    fn rejects(&self) -> bool {
+        self.p_value < SIGNIFICANT && self.share > TOLERATED_MISFIT
+    }
+}
+
+/// The pairs without which one factor would pass its test.
+fn suspects(moments: &Moments, links: &[Link]) -> Vec<[usize; 2]> {
+    const MOST_TRIED: usize = 50;
+    let size = |link: &&Link| moments.dependence(std::slice::from_ref(link));
+    let mends = |suspect: &[usize; 2]| {
+        let rest = links.iter().copied().filter(|link| link.ends != *suspect).collect_vec();
+        let misfit = moments.first_fit(&rest).map(|fit| Misfit::new(moments, &rest, &fit));
+        misfit.is_some_and(|misfit| misfit.spare > 0 && !misfit.rejects())
+    };
+    let largest = links.iter().sorted_by(|a, b| size(b).total_cmp(&size(a))).take(MOST_TRIED);
+    largest.map(|link| link.ends).filter(mends).collect()
+}
+
 /// A symmetric matrix from the sums in its lower triangle.
 pub fn symmetric(sums: &[f64], size: usize, total: f64) -> Matrix<f64> {
     Matrix::from_fn(size, size, |i, j| sums[i.max(j) * size + i.min(j)] / total)
 }
 
 /// Whether products over these pairs fix each treatment's own coefficient, which takes a cycle of odd length.
-fn identifies(links: &[&Link], treatments: &[usize], count: usize) -> bool {
+fn identifies(links: &[Link], treatments: &[usize], count: usize) -> bool {
     let mut information = Matrix::filled(count, count, 0.0);
     for link in links {
         link.ends.iter().cartesian_product(&link.ends).for_each(|(&i, &j)| information[(i, j)] += 1.0);
@@ -160,9 +203,7 @@ impl Factor {
             Link { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
         };
         let links = pairs(&varies).filter(|&pair| !is_named(prompts, pair)).map(link).collect_vec();
-        let all_links = links.iter().collect_vec();
-        let dependence = moments.all.chi_square(&all_links, &vec![0.0; count]);
-        let dependence_p_value = chi_square_tail(dependence, links.len() as f64);
+        let dependence_p_value = chi_square_tail(moments.all.dependence(&links), links.len() as f64);
         let linked = links.iter().flat_map(|link| link.ends).unique().collect_vec();
         let mut factor = Self {
             finding: Factors::TooFewTreatments,
@@ -171,9 +212,10 @@ impl Factor {
             fit_p_value: None,
             misfit: None,
             coefficients: None,
+            suspects: vec![],
             moments,
         };
-        if !identifies(&all_links, &linked, count) {
+        if !identifies(&links, &linked, count) {
             return factor;
         }
         if dependence_p_value >= SIGNIFICANT {
@@ -181,19 +223,19 @@ impl Factor {
         }
         let Some(first) = factor.moments.all.first_fit(&links) else { return factor };
         let coefficients = factor.moments.map(|own| own.fit(&links, &first));
-        let (left, spare) = (factor.moments.all.chi_square(&all_links, &first), links.len() - linked.len());
-        // Three correlations whose product is negative fit no single factor, although no freedom is to spare.
-        let fit_p_value = chi_square_tail(left, spare.max(1) as f64);
-        let misfit = ((left - spare as f64).max(0.0) / dependence).sqrt();
-        let is_rejected = fit_p_value < SIGNIFICANT && misfit > TOLERATED_MISFIT;
-        if spare > 0 || is_rejected {
-            (factor.fit_p_value, factor.misfit) = (Some(fit_p_value), Some(misfit));
+        let misfit = Misfit::new(&factor.moments.all, &links, &first);
+        if misfit.spare > 0 || misfit.rejects() {
+            (factor.fit_p_value, factor.misfit) = (Some(misfit.p_value), Some(misfit.share));
+        }
+        if misfit.rejects() {
+            factor.suspects = suspects(&factor.moments.all, &links);
         }
         let loads = |&i: &usize| coefficients.interval(groups.errors(), &|own| own[i]).distance() > LOADS;
         let loading = linked.into_iter().filter(loads).collect_vec();
-        let among = links.iter().filter(|link| link.ends.iter().all(|end| loading.contains(end))).collect_vec();
+        let among =
+            links.iter().copied().filter(|link| link.ends.iter().all(|end| loading.contains(end))).collect_vec();
         let is_identified = identifies(&among, &loading, count);
-        factor.finding = match (is_rejected, is_identified) {
+        factor.finding = match (misfit.rejects(), is_identified) {
             (true, _) => Factors::Several,
             (false, false) => Factors::TooFewTreatments,
             (false, true) if among.len() > loading.len() => Factors::One,
@@ -209,6 +251,7 @@ impl Factor {
             correlation: all.as_correlation(all.products[(i, j)], [i, j]),
             fitted: self.coefficients.as_ref().map(|own| all.as_correlation(all.fitted(&own.all, [i, j]), [i, j])),
             prompts: is_named(prompts, [i, j]),
+            suspect: self.suspects.contains(&[i, j]),
         };
         pairs(&self.varies).map(describe).collect()
     }

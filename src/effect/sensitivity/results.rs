@@ -153,6 +153,8 @@ pub struct TreatmentPair {
     pub fitted: Option<f64>,
     /// Whether it was named as a prompting pair, and so left out of the fit.
     pub prompts: bool,
+    /// Whether one factor is not enough, but would be without this pair.
+    pub suspect: bool,
 }
 
 /// A treatment's tie to the factor, whose sign is chosen so that it raises treatment on the whole.
@@ -229,6 +231,8 @@ pub enum CorrectionStatus {
     TooFewTreatments,
     /// No correction: the controls barely load on the factor.
     WeakControl,
+    /// No correction: a control shows bias, but the treatments show no dependence to correct it by.
+    UnexplainedBias,
     /// Not to be trusted: one factor is not enough.
     SeveralFactors,
     /// Not to be trusted: the controls give different strengths.

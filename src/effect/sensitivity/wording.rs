@@ -6,9 +6,17 @@ use super::factor::SIGNIFICANT;
 use super::{CorrectionStatus, Factors, Leftover, NegativeOutcome, TreatmentPair};
 
 pub fn summary(factors: Factors, dependence_p_value: f64, pairs: &[TreatmentPair]) -> String {
-    let misfit = |pair: &&TreatmentPair| (pair.correlation - pair.fitted.unwrap_or(0.0)).abs();
-    let worst = pairs.iter().filter(|pair| !pair.prompts).max_by(|a, b| misfit(a).total_cmp(&misfit(b)));
-    let worst = worst.map_or(String::new(), |pair| pair.treatments.join(":"));
+    let unnamed = pairs.iter().filter(|pair| !pair.prompts);
+    let closest = unnamed.max_by(|a, b| a.correlation.abs().total_cmp(&b.correlation.abs()));
+    let closest = closest.map_or(String::new(), |pair| pair.treatments.join(" and "));
+    let suspects =
+        pairs.iter().filter(|pair| pair.suspect).map(|pair| format!("`--prompts {}`", pair.treatments.join(":")));
+    let advice = match suspects.collect_vec().join(" or ") {
+        flags if flags.is_empty() => flags,
+        flags => {
+            format!(" One factor would fit with {flags}; name a pair only if you know that one prompts the other.")
+        }
+    };
     match factors {
         Factors::NoDependence => {
             "Given the history, the treatments show no dependence, so there is no sign of a hidden \
@@ -19,7 +27,7 @@ pub fn summary(factors: Factors, dependence_p_value: f64, pairs: &[TreatmentPair
             dependence. There are too few treatments to measure a shared hidden cause: that takes three."
             .into(),
         Factors::TooFewTreatments => format!(
-            "Given the history, the treatments are still dependent (most of all {worst}): they share a hidden cause, \
+            "Given the history, the treatments are still dependent (most of all {closest}): they share a hidden cause, \
              or one prompts another. Too few treatments clearly depend on each other to give the direction of the \
              bias: that takes three, apart from prompting pairs."
         ),
@@ -31,8 +39,7 @@ pub fn summary(factors: Factors, dependence_p_value: f64, pairs: &[TreatmentPair
             .into(),
         Factors::Several => format!(
             "Given the history, the treatments are still dependent, and one hidden factor does not account for that: \
-             there are two or more hidden factors, or one treatment prompts another. The pair that fits worst is \
-             {worst}; if one of them prompts the other, say so with `--prompts {worst}`."
+             there are two or more hidden factors, or one treatment prompts another.{advice}"
         ),
     }
 }
@@ -54,6 +61,10 @@ impl CorrectionStatus {
             Self::WeakControl => {
                 "The negative control is too weak: it barely loads on the hidden factor and cannot calibrate it, so the \
                  adjusted effects stand."
+            }
+            Self::UnexplainedBias => {
+                "A negative control shows bias, but the treatments show no dependence by which to correct it. The \
+                 cohort may be too small, or the control may have an effect or a hidden cause of its own."
             }
             Self::SeveralFactors => {
                 "One hidden factor is not enough, so the correction is not to be trusted and is left out of the estimates."

@@ -31,7 +31,8 @@ fn robustness(effects: &Effects, section: &mut Section) {
     section
         .paragraph(
             "The estimates assume that nothing unmeasured drives both treatment and outcome. These figures say how far \
-             that must fail to cancel each one. In brackets is what it takes for the interval to include no effect.",
+             that must fail to cancel each one. In brackets is what it takes for the interval to include no effect. \
+             The odds of treatment are per standard deviation or category of the strongest measured confounder.",
         )
         .list(effects.robustness_sentences())
         .table(effects.robustness_table(&contrasts).into());
@@ -50,7 +51,7 @@ fn robustness(effects: &Effects, section: &mut Section) {
     if !asked.rows.is_empty() {
         section.table(asked.into());
     }
-    if !subgroups.is_empty() {
+    if !subgroups.is_empty() && !effects.settings.by.is_empty() {
         section.heading("In subgroups").table(effects.robustness_table(&subgroups).into());
     }
 }

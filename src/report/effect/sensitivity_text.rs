@@ -154,9 +154,9 @@ impl Effects {
         }
         if let Some(benchmark) = &own.benchmark {
             let strength = match own.variance_share.and_then(|share| share.benchmark_share) {
-                Some(share) if own.gamma.is_none() => format!("is as strong as a share of {}", percent(share)),
+                Some(share) if own.gamma.is_none() => format!("amounts to {}", percent(share)),
                 _ => format!(
-                    "changes the odds of {} by a factor of {}",
+                    "multiplies the odds of {} by {} per standard deviation or category",
                     benchmark.treatment,
                     factor(benchmark.odds_ratio)
                 ),
@@ -177,17 +177,19 @@ impl Effects {
     pub fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
         let (name, scale) = self.shown_as(&outcome.outcome);
         let controls = outcome.correction.iter().flat_map(|own| &own.controls).map(|own| &own.treatment).collect_vec();
-        let direction = |own: &NextStepEffect| {
+        let raises =
+            outcome.correction.as_ref().filter(|own| own.status.is_sound()).and_then(|own| own.factor_raises_outcome);
+        let direction = move |own: &NextStepEffect| {
             let bias = own.bias_if_factor_raises_outcome?;
-            Some(if bias == Bias::Upward { "too high" } else { "too low" }.into())
+            Some(if (bias == Bias::Upward) == raises.unwrap_or(true) { "too high" } else { "too low" }.into())
         };
         let mut columns: Vec<Column<NextStepEffect>> = vec![
             column(name, |own: &NextStepEffect| {
                 Some(format!("{}{}", own.treatment, if controls.contains(&&own.treatment) { " (control)" } else { "" }))
             }),
             column("adjusted", |own: &NextStepEffect| Some(scaled(own.adjusted, scale))),
-            column("if it raises the outcome", direction),
-            column("cancelled at", |own: &NextStepEffect| own.tipping_share.map(percent)),
+            column(if raises.is_some() { "which is" } else { "if the factor raises it" }, direction),
+            column("cancelled at strength", |own: &NextStepEffect| own.tipping_share.map(percent)),
         ];
         let asked = &self.settings.sensitivity.hidden_shares;
         for &share in if asked.is_empty() { &[USUAL_SHARE] } else { &asked[..] } {
