@@ -152,16 +152,16 @@ impl<'a> Fitting<'a> {
         &self,
         history: History,
         examples: &Examples,
-        network: Network,
+        networks: Networks,
         name: &str,
         index: usize,
     ) -> Result<Rmsn> {
         let training =
-            self.cohort.training(name, network.schedule, seed::derive(self.seed, &format!("member {index}")));
-        Rmsn::fit(self.frame, history, examples, network, training)
+            self.cohort.training(name, networks.outcome.schedule, seed::derive(self.seed, &format!("member {index}")));
+        Rmsn::fit(self.frame, history, examples, networks, training)
     }
 
-    pub fn rmsn(&self, networks: Networks, emphasis: f32) -> Result<Vec<Fit>> {
+    pub fn rmsn(&self, networks: Networks) -> Result<Vec<Fit>> {
         let each = networks.denominator.schedule.epochs + networks.members * networks.outcome.schedule.epochs;
         self.cohort
             .progress
@@ -172,9 +172,8 @@ impl<'a> Fitting<'a> {
             let (logits, denominator) =
                 self.propensity_network(history, networks.denominator, &named("denominator network"))?;
             let (weights, diagnostics) = self.weigh(Estimator::Rmsn, history, &numerator_logits, &logits);
-            let examples = Examples::new(self.cohort, self.frame, weights, emphasis);
-            let member =
-                |index| self.member(history, &examples, networks.outcome, &named("encoder and decoder"), index);
+            let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
+            let member = |index| self.member(history, &examples, networks, &named("encoder and decoder"), index);
             let members = (0..networks.members).into_par_iter().map(member).collect::<Result<_>>()?;
             let fitted = Fitted::Rmsn { numerator: numerator.clone(), denominator, members };
             Ok(Fit {
@@ -186,12 +185,14 @@ impl<'a> Fitting<'a> {
     }
 
     /// A function that trains an encoder and decoder, always on the same weights so that their losses compare.
-    pub fn rmsn_trial(&self, networks: Networks, emphasis: f32) -> Result<impl Fn(Network) -> Result<Curve> + Sync> {
+    pub fn rmsn_trial(&self, networks: Networks) -> Result<impl Fn(Network) -> Result<Curve> + Sync> {
         let history = self.frame.history(self.substitutes);
         let (numerator, _) = self.numerator_network(networks)?;
         let (denominator, _) = self.propensity_network(history, networks.denominator, "denominator network")?;
         let (weights, _) = self.weigh(Estimator::Rmsn, history, &numerator, &denominator);
-        let examples = Examples::new(self.cohort, self.frame, weights, emphasis);
-        Ok(move |network| Ok(self.member(history, &examples, network, "encoder and decoder", 0)?.curve))
+        let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
+        Ok(move |outcome| {
+            Ok(self.member(history, &examples, Networks { outcome, ..networks }, "encoder and decoder", 0)?.curve)
+        })
     }
 }

@@ -7,12 +7,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::queries::Queries;
+use super::settings::Networks;
 use super::targets::Frame;
 use crate::error::Result;
 use crate::matrix::{Matrix, concatenate};
 use crate::nn::{
-    Backward, Block, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass,
-    Recurrent, Slot, Span, Training, train,
+    Backward, Block, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Objective, Parameters, Pass, Recurrent,
+    Slot, Span, Training, train,
 };
 use crate::panel::Cohort;
 use crate::propensity::{History, StepWeights};
@@ -28,6 +29,7 @@ struct Layers {
     /// From what the encoder's heads read to the decoder's first state and cell.
     adapter: Dense,
     decoder: Recurrent,
+    additive_substitutes: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -50,14 +52,16 @@ struct Scratch {
 }
 
 impl Layers {
-    fn new(layout: &mut Layout, frame: &Frame, history: History, network: Network) -> Self {
+    fn new(layout: &mut Layout, frame: &Frame, history: History, networks: Networks) -> Self {
+        let Networks { outcome: network, additive_substitutes, .. } = networks;
+        let additive = if additive_substitutes { history.substitute(0).len() } else { 0 };
         let treatments = frame.data.treatments.columns();
         let known = history.width() + frame.surprises.columns();
-        let mut recurrent = |inputs, extras| {
+        let mut recurrent = |inputs, extras: usize, additive| {
             let outputs = 2 * frame.targets.count();
             let heads = MlpShape {
                 inputs: extras,
-                hidden_inputs: extras,
+                hidden_inputs: extras - additive,
                 units: network.head_units,
                 outputs,
                 separate: false,
@@ -65,13 +69,13 @@ impl Layers {
             };
             Recurrent::new(layout, LstmShape { inputs, units: network.units, feedback: 0 }, heads, true)
         };
-        let (encoder, decoder) =
-            (recurrent(known + treatments, treatments + known), recurrent(1 + treatments, 1 + treatments));
+        let encoder = recurrent(known - additive + treatments, treatments + known, additive);
+        let decoder = recurrent(1 + treatments, 1 + treatments, 0);
         let (width, spread) = (decoder.layer_outputs(), (1.0 / encoder.head_inputs() as f32).sqrt());
         let adapter = Dense::new(layout, encoder.head_inputs(), 2 * width, &|_, to| {
             (to % width < network.units).then_some(spread)
         });
-        Self { encoder, adapter, decoder }
+        Self { encoder, adapter, decoder, additive_substitutes }
     }
 
     /// The encoder never reads a row's own treatments: only its heads do. Nor is it told the time, so that what it
@@ -85,11 +89,24 @@ impl Layers {
         spans: &mut dyn Iterator<Item = Span>,
         dropout: Dropout,
     ) {
-        let write = |out: &mut [f32], row: usize, before: &[f32], after: &[f32]| {
-            concatenate(out, &[before, history.inputs(row), history.substitute(row), frame.surprises.row(row), after]);
+        let inputs = |Slot { row, .. }, out: &mut [f32]| {
+            let substitute = if self.additive_substitutes { &[] } else { history.substitute(row) };
+            concatenate(
+                out,
+                &[history.inputs(row), frame.surprises.row(row), substitute, history.last_treatments(row)],
+            );
         };
-        let inputs = |slot: Slot, out: &mut [f32]| write(out, slot.row, &[], history.last_treatments(slot.row));
-        let extras = |slot: Slot, out: &mut [f32]| write(out, slot.row, frame.data.treatments.row(slot.row), &[]);
+        let extras = |Slot { row, .. }, out: &mut [f32]| {
+            concatenate(
+                out,
+                &[
+                    frame.data.treatments.row(row),
+                    history.inputs(row),
+                    frame.surprises.row(row),
+                    history.substitute(row),
+                ],
+            );
+        };
         self.encoder.load(pass, spans, &inputs, &extras);
         self.encoder.forward(parameters, pass, dropout);
     }
@@ -172,7 +189,7 @@ impl Objective for WeightedLoss<'_> {
     type Scratch = Box<Scratch>;
 
     fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, scratch: &mut Self::Scratch) -> Loss {
-        let (Layers { encoder, adapter, decoder }, frame) = (self.layers, self.frame);
+        let (Layers { encoder, adapter, decoder, .. }, frame) = (self.layers, self.frame);
         let (mut gradient, mut rng) = backward.map(|Backward { gradient, rng }| (gradient, rng)).unzip();
         let phase = rng.as_mut().map_or(0, |rng| rng.random_range(0..self.stride));
         let mut loss = Loss::default();
@@ -247,11 +264,11 @@ impl Rmsn {
         frame: &Frame,
         history: History,
         examples: &Examples,
-        network: Network,
+        networks: Networks,
         training: Training,
     ) -> Result<Self> {
         let mut layout = Layout::new(training.seed);
-        let layers = Layers::new(&mut layout, frame, history, network);
+        let layers = Layers::new(&mut layout, frame, history, networks);
         for target in (0..frame.targets.count()).filter(|&target| frame.targets.list[target].baseline().is_none()) {
             for recurrent in [&layers.encoder, &layers.decoder] {
                 recurrent.start_at_rate(
@@ -262,7 +279,8 @@ impl Rmsn {
             }
         }
         let stride = (frame.targets.horizon - 1).max(1);
-        let objective = WeightedLoss { layers: &layers, frame, history, examples, dropout: network.dropout, stride };
+        let objective =
+            WeightedLoss { layers: &layers, frame, history, examples, dropout: networks.outcome.dropout, stride };
         let (parameters, curve) = train(&objective, layout, training)?;
         Ok(Self { layers, parameters, curve })
     }
@@ -287,7 +305,7 @@ impl Rmsn {
         shard: std::ops::Range<usize>,
         out: &mut [f32],
     ) {
-        let (Layers { encoder, adapter, decoder }, parameters) = (&self.layers, &self.parameters[..]);
+        let (Layers { encoder, adapter, decoder, .. }, parameters) = (&self.layers, &self.parameters[..]);
         let (width, first_line) = (encoder.outputs(), queries.lines(shard.start).start);
         // Each unit is read up to its latest origin and no further.
         let (mut spans, mut sequences) = (Vec::new(), Vec::new());

@@ -48,12 +48,22 @@ pub struct RmsnSettings {
     /// Where changes are relative, weighs each origin by its last value to this power: 0 minimises the relative
     /// error, and 2 the error in the outcome's units.
     pub emphasis: f32,
+    /// Adds the substitutes to the next-step forecast and to the decoder's first state, in place of feeding them to the
+    /// encoder. They track past treatment, and an encoder that reads them takes that for a patient's response to it.
+    pub additive_substitutes: bool,
 }
 
 impl Default for RmsnSettings {
     fn default() -> Self {
         let open = NetworkSettings::default();
-        Self { numerator: open, denominator: open, network: open, members: None, emphasis: 0.5 }
+        Self {
+            numerator: open,
+            denominator: open,
+            network: open,
+            members: None,
+            emphasis: 0.5,
+            additive_substitutes: true,
+        }
     }
 }
 
@@ -79,6 +89,7 @@ impl RmsnSettings {
             network: network(4, 64, 0.5),
             members: Some(1),
             emphasis: 0.0,
+            additive_substitutes: false,
         }
     }
 
@@ -108,6 +119,8 @@ impl RmsnSettings {
             denominator: self.denominator.or(propensity(800), treatments + inputs),
             outcome: self.network.or(outcome, treatments + inputs),
             members: self.members.unwrap_or(if small { 4 } else { 2 }),
+            emphasis: self.emphasis,
+            additive_substitutes: self.additive_substitutes,
         }
     }
 
@@ -118,7 +131,7 @@ impl RmsnSettings {
             denominator: networks.denominator.into(),
             network: networks.outcome.into(),
             members: Some(networks.members),
-            emphasis: self.emphasis,
+            ..*self
         }
     }
 }
@@ -130,4 +143,6 @@ pub struct Networks {
     pub denominator: Network,
     pub outcome: Network,
     pub members: usize,
+    pub emphasis: f32,
+    pub additive_substitutes: bool,
 }

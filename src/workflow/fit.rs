@@ -78,7 +78,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     }
     if settings.estimators.contains(&Estimator::Rmsn) {
         let networks = settings.rmsn.resolve(&cohort);
-        fits.extend(fitting.rmsn(networks, settings.rmsn.emphasis)?);
+        fits.extend(fitting.rmsn(networks)?);
         settings.rmsn = settings.rmsn.with(networks);
     }
     let (test, mut outcome_models) = (data.units_in(Split::Test), Vec::new());

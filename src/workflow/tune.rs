@@ -105,7 +105,7 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
         let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
         let fitting = Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), &settings.weights, settings.seed);
         let networks = settings.rmsn.resolve(&cohort);
-        let train = fitting.rmsn_trial(networks, settings.rmsn.emphasis)?;
+        let train = fitting.rmsn_trial(networks)?;
         let size = substitutes.as_ref().map_or(0, |substitutes| substitutes.columns());
         let candidates = candidates(trials, networks.outcome, settings.rmsn.network, size, rng);
         tuning.rmsn = halve("tuning the R-MSN", candidates, &|trial| train(trial.network), progress);
