@@ -35,6 +35,12 @@ pub struct Args {
     /// The outcome models to fit; with no value, none, which is enough for `check` and `effect` [default: msm,rmsn]
     #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
     estimators: Option<Vec<Estimator>>,
+    /// Skip the screen for temporal structure, from which the MSM takes its lags
+    #[arg(long, conflicts_with = "prune")]
+    no_screen: bool,
+    /// Drop the covariates that the screen finds unrelated to the treatments and outcomes
+    #[arg(long)]
+    prune: bool,
     /// Try this many settings on the validation patients first, and write the winner as tuned.toml
     #[arg(long, value_name = "N")]
     tune: Option<usize>,
@@ -51,6 +57,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     settings.horizon = args.horizon.unwrap_or(settings.horizon);
     settings.factor.substitutes = args.substitutes.unwrap_or(settings.factor.substitutes);
     settings.estimators = args.estimators.unwrap_or(settings.estimators);
+    settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
+    settings.prune = args.prune || (settings.prune && !args.no_screen);
     settings.seed = args.seed.unwrap_or(settings.seed);
     let model =
         deconf::workflow::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;

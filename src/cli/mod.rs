@@ -14,6 +14,7 @@ mod inspect;
 mod paper;
 mod predict;
 mod progress;
+mod screen;
 mod sensitivity;
 mod simulate;
 mod text;
@@ -49,6 +50,7 @@ enum Command {
     Demo(demo::Args),
     Simulate(simulate::Args),
     Inspect(inspect::Args),
+    Screen(screen::Args),
     Fit(fit::Args),
     Check(check::Args),
     Augment(augment::Args),
@@ -64,6 +66,7 @@ impl Command {
             Self::Demo(args) => demo::run(args, context),
             Self::Simulate(args) => simulate::run(args, context),
             Self::Inspect(args) => inspect::run(args, context),
+            Self::Screen(args) => screen::run(args, context),
             Self::Fit(args) => fit::run(args, context),
             Self::Check(args) => check::run(args, context),
             Self::Augment(args) => augment::run(args, context),

@@ -15,6 +15,7 @@ use crate::outcome::{Estimator, OutcomeModel, Targets};
 use crate::panel::{Encoded, Encoder, Panel};
 use crate::progress::Progress;
 use crate::propensity::{Adjustment, Decisions};
+use crate::screen::Screen;
 
 /// Everything that `fit` learns and finds. It holds no patient's rows or id.
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub struct Model {
     pub checks: Checks,
     /// Its held-out errors, coefficients and learning curves.
     pub metrics: Metrics,
+    /// The temporal graph of its training patients, if they were screened.
+    pub screen: Option<Screen>,
     pub(crate) learned: Learned,
 }
 

@@ -21,6 +21,8 @@ pub struct Metrics {
     pub weights: Option<WeightDiagnostics>,
     /// The networks' losses by epoch.
     pub curves: Vec<Curve>,
+    /// The covariates and statics that `--prune` dropped.
+    pub pruned: Vec<String>,
     /// What the user should know about this fit.
     pub notes: Vec<String>,
 }

@@ -9,6 +9,7 @@ use crate::factor::checks::CheckSettings;
 use crate::outcome::{Estimator, MsmSettings, RmsnSettings};
 use crate::panel::{Roles, SplitSettings};
 use crate::propensity::WeightSettings;
+use crate::screen::ScreenSettings;
 
 const LONGEST_HORIZON: usize = 100;
 
@@ -34,10 +35,16 @@ pub struct FitSettings {
     pub estimators: Vec<Estimator>,
     /// Forecasts changes relative to the last value. Left out, it does for outcomes whose changes grow with them.
     pub relative_changes: Option<bool>,
+    /// Skips the screen. The MSM then sees only the row before, and its own `lags`.
+    pub no_screen: bool,
+    /// Drops the covariates that the screen finds unrelated to the treatments and outcomes.
+    pub prune: bool,
     /// The roles of the columns, over those stored in the panel.
     pub roles: Roles,
     /// The shares of the patients that are held out.
     pub split: SplitSettings,
+    /// The screen.
+    pub screen: ScreenSettings,
     /// The factor model.
     pub factor: FactorSettings,
     /// Its checks.
@@ -57,8 +64,11 @@ impl Default for FitSettings {
             horizon: 5,
             estimators: vec![Estimator::Msm, Estimator::Rmsn],
             relative_changes: None,
+            no_screen: false,
+            prune: false,
             roles: Roles::default(),
             split: SplitSettings::default(),
+            screen: ScreenSettings::default(),
             factor: FactorSettings::default(),
             checks: CheckSettings::default(),
             weights: WeightSettings::default(),
@@ -75,6 +85,7 @@ impl FitSettings {
             Preset::Default => Self::default(),
             Preset::Paper => Self {
                 relative_changes: Some(false),
+                no_screen: true,
                 factor: FactorSettings::paper(),
                 checks: CheckSettings::paper(),
                 weights: WeightSettings { joint: false, stabilise_on_origin: false, ..WeightSettings::default() },
@@ -94,6 +105,8 @@ impl FitSettings {
             &format!("from 1 to {LONGEST_HORIZON}"),
         )?;
         self.split.check()?;
+        require(!(self.prune && self.no_screen), "prune", true, "false when there is no screen to prune by")?;
+        self.screen.check()?;
         self.factor.check()?;
         self.checks.check()?;
         self.weights.check()?;

@@ -17,6 +17,7 @@ const LEARNED: &str = "model.json";
 const WEIGHTS: &str = "weights.safetensors";
 const CHECKS: &str = "checks.json";
 const METRICS: &str = "metrics.json";
+const SCREEN: &str = "screen.json";
 
 fn checksum(bytes: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
@@ -46,6 +47,7 @@ impl Model {
         }
         folder.write_json(CHECKS, &self.checks)?;
         folder.write_json(METRICS, &self.metrics)?;
+        self.screen.iter().try_for_each(|screen| folder.write_json(SCREEN, screen))?;
         folder.write_json(MANIFEST, &manifest)
     }
 
@@ -86,7 +88,8 @@ impl Model {
         }
         let (checks, metrics) =
             (StoredFile::read(folder, CHECKS)?.parse()?, StoredFile::read(folder, METRICS)?.parse()?);
-        Ok(Self { manifest, checks, metrics, learned })
+        let screen = folder.join(SCREEN).exists().then(|| StoredFile::read(folder, SCREEN)?.parse()).transpose()?;
+        Ok(Self { manifest, checks, metrics, screen, learned })
     }
 }
 

@@ -175,6 +175,20 @@ impl Panel {
         }
     }
 
+    /// The same panel, in which these covariates and statics have no role.
+    pub(crate) fn without_inputs(&self, names: &[String]) -> Self {
+        let mut panel = self.clone();
+        let Roles { covariates, statics, categorical, .. } = &mut panel.metadata.roles;
+        for list in [covariates, statics, categorical] {
+            list.retain(|name| !names.contains(name));
+        }
+        for list in [&mut panel.covariates, &mut panel.statics] {
+            list.retain(|variable| !names.contains(&variable.name));
+        }
+        panel.table = super::resolve::with_metadata(panel.table, &panel.metadata);
+        panel
+    }
+
     /// The columns that have no role.
     pub fn unused_columns(&self) -> Vec<String> {
         let follow_up = self.metadata.follow_up.as_ref().map(|follow_up| &follow_up.event_step);

@@ -11,7 +11,7 @@ use super::{Ending, Roles, Step, Units};
 use crate::error::{Error, Result};
 use crate::io::{BadCell, Table, cell_text};
 
-const MAX_STEPS: usize = 10_000;
+pub(super) const MAX_STEPS: usize = 10_000;
 
 /// A table sorted by unit and time. Its units' endings are not read yet.
 pub(super) struct Ordered {
@@ -20,7 +20,7 @@ pub(super) struct Ordered {
     pub step: Option<Step>,
 }
 
-pub(super) fn order_rows(table: Table, roles: &Roles) -> Result<Ordered> {
+pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<Ordered> {
     let id = roles.id.as_deref().expect("the roles are complete");
     let ids = read_key(&table, id, Ids::read)?;
     let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
@@ -35,7 +35,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles) -> Result<Ordered> {
         order.par_sort_unstable_by(by_unit_and_time);
     }
     let spans = order.chunk_by(|&a, &b| ids.ranks[a as usize] == ids.ranks[b as usize]).collect_vec();
-    let rows = Rows { table: &table, ids: table.column(id)?, spans: &spans };
+    let rows = Rows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
     let step = match (&roles.time, &times) {
         (Some(name), Some((times, unit))) => rows.check_steps(table.column(name)?, times, *unit)?,
         _ => rows.check_single().map(|()| None)?,
@@ -67,6 +67,7 @@ struct Rows<'a> {
     table: &'a Table,
     ids: &'a ArrayRef,
     spans: &'a [&'a [u32]],
+    most_steps: usize,
 }
 
 impl Rows<'_> {
@@ -93,8 +94,8 @@ impl Rows<'_> {
             let rows = format!("data rows {} and {}", a + 1, b + 1);
             return Err(self.error(a, format!("has duplicate rows for time {} ({rows}); {advice}", time(a))));
         }
-        if let Some(span) = self.spans.iter().find(|span| span.len() > MAX_STEPS) {
-            let problem = format!("has {} rows, past the limit of {MAX_STEPS}; use longer steps", span.len());
+        if let Some(span) = self.spans.iter().find(|span| span.len() > self.most_steps) {
+            let problem = format!("has {} rows, past the limit of {}; use longer steps", span.len(), self.most_steps);
             return Err(self.error(span[0] as usize, problem));
         }
         let mut distances = self.pairs().map(|(a, b)| times[b] - times[a]).collect_vec();

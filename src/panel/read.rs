@@ -5,7 +5,7 @@ use std::path::Path;
 use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::DataType;
 
-use super::order::{Ordered, order_rows};
+use super::order::{MAX_STEPS, Ordered, order_rows};
 use super::resolve::{Resolver, check_complete, matches, with_metadata};
 use super::{OutcomeTiming, PANEL_FORMAT_VERSION, Panel, PanelMetadata, Roles};
 use crate::error::Result;
@@ -18,6 +18,8 @@ pub(super) enum Reader {
     User,
     /// A fitted model's, which already say what is categorical. Last treatments may be undecided.
     Model,
+    /// The user's or the table's own, which may name covariates alone. A unit may be of any length.
+    Screen,
 }
 
 /// How messages name a table that did not come from a file.
@@ -33,6 +35,12 @@ impl Panel {
     pub fn from_table(table: Table, roles: &Roles) -> Result<Self> {
         let stored = stored_metadata(&table)?;
         Self::build(table, PanelMetadata { roles: combine(&stored.roles, roles), ..stored }, Reader::User)
+    }
+
+    /// Like [`from_table`](Self::from_table), but the table may have covariates and no treatments or outcomes.
+    pub(crate) fn for_screen(table: Table, roles: &Roles) -> Result<Self> {
+        let stored = stored_metadata(&table)?;
+        Self::build(table, PanelMetadata { roles: stored.roles.overridden_by(roles), ..stored }, Reader::Screen)
     }
 
     /// Validates an Arrow table that is described by `metadata`.
@@ -73,7 +81,10 @@ impl Panel {
         metadata.follow_up.take_if(|follow_up| matches!(table.find(&follow_up.event_step), Ok(None)));
         let mut resolver = Resolver::new(&table);
         resolver.resolve(&mut metadata)?;
-        if reader == Reader::User || metadata.roles.id.is_none() {
+        let Roles { id, outcomes, outcome_timing, covariates, .. } = &metadata.roles;
+        let has_series =
+            outcome_timing.is_some() && !outcomes.is_empty() || outcomes.is_empty() && !covariates.is_empty();
+        if reader == Reader::User || id.is_none() || (reader == Reader::Screen && !has_series) {
             check_complete(&metadata.roles, &table)?;
         }
         if table.batch.num_rows() == 0 {
@@ -81,7 +92,8 @@ impl Panel {
         }
         let table = Table { batch: resolver.renamed(), ..table };
         let source = table.source.clone();
-        let Ordered { batch, units, step } = order_rows(table, &metadata.roles)?;
+        let most_steps = if reader == Reader::Screen { usize::MAX } else { MAX_STEPS };
+        let Ordered { batch, units, step } = order_rows(table, &metadata.roles, most_steps)?;
         metadata.format_version = PANEL_FORMAT_VERSION;
         metadata.step_seconds = step.and_then(|step| step.seconds()).or(metadata.step_seconds);
         let mut panel = Self {

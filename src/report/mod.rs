@@ -5,6 +5,7 @@ mod demo;
 mod effect;
 mod fit;
 mod forecast_plot;
+pub mod screen;
 pub mod toolkit;
 
 pub use ablation::{ablation_page, ablation_rows};

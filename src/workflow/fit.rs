@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
 use crate::error::Result;
 use crate::factor::FactorModel;
@@ -10,7 +11,7 @@ use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
 use crate::outcome::{Estimator, Fitting, Frame, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split};
-use crate::progress::Progress;
+use crate::progress::{Progress, Silent};
 use crate::propensity::Decisions;
 use crate::report::fit_page;
 
@@ -28,17 +29,24 @@ pub fn fit_file(
     let model = fit(&panel, tuning.as_ref().map_or(settings, |Tuning { settings, .. }| settings), progress)?;
     tuning.iter().try_for_each(|tuning| tuning.write(&output))?;
     model.write(&output)?;
-    output.write("report.html", fit_page(&model, &panel.summary(), None))?;
+    let graph = model.screen.as_ref().map(|screen| crate::report::screen::section(screen, &model.metrics.pruned));
+    output.write("report.html", fit_page(&model, &panel.summary(), graph))?;
     output.commit()?;
     Ok(model)
 }
 
-/// Fits the factor model, checks it, and fits the outcome models with and without its substitutes.
+/// Screens the panel, fits the factor model, checks it, and fits the outcome models with and without its substitutes.
 pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Result<Model> {
     settings.check()?;
     let (mut settings, mut metrics) = (settings.clone(), Metrics::default());
-    let encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
-    let data = encoder.encode(panel, progress)?;
+    let mut encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
+    let mut data = encoder.encode(panel, progress)?;
+    let screen = screen_for_fit(panel, &data.units_in(Split::Train), &mut settings, &mut metrics, progress)?;
+    let pruned = (!metrics.pruned.is_empty()).then(|| panel.without_inputs(&metrics.pruned));
+    if let Some(pruned) = &pruned {
+        encoder = Encoder::fit(pruned, &settings.split, settings.seed)?;
+        data = encoder.encode(pruned, &Silent)?;
+    }
     let cohort = Cohort::new(&data, progress);
     let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
     if targets.horizon < settings.horizon {
@@ -98,7 +106,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         format_version: FORMAT_VERSION,
         program_version: env!("CARGO_PKG_VERSION").to_owned(),
         input_checksum: panel.checksum(),
-        roles: panel.roles().clone(),
+        roles: encoder.roles().clone(),
         settings,
         files: Default::default(),
     };
@@ -106,6 +114,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         manifest,
         checks,
         metrics,
+        screen,
         learned: Learned { roster: Roster::of_training(&data), encoder, factor, decisions, targets, outcome_models },
     })
 }

@@ -9,6 +9,7 @@ mod inspect;
 mod paper;
 mod plot;
 mod predict;
+mod screen;
 mod simulate;
 mod tune;
 
@@ -21,5 +22,6 @@ pub use inspect::inspect;
 pub use paper::{OverSeeds, PaperExperiment, PaperResult, PaperSettings, Variant, paper_experiment};
 pub use plot::ForecastPlot;
 pub use predict::{AugmentSummary, augment_file, predict_file};
+pub use screen::{ScreenRun, screen_file};
 pub use simulate::simulate;
 pub use tune::{Trial, Tuning, tune};

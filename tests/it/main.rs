@@ -10,6 +10,7 @@ mod inspect;
 mod model;
 mod report;
 mod schemas;
+mod screen;
 mod sensitivity;
 mod simulate;
 mod support;

@@ -32,6 +32,8 @@ pub fn formats() -> BTreeMap<&'static str, Schema> {
         ("plans", plans_row()),
         ("predict-summary", written::<deconf::model::PredictSummary>()),
         ("predictions", written::<deconf::model::PredictionRow>()),
+        ("screen", written::<deconf::screen::Screen>()),
+        ("screen-config", read::<deconf::workflow::ScreenRun>()),
         ("simulate-config", read::<deconf::simulate::SimulateSettings>()),
         ("truth", written::<deconf::simulate::Truth>()),
         ("truth-table", truth_row()),

@@ -1,0 +1,135 @@
+//! `deconf screen`
+
+use std::path::PathBuf;
+
+use deconf::model::Preset;
+use deconf::report::screen as words;
+use deconf::screen::{Method, Screen, ScreenSettings};
+use deconf::workflow::ScreenRun;
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs, RoleArgs};
+use super::text::{percent, table};
+
+/// Find which series predict which, after what delay, and what each covariate is to your question
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  deconf screen panel.parquet -o graph
+  deconf screen returns.csv --series --preset paper --truth edges.csv -o graph")]
+pub struct Args {
+    /// A Parquet, CSV or TSV file, or a folder of parts
+    panel: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The input is one multivariate series: a column per series and a row per step
+    #[arg(long)]
+    series: bool,
+    /// The settings to start from
+    #[arg(long, default_value = "default")]
+    preset: Preset,
+    /// Score the graph against a table of true edges, with columns cause, effect and perhaps delay
+    #[arg(long, value_name = "FILE")]
+    truth: Option<PathBuf>,
+    /// The longest delay to look for [default: 10]
+    #[arg(long, value_name = "STEPS")]
+    max_delay: Option<usize>,
+    /// Resamples for the stability of edges [default: 50; with the networks, 0]
+    #[arg(long, value_name = "N")]
+    resamples: Option<usize>,
+    /// Sample patients down to about this many rows [default: 50000; with the networks, all]
+    #[arg(long, value_name = "N")]
+    max_rows: Option<usize>,
+    /// Decides the sample of patients and every random number [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    networks: NetworkArgs,
+    #[command(flatten)]
+    roles: RoleArgs,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "TCDF's networks (any of these selects them, as --preset paper does)")]
+struct NetworkArgs {
+    /// Convolutions after the first [default: 0]
+    #[arg(long, value_name = "N")]
+    hidden_layers: Option<usize>,
+    /// The weights of each convolution [default: 4]
+    #[arg(long, value_name = "N")]
+    kernel_size: Option<usize>,
+    /// The factor by which the spacing of the weights grows with each layer [default: 4]
+    #[arg(long, value_name = "N")]
+    dilation: Option<usize>,
+    /// Updates, each on all rows [default: 1000]
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let screen = if args.preset == Preset::Paper { ScreenSettings::paper() } else { ScreenSettings::default() };
+    let mut run = args.config.read(ScreenRun { screen, ..ScreenRun::default() })?;
+    run.roles = args.roles.over(&run.roles);
+    run.series |= args.series;
+    run.seed = args.seed.unwrap_or(run.seed);
+    let settings = &mut run.screen;
+    settings.max_delay = args.max_delay.unwrap_or(settings.max_delay);
+    settings.resamples = args.resamples.or(settings.resamples);
+    settings.max_rows = args.max_rows.or(settings.max_rows);
+    if args.networks != NetworkArgs::default() {
+        settings.method = Method::Attention;
+    }
+    let (networks, flags) = (&mut settings.attention, args.networks);
+    networks.hidden_layers = flags.hidden_layers.unwrap_or(networks.hidden_layers);
+    networks.kernel_size = flags.kernel_size.unwrap_or(networks.kernel_size);
+    networks.dilation = flags.dilation.unwrap_or(networks.dilation);
+    networks.epochs = flags.epochs.unwrap_or(networks.epochs);
+
+    let (output, truth) = (args.output.folder()?, args.truth.as_deref());
+    let screen = deconf::workflow::screen_file(&args.panel, &run, truth, output, context.progress())?;
+    context.print(&screen, || {
+        let parts = [
+            words::describe_sample(&screen),
+            edges(&screen),
+            self_links(&screen),
+            words::describe_hidden_causes(&screen).join("\n"),
+            covariates(&screen),
+            screen.truth.iter().map(words::describe_accuracy).collect(),
+            format!("Report: {}", args.output.output.join("report.html").display()),
+        ];
+        parts.iter().filter(|part| !part.is_empty()).join("\n\n")
+    })
+}
+
+fn edges(screen: &Screen) -> String {
+    let between = screen.edges.iter().filter(|edge| edge.cause != edge.effect);
+    let rows = between.map(|edge| {
+        let delay = edge.delay_time.clone() + if edge.directed { "" } else { ", either way" };
+        let [score, validation] = [edge.score, edge.validation].map(|value| format!("{value:.3}"));
+        vec![
+            edge.cause.clone(),
+            edge.effect.clone(),
+            delay,
+            score,
+            validation,
+            edge.stability.map_or("-".into(), percent),
+        ]
+    });
+    match rows.collect_vec() {
+        rows if rows.is_empty() => "No edges between different series were found.".into(),
+        rows => table(&["cause", "effect", "delay", "score", "validation", "stability"], rows),
+    }
+}
+
+fn self_links(screen: &Screen) -> String {
+    let names = screen.nodes.iter().map(|node| &node.name).filter(|name| screen.has_self_link(name)).join(", ");
+    if names.is_empty() { names } else { format!("Depend on their own past: {names}.") }
+}
+
+fn covariates(screen: &Screen) -> String {
+    let rows = words::related_covariates(screen);
+    let related = (!rows.is_empty()).then(|| table(&words::COVARIATE_HEADER, rows));
+    related.into_iter().chain(words::other_covariates(screen)).join("\n")
+}

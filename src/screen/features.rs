@@ -1,0 +1,200 @@
+//! A series as columns of the timeline: standardised, with its missing values filled from its own past.
+
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+
+use super::Method;
+use super::series::{Series, SeriesRole};
+use super::timeline::{Column, Timeline};
+use crate::stats::{dot, mean, quantile, quantile_of_sorted};
+
+/// The quantiles at which a curve may bend.
+const KNOTS: [f64; 5] = [0.08, 0.28, 0.5, 0.72, 0.92];
+const FINE_KNOTS: [f64; 6] = [0.02, 0.17, 0.39, 0.61, 0.83, 0.98];
+/// Rarer categories are merged.
+const MOST_LEVELS: usize = 8;
+/// A series needs this many measurements to be screened.
+const LEAST_MEASURED: usize = 20;
+/// Longer waits between measurements count as this long.
+const LONGEST_WAIT: usize = 64;
+
+pub(super) struct Features {
+    /// The value, or one column per category but one. Empty if the series cannot be screened.
+    pub line: Vec<Column>,
+    /// Bends, uncorrelated with the line.
+    pub curve: Vec<Column>,
+    fine_curve: OnceLock<Vec<Column>>,
+    /// The mean of the unit's measurements so far, shrunk to 0; empty unless the series is a single line that changes.
+    pub level: Vec<Column>,
+    /// Whether the row has a measurement, standardised; empty if all have.
+    pub measured: Vec<Column>,
+    /// 1 where there is a measurement.
+    pub known: Column,
+    /// The series as an effect: standardised, or 0 and 1. Of categories, it is whether the row has the commonest.
+    pub response: Column,
+    pub is_binary: bool,
+    /// The number of measurements.
+    pub count: usize,
+}
+
+impl Features {
+    pub fn new(series: &Series, timeline: &Timeline, method: Method) -> Self {
+        let cells = timeline.cells().map(|(position, row)| (position, series.variable.values[row]));
+        let (positions, mut values): (Vec<_>, Vec<_>) = cells.filter(|(_, value)| !value.is_nan()).unzip();
+        let place = |values: &mut dyn Iterator<Item = f64>| timeline.placed(&positions, values);
+        let known = place(&mut std::iter::repeat(1.0));
+        let is_binary =
+            !series.variable.levels.is_empty() || values.iter().unique_by(|v| (*v + 0.0).to_bits()).nth(2).is_none();
+        let mut basis = Basis::default();
+        let response = if values.len() < LEAST_MEASURED {
+            timeline.zeros()
+        } else if is_binary {
+            let levels = commonest(&values);
+            let is = |level: f64| values.iter().map(move |&value| f64::from(value == level));
+            levels.iter().for_each(|&level| basis.add(is(level).collect()));
+            place(&mut is(levels[0]))
+        } else {
+            if method == Method::Regression {
+                pull_in_outliers(&mut values);
+            }
+            basis.add(values.clone());
+            place(&mut basis.columns.iter().flatten().copied())
+        };
+        let lines = basis.columns.len();
+        if method == Method::Regression && !is_binary && lines == 1 {
+            basis.add_bends(&KNOTS);
+        }
+        let mut line = basis.columns.iter().map(|values| place(&mut values.iter().copied())).collect_vec();
+        let mut measured = Vec::new();
+        if lines > 0 && values.len() < timeline.rows() {
+            line.iter_mut().for_each(|column| fill_from_past(column, &known, timeline));
+            let share = values.len() as f32 / timeline.rows() as f32;
+            let mut flag = timeline.zeros();
+            for (position, _) in timeline.cells() {
+                flag.values_mut()[position] = (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
+            }
+            measured.push(flag);
+        }
+        let curve = line.split_off(lines);
+        let has_level = method == Method::Regression && lines == 1 && series.role != SeriesRole::Static;
+        let level = has_level.then(|| running_mean(&line[0], &known, timeline)).into_iter().collect();
+        let count = values.len();
+        Self { line, curve, fine_curve: OnceLock::new(), level, measured, known, response, is_binary, count }
+    }
+
+    /// Further bends, between those of `curve`. Few series need them, so they are made on first use.
+    pub fn fine_curve(&self, timeline: &Timeline) -> &[Column] {
+        self.fine_curve.get_or_init(|| {
+            let positions = self.known.values().iter().positions(|&known| known > 0.0).collect_vec();
+            let measured = |column: &Column| positions.iter().map(|&at| f64::from(column.values()[at])).collect();
+            let mut basis = Basis { columns: self.line.iter().chain(&self.curve).map(measured).collect() };
+            basis.add_bends(&FINE_KNOTS);
+            let columns = basis.columns.into_iter().skip(self.line.len() + self.curve.len());
+            let columns = columns.map(|values| timeline.placed(&positions, &mut values.into_iter()));
+            columns.update(|column| fill_from_past(column, &self.known, timeline)).collect()
+        })
+    }
+
+    /// Whether the series was measured often enough, and varies.
+    pub fn is_usable(&self) -> bool {
+        !self.line.is_empty()
+    }
+
+    pub fn is_nearly_empty(&self) -> bool {
+        self.count < LEAST_MEASURED
+    }
+}
+
+/// The series to explain.
+pub(super) fn effects(series: &[Series], features: &[Features]) -> Vec<usize> {
+    (0..series.len()).filter(|&index| features[index].is_usable() && series[index].role != SeriesRole::Static).collect()
+}
+
+fn commonest(values: &[f64]) -> Vec<f64> {
+    let runs = values.iter().copied().sorted_by(f64::total_cmp).dedup_with_count();
+    runs.sorted_by_key(|&(count, _)| std::cmp::Reverse(count)).take(MOST_LEVELS).map(|(_, level)| level).collect()
+}
+
+/// Keeps a few wild values, such as typing errors, from deciding a fit.
+fn pull_in_outliers(values: &mut [f64]) {
+    let tail = (2.0 / values.len() as f64).max(0.005);
+    let (low, high) = (quantile(values, tail), quantile(values, 1.0 - tail));
+    let slack = (high - low) / 2.0;
+    if slack > 0.0 {
+        values.iter_mut().for_each(|value| *value = value.clamp(low - slack, high + slack));
+    }
+}
+
+/// Uncorrelated columns of mean 0 and variance 1.
+#[derive(Default)]
+struct Basis {
+    columns: Vec<Vec<f64>>,
+}
+
+impl Basis {
+    /// Adds what is new in `values`, if anything.
+    fn add(&mut self, mut values: Vec<f64>) {
+        let size = values.iter().fold(f64::MIN_POSITIVE, |size, value| value.abs().max(size));
+        let (count, first) = (values.len() as f64, values[0] / size);
+        // Scaled and shifted first, so that squares cannot overflow and a constant becomes exactly 0.
+        values.iter_mut().for_each(|value| *value = *value / size - first);
+        let centre = mean(&values);
+        values.iter_mut().for_each(|value| *value -= centre);
+        let whole = dot(&values, &values);
+        for column in &self.columns {
+            let slope = dot(&values, column) / count;
+            values.iter_mut().zip(column).for_each(|(value, earlier)| *value -= slope * earlier);
+        }
+        let left = dot(&values, &values);
+        if left > 1e-6 * whole {
+            let scale = (count / left).sqrt();
+            self.columns.push(values.into_iter().map(|value| value * scale).collect());
+        }
+    }
+
+    fn add_bends(&mut self, knots: &[f64]) {
+        let sorted = self.columns[0].iter().copied().sorted_unstable_by(f64::total_cmp).collect_vec();
+        for knot in knots.iter().map(|&level| quantile_of_sorted(&sorted, level)) {
+            self.add(self.columns[0].iter().map(|value| (value - knot).max(0.0)).collect());
+        }
+    }
+}
+
+fn running_mean(column: &Column, known: &Column, timeline: &Timeline) -> Column {
+    let mut means = timeline.zeros();
+    for stretch in &timeline.stretches {
+        let (mut sum, mut count) = (0.0, 2.0);
+        for position in stretch.positions.clone() {
+            sum += known.values()[position] * column.values()[position];
+            count += known.values()[position];
+            means.values_mut()[position] = sum / count;
+        }
+    }
+    means
+}
+
+/// Carries each measurement forward within its unit, fading to the mean as fast as best predicts the next one.
+fn fill_from_past(column: &mut Column, known: &Column, timeline: &Timeline) {
+    let (values, known) = (column.values_mut(), known.values());
+    let mut by_wait = [(0.0, 0.0); LONGEST_WAIT + 1];
+    for stretch in &timeline.stretches {
+        for (last, next) in stretch.positions.clone().filter(|&position| known[position] > 0.0).tuple_windows() {
+            let (squares, products) = &mut by_wait[(next - last).min(LONGEST_WAIT)];
+            *squares += f64::from(values[last] * values[last]);
+            *products += f64::from(values[last] * values[next]);
+        }
+    }
+    let error = |kept: f64| -> f64 {
+        let shares = std::iter::successors(Some(1.0), |share| Some(share * kept));
+        shares.zip(by_wait).map(|(share, (squares, products))| share * (share * squares - 2.0 * products)).sum()
+    };
+    let choices = (0..=200).map(|step| f64::from(step) / 200.0);
+    let kept = choices.min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap_or(0.0) as f32;
+    for stretch in &timeline.stretches {
+        for position in stretch.positions.clone().skip(1).filter(|&position| known[position] == 0.0) {
+            // Subnormal numbers would slow every product with this column.
+            values[position] = if values[position - 1].abs() > 1e-6 { kept * values[position - 1] } else { 0.0 };
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! One series as the effect: its rows, what may explain it, and its residuals.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::pool::Selection;
+use super::products::scan;
+use super::terms::{Source, Term, times};
+use super::{MANY_UNITS, Study};
+use crate::error::Result;
+use crate::nn::simd::LANES;
+use crate::screen::series::{Moment, SeriesRole};
+use crate::stats::{Family, Glm, design, logit, normal_quantile, sigmoid, softplus};
+
+const LEAST_ROWS: f64 = 20.0;
+/// A unit of this many times the longest delay can spare the first rows, whose past is unknown.
+const LONG_UNIT: usize = 10;
+/// The least weight of a row, as a share of a binary effect's variance. It keeps the evidence for a cause that
+/// decides the effect outright from vanishing with the weights.
+const LEAST_WEIGHT: f64 = 0.02;
+
+pub struct Effect<'a> {
+    pub(super) study: &'a Study<'a>,
+    pub index: usize,
+    /// The positions used, a multiple of the vector width.
+    pub extent: usize,
+    /// 1 at each position that is explained, and their number.
+    pub mask: Vec<f32>,
+    pub rows: f64,
+    pub blocks: Vec<Range<usize>>,
+    pub controls: Vec<&'a [f32]>,
+    pub is_binary: bool,
+    /// Everything that comes before the effect, and the terms made of it.
+    pub sources: Vec<Source>,
+    pub terms: Vec<Term>,
+}
+
+/// A fitted regression as a weighted least-squares problem: for a binary effect, that of its next Newton step.
+pub struct Fit {
+    pub weights: Vec<f32>,
+    pub response: Vec<f32>,
+    /// Observed minus expected; 0 where nothing is explained.
+    pub residuals: Vec<f32>,
+    /// The squared error or deviance per row.
+    pub loss: f64,
+}
+
+impl<'a> Effect<'a> {
+    /// `None` if there is too little to explain.
+    pub(super) fn new(study: &'a Study, index: usize, extent: usize) -> Option<Self> {
+        let (timeline, own, moment) = (study.timeline, &study.features[index], study.series[index].moment);
+        let first_step = usize::from(moment == Moment::BeforeTreatment);
+        let with_past = timeline.by_step(|step, steps| {
+            let is_long = steps >= LONG_UNIT * timeline.max_delay;
+            f32::from(step >= first_step && (!is_long || step >= timeline.max_delay))
+        });
+        let mask = times(&with_past.values()[..extent], own.known.values());
+        let [rows, total] = scan(&mask, &[&mask, own.response.values()])[..] else { return None };
+        if rows < LEAST_ROWS || (own.is_binary && (total == 0.0 || total == rows)) {
+            return None;
+        }
+        let mut controls = study.controls.iter().map(|control| control.values()).collect_vec();
+        if let Some(factor) = study.factor.as_ref().filter(|_| study.is_sharing(index)) {
+            controls.extend((0..=timeline.max_delay).map(|delay| factor.values.delayed(delay)));
+        }
+        let causes = study.series.iter().enumerate();
+        let causes = causes.filter(|(series, cause)| cause.is_cause && study.features[*series].is_usable());
+        let sources = causes.flat_map(|(series, cause)| {
+            let last = if cause.role == SeriesRole::Static { 0 } else { timeline.max_delay };
+            (usize::from(cause.moment >= moment)..=last).map(move |delay| Source { series, delay })
+        });
+        let sources = sources.collect_vec();
+        let kinds = [Term::Line, Term::Curve, Term::Measured];
+        let terms = kinds.iter().flat_map(|kind| sources.iter().copied().map(kind));
+        let levels = sources.iter().filter(|source| source.delay == 1 && timeline.stretches.len() >= MANY_UNITS);
+        let terms = terms.chain(levels.map(|source| Term::Level(source.series)));
+        let terms = terms.filter(|&term| study.stored(term).next().is_some()).collect();
+        let (blocks, is_binary) = (timeline.blocks(extent), own.is_binary);
+        Some(Self { study, index, extent, mask, rows, blocks, controls, is_binary, sources, terms })
+    }
+
+    /// The chi-square that a term must reach. The chance of a false edge is shared among all terms of all effects,
+    /// but a series' own last values, which are seldom a surprise, need less.
+    pub fn critical(&self, term: Term, columns: usize) -> f64 {
+        let study = self.study;
+        let per_effect = study.settings.alpha / study.effects.len() as f64;
+        let level = match term {
+            Term::Surprise(_) => study.surprises.level,
+            Term::Line(Source { series, delay }) if series == self.index => per_effect / delay.pow(2) as f64,
+            _ => per_effect / self.terms.len().max(1) as f64,
+        };
+        critical_chi_square(level, columns)
+    }
+
+    /// The share of the loss that an edge from `cause` must remove.
+    pub fn least_gain(&self, cause: usize) -> f64 {
+        let settings = self.study.settings;
+        let least = if self.is_binary { settings.min_gain / 3.0 } else { settings.min_gain };
+        if self.shares_factor_with(cause) { least.max(settings.min_gain_shared) } else { least }
+    }
+
+    pub fn shares_factor_with(&self, cause: usize) -> bool {
+        self.study.is_sharing(self.index) && self.study.is_sharing(cause)
+    }
+
+    /// What a drop in the squares is divided by to give a chi-square.
+    pub fn dispersion(&self, fit: &Fit) -> f64 {
+        if self.is_binary { 1.0 } else { fit.loss.max(1e-12) }
+    }
+
+    fn observed(&self) -> &[f32] {
+        &self.study.features[self.index].response.values()[..self.extent + LANES]
+    }
+
+    fn mean(&self) -> f64 {
+        scan(&self.mask, &[self.observed()])[0] / self.rows
+    }
+
+    /// The fit of the mean alone.
+    pub fn start(&self) -> Fit {
+        let level = if self.is_binary { logit(self.mean()) } else { self.mean() };
+        self.fit_at(&vec![level as f32; self.extent])
+    }
+
+    /// The fit of the selected terms.
+    pub fn refit(&self, selection: &Selection) -> Result<Fit> {
+        let used = selection.sweep.slopes().into_iter().zip(&selection.pool.columns).enumerate();
+        let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
+        let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
+            used.map(|(_, (slope, column))| (slope, &**column)).unzip();
+        if self.is_binary {
+            let rows = (0..self.extent).filter(|&position| self.mask[position] > 0.0).collect_vec();
+            let terms = design(rows.len(), columns.len() - 1, |row, out| {
+                out.iter_mut().zip(&columns[1..]).for_each(|(slot, column)| *slot = column[rows[row]].into());
+            });
+            let observed = self.observed();
+            let observed = rows.iter().map(|&position| f64::from(observed[position])).collect_vec();
+            let glm = Glm::fit(Family::Logistic, &terms, &observed, None, 1.0)?;
+            slopes = [vec![glm.intercept], glm.slopes].concat();
+        }
+        let mut linear = vec![0.0; self.extent];
+        for (slope, column) in slopes.into_iter().map(|slope| slope as f32).zip(columns) {
+            linear.iter_mut().zip(column).for_each(|(sum, value)| *sum += slope * value);
+        }
+        Ok(self.fit_at(&linear))
+    }
+
+    fn fit_at(&self, linear: &[f32]) -> Fit {
+        let (observed, mut weights) = (self.observed(), self.mask.clone());
+        let mut response = observed.to_vec();
+        if !self.is_binary {
+            let errors = observed.iter().zip(linear).map(|(observed, expected)| observed - expected);
+            let residuals = errors.zip(&weights).map(|(error, weight)| error * weight).collect_vec();
+            return Fit { loss: scan(&residuals, &[&residuals])[0] / self.rows, weights, response, residuals };
+        }
+        let (rate, mut residuals, mut deviance) = (self.mean(), vec![0.0; self.extent], 0.0);
+        for position in (0..self.extent).filter(|&position| self.mask[position] > 0.0) {
+            let (linear, observed) = (f64::from(linear[position]), f64::from(observed[position]));
+            let expected = sigmoid(linear);
+            let weight = (expected * (1.0 - expected)).max(LEAST_WEIGHT * rate * (1.0 - rate));
+            weights[position] = weight as f32;
+            residuals[position] = (observed - expected) as f32;
+            response[position] = (linear + (observed - expected) / weight) as f32;
+            deviance += 2.0 * (softplus(linear) - observed * linear);
+        }
+        Fit { weights, response, residuals, loss: deviance / self.rows }
+    }
+}
+
+/// The chi-square that is exceeded with probability `level`; for several degrees, by Wilson and Hilferty's cube.
+pub fn critical_chi_square(level: f64, degrees: usize) -> f64 {
+    if degrees == 1 {
+        return normal_quantile(level / 2.0).powi(2);
+    }
+    let variance = 2.0 / (9.0 * degrees as f64);
+    degrees as f64 * (1.0 - variance - normal_quantile(level) * variance.sqrt()).powi(3)
+}

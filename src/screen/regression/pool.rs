@@ -1,0 +1,143 @@
+//! A few terms with their cross products, and the stepwise choice among them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::effect::{Effect, Fit};
+use super::products::{gram, scan};
+use super::sweep::{Sweep, pooled};
+use super::terms::{Term, times};
+use crate::matrix::Matrix;
+
+/// A product can mimic part of a curve that the knots miss, so it must remove this share of the loss.
+const LEAST_PRODUCT_GAIN: f64 = 0.02;
+
+pub struct Entry {
+    pub term: Term,
+    pub span: Range<usize>,
+    /// The same columns, as a list.
+    pub columns: Vec<usize>,
+    /// The statistic that it needs to be chosen; negative if it is held in.
+    pub critical: f64,
+    /// How much larger the squared residuals are where the term is large; at least 1.
+    inflation: f64,
+}
+
+pub struct Pool<'a> {
+    pub entries: Vec<Entry>,
+    /// The controls, then the entries' columns.
+    pub columns: Vec<Cow<'a, [f32]>>,
+    pub controls: usize,
+    rows: f64,
+    is_binary: bool,
+}
+
+/// The terms chosen from a pool.
+pub struct Selection<'a> {
+    pub pool: Pool<'a>,
+    /// The cross products of each block.
+    pub blocks: Vec<Matrix<f64>>,
+    pub sweep: Sweep,
+}
+
+impl<'a> Pool<'a> {
+    /// The `held` terms stay in whatever they add.
+    pub fn new(effect: &Effect<'a>, fit: &Fit, held: &[Term], free: &[Term]) -> Self {
+        let mut columns = effect.controls.iter().map(|&control| Cow::Borrowed(control)).collect_vec();
+        let mut entries = Vec::new();
+        let squared = times(&fit.residuals[..effect.extent], &fit.residuals);
+        for &term in held.iter().chain(free).unique() {
+            let own = effect.study.columns(term, effect.extent);
+            if own.is_empty() {
+                continue;
+            }
+            let (critical, inflation) = match term {
+                _ if held.contains(&term) => (-1.0, 1.0),
+                Term::Product(..) => {
+                    let by_gain = LEAST_PRODUCT_GAIN * effect.rows * fit.loss / effect.dispersion(fit);
+                    (effect.critical(term, 1).max(by_gain), inflation(effect, fit, &squared, &own))
+                }
+                _ => (effect.critical(term, own.len()), inflation(effect, fit, &squared, &own)),
+            };
+            let span = columns.len()..columns.len() + own.len();
+            entries.push(Entry { term, columns: span.clone().collect(), span, critical, inflation });
+            columns.extend(own);
+        }
+        Self { entries, columns, controls: effect.controls.len(), rows: effect.rows, is_binary: effect.is_binary }
+    }
+
+    /// The cross products of the columns and the response.
+    pub fn gram(&self, fit: &Fit, weights: &[f32], positions: Range<usize>) -> Matrix<f64> {
+        let columns = self.columns.iter().map(|column| &**column).chain([&*fit.response]).collect_vec();
+        gram(&columns, weights, positions)
+    }
+
+    /// Chooses terms on the rows that have a weight.
+    pub fn select(self, effect: &Effect, fit: &Fit, weights: &[f32]) -> Selection<'a> {
+        let blocks = effect.blocks.iter().map(|block| self.gram(fit, weights, block.clone())).collect_vec();
+        let mut sweep = Sweep::new(pooled(&blocks, |_| 1.0), self.controls);
+        sweep.toggle(self.entries.iter().filter(|entry| entry.critical < 0.0).flat_map(|entry| entry.span.clone()));
+        self.step_through(&mut sweep);
+        Selection { pool: self, blocks, sweep }
+    }
+
+    /// The likelihood-ratio statistic of an entry, given the others in the regression.
+    pub fn statistic(&self, sweep: &Sweep, entry: &Entry) -> f64 {
+        let drop = sweep.drop_by(&entry.columns);
+        if self.is_binary {
+            return drop / entry.inflation;
+        }
+        let (squares, size) = match sweep.includes(&entry.span) {
+            true => (sweep.squares(), sweep.size()),
+            false => ((sweep.squares() - drop).max(1e-12), sweep.size() + entry.span.len()),
+        };
+        (self.rows - size as f64).max(0.0) * (drop / squares).ln_1p() / entry.inflation
+    }
+
+    /// Takes out the entry that falls furthest short, or else puts in the best one, until neither is due.
+    pub fn step_through(&self, sweep: &mut Sweep) {
+        for _ in 0..4 * self.entries.len() {
+            let margins = |is_in: bool| {
+                let (sweep, entries) = (&*sweep, self.entries.iter().filter(|entry| entry.critical >= 0.0));
+                let entries = entries.filter(move |entry| sweep.includes(&entry.span) == is_in);
+                entries.map(move |entry| (self.statistic(sweep, entry) - entry.critical, entry))
+            };
+            let worst = margins(true).filter(|(margin, _)| *margin < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));
+            let best = || margins(false).filter(|(margin, _)| *margin > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((_, entry)) = worst.or_else(best) else { return };
+            sweep.toggle(entry.span.clone());
+        }
+    }
+}
+
+impl Selection<'_> {
+    pub fn chosen(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.pool.entries.iter().filter(|entry| self.sweep.includes(&entry.span))
+    }
+
+    /// The chosen terms, strongest first.
+    pub fn terms(&self) -> Vec<Term> {
+        let drops = self.chosen().map(|entry| (self.sweep.drop_by(&entry.columns), entry.term));
+        drops.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, term)| term).collect()
+    }
+
+    /// A regression on the chosen terms, from other cross products.
+    pub fn again(&self, gram: Matrix<f64>) -> Sweep {
+        let mut sweep = Sweep::new(gram, self.pool.controls);
+        sweep.toggle(self.chosen().flat_map(|entry| entry.span.clone()));
+        sweep
+    }
+}
+
+/// The ratio of the sandwich variance to the nominal one, less what chance would explain. Without it, series whose
+/// spread changes together, or two rare events that coincide once, would seem linked.
+fn inflation(effect: &Effect, fit: &Fit, squared_residuals: &[f32], columns: &[Cow<[f32]>]) -> f64 {
+    let mut leverage = vec![0.0; effect.extent];
+    for column in columns {
+        leverage.iter_mut().zip(column.iter()).for_each(|(sum, value)| *sum += value * value);
+    }
+    let sums = scan(&leverage, &[squared_residuals, &fit.weights]);
+    (sums[0] / (sums[1] * effect.dispersion(fit)) - 4.0 / effect.rows.sqrt()).max(1.0)
+}
