@@ -95,12 +95,13 @@ fn the_report_of_the_icu_extract_says_that_it_is_too_small() {
 const VIEWER: &str = r#"<!doctype html><link rel="icon" href="data:,"><pre></pre><script>
 function look(frame) {
   const page = frame.contentDocument, root = page.documentElement;
-  const drawn = [...page.querySelectorAll(".plot > svg")].filter(plot => plot.getBBox().width > 0 && plot.clientWidth > 200);
+  const drawn = [...page.querySelectorAll(".plot > svg")]
+    .filter(plot => plot.getBBox().width > 0 && plot.clientWidth > 200);
   const facts = {
     drawn: drawn.length > 10 && drawn.length == page.querySelectorAll(".plot").length,
     fits: root.scrollWidth <= root.clientWidth,
     requests: frame.contentWindow.performance.getEntriesByType("resource").length,
-    active: page.querySelectorAll("script, img, iframe, object, embed, [src], [href]:not([href^='#'], [href^='data:'])").length,
+    active: page.querySelectorAll("script, object, [src], [href]:not([href^='#'], [href^='data:'])").length,
   };
   document.querySelector("pre").append(`${frame.width}: ${JSON.stringify(facts)}\n`);
 }

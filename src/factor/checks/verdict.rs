@@ -151,7 +151,8 @@ impl Judge<'_> {
             let (name, rows) = (&treatment.name, rarer(treatment));
             let side = if rows == treatment.treated_rows { "given" } else { "withheld" };
             let text = format!(
-                "Too few patients to tell: `{name}` was {side} in {rows} held-out rows, where a pass needs {ROWS_TO_PASS}."
+                "Too few patients to tell: `{name}` was {side} in {rows} held-out rows, where a pass needs \
+                 {ROWS_TO_PASS}."
             );
             (Status::Warn, text)
         } else if let Some(size) = blind_below {
@@ -249,7 +250,8 @@ impl Judge<'_> {
             _ => format!(" The model is {fault}, by {:.3} in log-loss.", excess_loss.abs()),
         };
         let text = format!(
-            "The mean p-value over steps{whose} is {mean_p_value:.2}; a right model gives {lower:.2} to {upper:.2}.{reading}"
+            "The mean p-value over steps{whose} is {mean_p_value:.2}; a right model gives {lower:.2} to \
+             {upper:.2}.{reading}"
         );
         Some(Finding { check: Check::Predictive, status, text })
     }

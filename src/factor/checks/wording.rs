@@ -66,17 +66,20 @@ pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
                 SENSITIVITY,
             ],
             Check::Model => &["Fit with `--substitutes 1` to infer a substitute.", SENSITIVITY],
-            Check::Size => &["Use more patients: at least 100 held out, which is about 500 in a fit, and more if a treatment is rare."],
-            Check::Overfitting => &[
-                "Under `[factor.network]` in the config, stop early (`patience` above 0), raise `dropout` or lower `units`.",
-            ],
+            Check::Size => &["Use more patients: at least 100 held out, which is about 500 in a fit, and more if a \
+                              treatment is rare."],
+            Check::Overfitting => {
+                &["Under `[factor.network]` in the config, stop early (`patience` above 0), raise `dropout` or lower \
+                 `units`."]
+            }
             Check::Fit if checks.overfitting.is_none() => &[
                 "If the model passed when it was fitted, these patients are treated differently: fit again with them. \
                  Otherwise follow the advice in its report.",
             ],
-            Check::Fit => &[
-                "Train for longer: raise `epochs` under `[factor.network]` in the config, or try `deconf fit --tune 20`.",
-            ],
+            Check::Fit => {
+                &["Train for longer: raise `epochs` under `[factor.network]` in the config, or try `deconf fit --tune \
+                 20`."]
+            }
             Check::Memory => &[
                 "Give the substitute more room, with `memory = \"lstm\"` under `[factor]` in the config and a larger \
                  `--substitutes` (fewer than the treatments).",
@@ -88,10 +91,10 @@ pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
                 "Run `deconf effect` to bound the bias. With a treatment that cannot affect the outcome, \
                  `--negative-control` estimates it.",
             ],
-            Check::Predictive | Check::Calibration => &[
-                "If the model is overconfident, raise `dropout` under `[factor.network]` in the config; \
-                 if it is underconfident, lower it or raise `epochs`.",
-            ],
+            Check::Predictive | Check::Calibration => {
+                &["If the model is overconfident, raise `dropout` under `[factor.network]` in the config; \
+                 if it is underconfident, lower it or raise `epochs`."]
+            }
             Check::Substitute => &[],
         }
     });

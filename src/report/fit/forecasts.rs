@@ -24,9 +24,9 @@ pub(super) fn training(curves: &[Curve]) -> Option<Section> {
     plots.first()?;
     let figure = Figure::new(
         "Learning curves",
-        "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still falls steeply there calls for \
-         more epochs; one that turns upward shows overfitting. The two curves are of different patients, so compare \
-         their shapes, not their levels.",
+        "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still \
+         falls steeply there calls for more epochs; one that turns upward shows overfitting. The two curves are of \
+         different patients, so compare their shapes, not their levels.",
     );
     let mut section = Section::new("Training");
     section.figure(figure.with_all(plots));

@@ -66,8 +66,9 @@ fn data(model: &Model, cohort: &Summary) -> String {
         );
     }
     if cohort.columns.iter().any(|column| column.missing > 0.0) {
-        text += " Missing covariates were carried forward, with an indicator of measurement and the time since the last \
-                 one, and set to the training median before the first; missing outcomes were not imputed as targets.";
+        text += " Missing covariates were carried forward, with an indicator of measurement and the time since the \
+                 last one, and set to the training median before the first; missing outcomes were not imputed as \
+                 targets.";
     }
     let splits = model.metrics.splits.iter().map(|size| format!("{} ({})", size.split.name(), count(size.patients)));
     text + &format!(" Patients were split at random into {} sets.", listed(splits).replace("train ", "training "))
@@ -98,9 +99,9 @@ fn factor_model(model: &Model) -> Option<String> {
     Some(format!(
         "We inferred a {}-dimensional substitute confounder at each step with the Time Series Deconfounder (Bica, Alaa \
          and van der Schaar, ICML 2020). {network} ({}), and {} predicted the treatments from the substitute{}. \
-         The substitute was the mean of {} dropout draws. On {} held-out patients we ran predictive checks ({} replicas) \
-         and tested calibration and whether the history predicted the residuals; we also tested for correlation between \
-         the treatments' residuals, clustered by patient. The verdict was “{}” ({}).",
+         The substitute was the mean of {} dropout draws. On {} held-out patients we ran predictive checks ({} \
+         replicas) and tested calibration and whether the history predicted the residuals; we also tested for \
+         correlation between the treatments' residuals, clustered by patient. The verdict was “{}” ({}).",
         factor.substitutes,
         trained(&factor.network),
         if factor.shared_head { "one shared head" } else { "separate heads" },

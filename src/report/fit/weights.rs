@@ -27,7 +27,8 @@ pub(super) fn section(weights: &WeightDiagnostics) -> Section {
             Figure::new(
                 "Overlap",
                 "How likely the treatment was, for the rows that got it and those that did not. Where only one colour \
-                 is present, effects are extrapolated. A treatment that usually continues once started has peaks at both ends.",
+                 is present, effects are extrapolated. A treatment that usually continues once started has peaks at \
+                 both ends.",
             )
             .with_all(weights.treatments.iter().map(overlap)),
         )
@@ -35,7 +36,8 @@ pub(super) fn section(weights: &WeightDiagnostics) -> Section {
             Figure::new(
                 "Balance before and after weighting",
                 "How far treated and untreated rows with the same earlier treatments differ, in the least balanced \
-                 inputs. Weighting should bring each between the dashed lines; what it leaves, the outcome model must adjust for.",
+                 inputs. Weighting should bring each between the dashed lines; what it leaves, the outcome model must \
+                 adjust for.",
             )
             .with_all(weights.treatments.iter().filter(|treatment| !treatment.balance.is_empty()).map(balance)),
         );
@@ -60,7 +62,8 @@ pub(super) fn cautions(weights: &WeightDiagnostics) -> Vec<String> {
     let is_thin = |of: &&WeightSummary| of.effective_sample_size < LEAST_EFFECTIVE_SHARE * of.origins as f64;
     let thin = weights.steps.iter().filter(is_thin).min_by_key(|of| of.step).map(|of| {
         format!(
-            "At step {}, the weights leave an effective sample of only {} of the origins of `{}`. Prefer a shorter horizon.",
+            "At step {}, the weights leave an effective sample of only {} of the origins of `{}`. Prefer a shorter \
+             horizon.",
             of.step,
             percent(of.effective_sample_size / of.origins as f64),
             of.outcome
@@ -124,9 +127,9 @@ fn spread(steps: &[WeightSummary]) -> Figure {
     }
     Figure::new(
         "Weights by step of the forecast",
-        "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step needs \
-         none. Beside each is the effective sample size out of all origins: the smaller it is, the more a few patients \
-         decide the forecast.",
+        "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step \
+         needs none. Beside each is the effective sample size out of all origins: the smaller it is, the more a few \
+         patients decide the forecast.",
     )
     .with(forest)
 }
