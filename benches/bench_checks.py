@@ -52,7 +52,7 @@ def cases() -> list[Case]:
         Case("linear, none, 1,000 patients", 25, "linear --strength 0 --patients 1000", alarms),
         Case("linear, none, 50,000 patients", 2, "linear --strength 0 --patients 50000", alarms),
         Case("tumour, none", 10, "tumour --patients 2000", alarms),
-        Case("autoregressive, none", 5, "autoregressive --gamma 0", "see below"),
+        Case("autoregressive, none", 5, "autoregressive --gamma 0", alarms),
         Case("slow confounder", 25, "linear --persistence 0.95", caught, "dependence"),
         Case("fast confounder", 25, "linear --persistence 0.7", caught, "dependence"),
         Case("slow, 1,000 patients", 20, "linear --persistence 0.95 --patients 1000", "", "dependence"),
@@ -66,7 +66,7 @@ def cases() -> list[Case]:
 
 
 def checked(panel: Path, scratch: Path, *options: object) -> Any:
-    fit(panel, scratch / "model", *options, "--estimators")
+    fit(panel, scratch / "model", *options, "--no-screen", "--estimators")
     return json.loads((scratch / "model" / "checks.json").read_text())
 
 
@@ -97,7 +97,7 @@ dropout or early stopping, and with an MLP in place of the LSTM.
 {table(header, (case.row() for case in results))}
 
 In the autoregressive cohort each treatment depends on five steps of its own covariate, which one substitute cannot
-carry. The memory check rightly warns of that, though there is no hidden confounder.
+carry. The model is then a poor one and never passes, though there is no hidden confounder: this misses the target.
 
 On the four hidden-confounder files:
 

@@ -11,7 +11,7 @@ fn simulate(scratch: &Scratch, name: &str, options: &str) {
 
 /// Fits only the factor model, with these lines in its config, and gives the stored checks.
 fn fit(scratch: &Scratch, cohort: &str, config: &str) -> Value {
-    scratch.write("fit.toml", format!("estimators = []\n{config}"));
+    scratch.write("fit.toml", format!("no_screen = true\nestimators = []\n{config}"));
     scratch.ok(&format!("fit {cohort}/panel.parquet -o model --config fit.toml --force"));
     scratch.read_json("model/checks.json")
 }

@@ -15,7 +15,7 @@ pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
     let Model { manifest, .. } = model;
     let mut section = Section::new("Methods");
     section.paragraph(data(model, cohort));
-    for paragraph in [factor_model(model), outcome_models(&manifest.settings)].into_iter().flatten() {
+    for paragraph in [screen(model), factor_model(model), outcome_models(&manifest.settings)].into_iter().flatten() {
         section.paragraph(paragraph);
     }
     section.paragraph(format!(
@@ -72,6 +72,18 @@ fn data(model: &Model, cohort: &Summary) -> String {
     }
     let splits = model.metrics.splits.iter().map(|size| format!("{} ({})", size.split.name(), count(size.patients)));
     text + &format!(" Patients were split at random into {} sets.", listed(splits).replace("train ", "training "))
+}
+
+fn screen(model: &Model) -> Option<String> {
+    model.screen.as_ref()?;
+    let dropped = match model.metrics.pruned.as_slice() {
+        [] => "No covariate was dropped".to_owned(),
+        names => format!("We dropped {} as unrelated to the treatments and outcomes", listed(names)),
+    };
+    Some(format!(
+        "We screened the training patients for delayed links with a method based on TCDF (Nauta, Bucur and Seifert, \
+         MAKE 2019), and took the lags of the regressions from it. {dropped}."
+    ))
 }
 
 /// The settings in a manifest have nothing left open.
