@@ -6,6 +6,7 @@ mod augment;
 mod check;
 mod completions;
 mod context;
+mod convert;
 mod demo;
 mod effect;
 mod experiment;
@@ -48,6 +49,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
     Demo(demo::Args),
+    Convert(convert::Args),
     Simulate(simulate::Args),
     Inspect(inspect::Args),
     Screen(screen::Args),
@@ -64,6 +66,7 @@ impl Command {
     fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
             Self::Demo(args) => demo::run(args, context),
+            Self::Convert(args) => convert::run(args, context),
             Self::Simulate(args) => simulate::run(args, context),
             Self::Inspect(args) => inspect::run(args, context),
             Self::Screen(args) => screen::run(args, context),

@@ -24,7 +24,7 @@ pub struct BadCell {
 }
 
 /// How R, pandas, SAS, Stata, Excel and databases write a missing value.
-pub(super) fn is_missing(cell: &str) -> bool {
+pub(crate) fn is_missing(cell: &str) -> bool {
     matches!(cell, "" | "NA" | "N/A" | "n/a" | "NaN" | "nan" | "NULL" | "null" | "." | "\\N" | "#N/A" | "<NA>" | "NaT")
 }
 

@@ -14,11 +14,15 @@ mod table;
 mod tests;
 mod write;
 
+pub(crate) use cells::is_missing;
 pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
 pub use config::read_config;
 pub use names::{did_you_mean, list_names, plain_name};
 pub use output::Output;
+pub(crate) use read::GZIP_MAGIC;
 pub use read::read_table;
+pub(crate) use read_parquet::PARQUET_MAGIC;
 pub use staging::discard_unfinished_outputs;
+pub(crate) use table::MAX_CELLS;
 pub use table::{METADATA_KEY, Table};
 pub use write::TableWriter;

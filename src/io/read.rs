@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 
 const MAX_TEXT_BYTES: u64 = 4_000_000_000;
 
-pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Reads Parquet or delimited text (gzipped or not), told apart by content, or a folder of such parts.
 pub fn read_table(path: &Path) -> Result<Table> {

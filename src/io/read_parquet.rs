@@ -16,7 +16,7 @@ use super::table::{check_size, unreadable};
 use super::{METADATA_KEY, Table};
 use crate::error::{Error, Result};
 
-pub(super) const PARQUET_MAGIC: &[u8] = b"PAR1";
+pub(crate) const PARQUET_MAGIC: &[u8] = b"PAR1";
 
 pub(super) fn read_parquet(path: &Path, source: &str) -> Result<Table> {
     let open = || File::open(path).map_err(Error::io(path));

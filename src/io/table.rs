@@ -11,7 +11,7 @@ pub const METADATA_KEY: &str = "deconf";
 
 const MAX_ROWS: usize = 50_000_000;
 const MAX_COLUMNS: usize = 5_000;
-const MAX_CELLS: usize = 500_000_000;
+pub(crate) const MAX_CELLS: usize = 500_000_000;
 
 /// A table as it was read.
 #[derive(Debug, Clone)]

@@ -135,7 +135,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// A table whose schema carries `metadata`.
-pub(super) fn with_metadata(batch: RecordBatch, metadata: &PanelMetadata) -> RecordBatch {
+pub(crate) fn with_metadata(batch: RecordBatch, metadata: &PanelMetadata) -> RecordBatch {
     let text = serde_json::to_string(metadata).expect("the metadata is plain data");
     let schema = Schema::new(batch.schema_ref().fields().clone()).with_metadata([(METADATA_KEY, text)]);
     RecordBatch::try_new(Arc::new(schema), batch.columns().to_vec()).expect("only the metadata has changed")

@@ -76,15 +76,20 @@ pub fn describe_seconds(seconds: f64) -> String {
 
 /// Each row's time, and one of the unit that they are in.
 pub(super) fn read_times(array: &ArrayRef) -> Result<(Vec<f64>, Step), BadCell> {
-    let (times, unit) = match (numbers(array), array.data_type()) {
-        (Ok(times), _) => (times, Step::Number(1.0)),
-        (Err(bad), text) if is_text(text) => (parse_text(&labels(array)?, bad)?, Step::Seconds(1.0)),
-        (Err(bad), _) => (temporal_seconds(array).ok_or(bad)?, Step::Seconds(1.0)),
-    };
+    let (times, unit) = read_times_or_missing(array)?;
     match times.iter().position(|time| time.is_nan()) {
         Some(row) => Err(BadCell { row, problem: "the time is missing; fill it in or remove the row".into() }),
         None => Ok((times, unit)),
     }
+}
+
+/// Like [`read_times`], with NaN where a time is missing.
+pub(crate) fn read_times_or_missing(array: &ArrayRef) -> Result<(Vec<f64>, Step), BadCell> {
+    Ok(match (numbers(array), array.data_type()) {
+        (Ok(times), _) => (times, Step::Number(1.0)),
+        (Err(bad), text) if is_text(text) => (parse_text(&labels(array)?, bad)?, Step::Seconds(1.0)),
+        (Err(bad), _) => (temporal_seconds(array).ok_or(bad)?, Step::Seconds(1.0)),
+    })
 }
 
 fn temporal_seconds(array: &ArrayRef) -> Option<Vec<f64>> {

@@ -3,6 +3,7 @@
 mod ablation;
 mod check;
 mod demo;
+mod convert;
 mod effect;
 mod fit;
 mod inspect;
@@ -16,6 +17,7 @@ mod tune;
 pub use ablation::ablation;
 pub use check::{CheckPatients, check, check_file};
 pub use demo::{Demo, demo};
+pub use convert::convert;
 pub use effect::{effect, effect_files, write_effects};
 pub use fit::{fit, fit_file};
 pub use inspect::inspect;

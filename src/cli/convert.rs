@@ -1,0 +1,205 @@
+//! `deconf convert`
+
+use std::path::PathBuf;
+
+use deconf::convert::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
+use itertools::Itertools;
+
+use super::Context;
+use super::args::{ConfigArgs, OutputArgs};
+use super::context::print_out;
+use super::text::{percent, table};
+
+/// Turn raw MIMIC, MEDS or event tables into a panel
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h -o panel.parquet")]
+pub struct Args {
+    #[command(subcommand)]
+    source: Source,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Source {
+    /// Convert a folder of MIMIC-III or MIMIC-IV tables (csv, csv.gz or Parquet)
+    #[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h --first-stay -o panel.parquet")]
+    Mimic(Options),
+    /// Convert a MEDS folder
+    #[command(after_help = "Example:\n  deconf convert meds mimic-iv-meds --step 6h -o panel.parquet")]
+    Meds(Options),
+    /// Convert your own tables of stays, measurements and treatments, as a mapping file describes them
+    #[command(after_help = "Example:\n  deconf convert events examples/events/mapping.toml -o panel.parquet")]
+    Events(Options),
+    /// Print the built-in dictionary of concepts, as TOML
+    #[command(after_help = "Example:\n  deconf convert concepts > mine.toml")]
+    Concepts,
+}
+
+#[derive(Debug, clap::Args)]
+struct Options {
+    /// The folder of the data; for `events`, the mapping file
+    source: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+
+    /// The length of a step [default: 6h]
+    #[arg(long, value_name = "LENGTH", help_heading = "Time")]
+    step: Option<Length>,
+    /// From admission to time zero, where the first treatment window begins [default: one step]
+    #[arg(long, value_name = "LENGTH", help_heading = "Time")]
+    baseline: Option<Length>,
+    /// How far the first row looks back before admission [default: 12h]
+    #[arg(long, value_name = "LENGTH", help_heading = "Time")]
+    look_back: Option<Length>,
+    /// Keep deaths after discharge too, up to this long after time zero, such as 28d
+    #[arg(long, value_name = "LENGTH", help_heading = "Time")]
+    follow_up: Option<Length>,
+
+    /// A TOML file that adds to or overrides the dictionary
+    #[arg(long, value_name = "FILE", help_heading = "Concepts")]
+    concepts: Option<PathBuf>,
+    /// The treatments [built-in default: antibiotic,vasopressor,ventilation]
+    #[arg(long, value_name = "CONCEPTS", value_delimiter = ',', help_heading = "Concepts")]
+    treatments: Option<Vec<String>>,
+    /// The outcomes [built-in default: wbc,mbp,spo2]
+    #[arg(long, value_name = "CONCEPTS", value_delimiter = ',', help_heading = "Concepts")]
+    outcomes: Option<Vec<String>>,
+    /// Leave these out, with any table that only they need
+    #[arg(long, value_name = "CONCEPTS", value_delimiter = ',', help_heading = "Concepts")]
+    exclude: Option<Vec<String>>,
+    /// Drop values outside the dictionary's narrower ranges
+    #[arg(long, help_heading = "Concepts")]
+    tight_ranges: bool,
+
+    /// Start from a ready cohort; other flags override its parts
+    #[arg(long, visible_alias = "cohort", value_name = "NAME", help_heading = "Cohort")]
+    preset: Option<CohortPreset>,
+    /// Keep the stays (column stay_id) or patients (subject_id) in this table
+    #[arg(long, value_name = "FILE", help_heading = "Cohort")]
+    ids: Option<PathBuf>,
+    /// Keep each patient's first stay only
+    #[arg(long, help_heading = "Cohort")]
+    first_stay: bool,
+    /// The lowest age on admission
+    #[arg(long, value_name = "YEARS", help_heading = "Cohort")]
+    min_age: Option<f64>,
+    /// The highest age on admission
+    #[arg(long, value_name = "YEARS", help_heading = "Cohort")]
+    max_age: Option<f64>,
+    /// Keep stays in which all of these were on before time zero
+    #[arg(long, value_name = "CONCEPTS", value_delimiter = ',', help_heading = "Cohort")]
+    before_zero: Option<Vec<String>>,
+    /// Censor stays after this many rows
+    #[arg(long, value_name = "N", help_heading = "Cohort")]
+    max_steps: Option<usize>,
+
+    /// The shortest stay
+    #[arg(long, value_name = "LENGTH", help_heading = LATER)]
+    min_length: Option<Length>,
+    /// The longest stay
+    #[arg(long, value_name = "LENGTH", help_heading = LATER)]
+    max_length: Option<Length>,
+    /// The fewest rows of a stay
+    #[arg(long, value_name = "N", help_heading = LATER)]
+    min_steps: Option<usize>,
+    /// Keep stays in which all of these were ever on
+    #[arg(long, value_name = "CONCEPTS", value_delimiter = ',', help_heading = LATER)]
+    ever: Option<Vec<String>>,
+}
+
+const LATER: &str = "Cohort, by facts from after time zero (the panel records these, and they bias effects)";
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    let (format, options) = match args.source {
+        Source::Mimic(options) => (Format::Mimic, options),
+        Source::Meds(options) => (Format::Meds, options),
+        Source::Events(options) => (Format::Events, options),
+        Source::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
+    };
+    let settings = options.settings()?;
+    let done =
+        deconf::workflow::convert(format, &options.source, &settings, options.output.file()?, context.progress())?;
+    context.print(&done, || {
+        let Conversion { source, rows, units, patients, deaths, .. } = &done;
+        let wrote = format!(
+            "Wrote {} from {source}: {rows} rows of {}, {units} stays, {patients} patients, {deaths} deaths in a stay",
+            options.output.output.display(),
+            settings.step
+        );
+        [concepts(&done), cohort(&done), treatments(&done), wrote].join("\n\n")
+    })
+}
+
+impl Options {
+    fn settings(&self) -> anyhow::Result<ConvertSettings> {
+        let base = self.config.read(self.preset.map(ConvertSettings::from).unwrap_or_default())?;
+        let list = |flag: &Option<Vec<String>>, base| flag.clone().unwrap_or(base);
+        let mut cohort = base.cohort;
+        cohort.ids = self.ids.clone().or(cohort.ids);
+        cohort.first_stay |= self.first_stay;
+        cohort.min_age = self.min_age.or(cohort.min_age);
+        cohort.max_age = self.max_age.or(cohort.max_age);
+        cohort.min_length = self.min_length.or(cohort.min_length);
+        cohort.max_length = self.max_length.or(cohort.max_length);
+        cohort.min_steps = self.min_steps.or(cohort.min_steps);
+        cohort.max_steps = self.max_steps.or(cohort.max_steps);
+        cohort.before_zero = list(&self.before_zero, cohort.before_zero);
+        cohort.ever = list(&self.ever, cohort.ever);
+        Ok(ConvertSettings {
+            step: self.step.unwrap_or(base.step),
+            baseline: self.baseline.or(base.baseline),
+            look_back: self.look_back.unwrap_or(base.look_back),
+            follow_up: self.follow_up.or(base.follow_up),
+            concepts: self.concepts.clone().or(base.concepts),
+            treatments: list(&self.treatments, base.treatments),
+            outcomes: list(&self.outcomes, base.outcomes),
+            exclude: list(&self.exclude, base.exclude),
+            tight_ranges: self.tight_ranges || base.tight_ranges,
+            cohort,
+        })
+    }
+}
+
+fn concepts(done: &Conversion) -> String {
+    let rows = done.concepts.iter().map(|concept| {
+        let dropped = concept.dropped;
+        let reasons = [
+            (dropped.outside, "outside the rows"),
+            (dropped.out_of_range, "out of range"),
+            (dropped.no_value, "no value"),
+            (dropped.skipped, "marked to skip"),
+            (dropped.other_text, "other text"),
+            (dropped.unknown_unit, "unknown unit"),
+            (dropped.no_time, "no time"),
+            (dropped.reversed, "end before start"),
+        ];
+        let reasons = reasons.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
+        let median = concept.median.map(|median| format!("{median} {}", concept.unit.as_deref().unwrap_or_default()));
+        let open =
+            if concept.open_ended > 0 { format!(" ({} with no end)", concept.open_ended) } else { String::new() };
+        vec![
+            concept.name.clone(),
+            median.unwrap_or_default(),
+            format!("{}{open}", concept.kept),
+            { reasons }.join(", "),
+        ]
+    });
+    table(&["concept", "median", "kept", "dropped"], rows)
+}
+
+fn cohort(done: &Conversion) -> String {
+    let rows = done.cohort.iter().map(|step| {
+        let note = if step.later_facts { " (uses later facts)" } else { "" };
+        vec![format!("{}{note}", step.filter), step.removed.to_string(), step.left.to_string()]
+    });
+    table(&["cohort", "removed", "left"], rows)
+}
+
+fn treatments(done: &Conversion) -> String {
+    let rows = done.treatments.iter().map(|each| {
+        let lost = each.share_of_starts_lost.map(percent).unwrap_or_default();
+        vec![each.name.clone(), each.treated.to_string(), each.started_before_zero.to_string(), lost]
+    });
+    table(&["treatment", "stays treated", "started before time zero", "starts lost"], rows)
+}

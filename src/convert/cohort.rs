@@ -1,0 +1,223 @@
+//! Stays, the filters on them, and their steps.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+
+use arrow::array::ArrayRef;
+use itertools::Itertools;
+
+use super::event::Link;
+use super::{CohortStep, ConvertSettings};
+use crate::error::{Error, Result};
+use crate::io::{labels, list_names, read_table};
+use crate::panel::Ending;
+use crate::progress::Progress;
+
+/// Times are in seconds.
+#[derive(Debug, Clone)]
+pub(super) struct Stay {
+    /// Its place in the columns of [`Stays`].
+    pub index: usize,
+    pub id: i64,
+    pub patient: i64,
+    pub admission: Option<i64>,
+    pub start: i64,
+    pub end: i64,
+    pub ending: Ending,
+    /// The patient's death, in the stay or after it.
+    pub death: Option<i64>,
+    /// When the record of deaths ends, if it is open.
+    pub records_end: Option<i64>,
+    pub age: Option<f64>,
+    /// The record systems that were in use.
+    pub systems: &'static [&'static str],
+}
+
+impl Stay {
+    /// Ends the stay at the patient's death, if that comes first: a discharge may be recorded hours later.
+    pub fn with_death(self, death: Option<i64>) -> Self {
+        match death {
+            Some(time) if time <= self.end => Self { death, end: time, ending: Ending::Event, ..self },
+            _ => Self { death, ..self },
+        }
+    }
+
+    pub fn key(&self, link: Link) -> Option<i64> {
+        match link {
+            Link::Stay => Some(self.id),
+            Link::Admission => self.admission,
+            Link::Patient => Some(self.patient),
+        }
+    }
+
+    #[inline]
+    pub fn has_system(&self, system: Option<&str>) -> bool {
+        system.is_none_or(|system| self.systems.contains(&system))
+    }
+
+    fn steps(&self, settings: &ConvertSettings) -> usize {
+        let whole_steps = (self.end - self.start - settings.time_zero().0).div_euclid(settings.step.0);
+        // Death or discharge falls in a row's treatment window. Nothing is known of a window that the records cut.
+        (whole_steps + i64::from(self.ending != Ending::Censored)).max(0) as usize
+    }
+}
+
+/// All the stays of a source.
+pub(super) struct Stays {
+    pub stays: Vec<Stay>,
+    /// Stays that were left out because their start or end is not recorded.
+    pub untimed: Vec<Untimed>,
+    /// The ids as they came.
+    pub stay_ids: ArrayRef,
+    pub patient_ids: ArrayRef,
+    pub statics: Vec<(String, ArrayRef)>,
+    /// Whether the source says who died.
+    pub has_deaths: bool,
+}
+
+/// A stay with no rows, which may still be its patient's first.
+pub(super) struct Untimed {
+    pub patient: i64,
+    pub start: Option<i64>,
+}
+
+/// How many stays each filter removed.
+pub(super) struct Flow(pub Vec<CohortStep>);
+
+impl Flow {
+    pub fn record(&mut self, filter: String, left: usize, later_facts: bool) -> Result<()> {
+        let removed = self.0.last().map_or(0, |last| last.left - left);
+        self.0.push(CohortStep { filter, removed, left, later_facts });
+        if left > 0 {
+            return Ok(());
+        }
+        let steps = self.0.iter().map(|step| format!("{}: {}", step.filter, step.left)).join("; ");
+        Err(Error::Data(format!("the cohort is empty, so loosen the last filter. Stays left after each: {steps}")))
+    }
+}
+
+/// The cohort's stays, and where their rows are in the grid.
+pub(super) struct Timeline {
+    pub stays: Vec<Stay>,
+    pub step: i64,
+    baseline: i64,
+    look_back: i64,
+    row_starts: Vec<usize>,
+}
+
+impl Timeline {
+    /// Applies the filters that need only the table of stays.
+    pub fn new(all: &Stays, settings: &ConvertSettings, progress: &dyn Progress) -> Result<(Self, Flow)> {
+        let mut flow = Flow(Vec::new());
+        flow.record("all stays".into(), all.stays.len() + all.untimed.len(), false)?;
+        if !all.untimed.is_empty() {
+            flow.record("has a time of admission and of discharge".into(), all.stays.len(), false)?;
+        }
+        let mut stays = all.stays.clone();
+        let mut keep = |filter: String, later_facts: bool, passes: &dyn Fn(&Stay) -> bool| {
+            stays.retain(passes);
+            flow.record(filter, stays.len(), later_facts)
+        };
+        let (cohort, zero) = (&settings.cohort, settings.time_zero());
+        if let Some(path) = &cohort.ids {
+            let is_listed = listed(path, all, progress)?;
+            keep("is in the list of ids".into(), false, &|stay| is_listed[stay.index])?;
+        }
+        if cohort.first_stay {
+            let starts = all.stays.iter().map(|stay| (stay.patient, (stay.start, Some(stay.id))));
+            let untimed = all.untimed.iter().filter_map(|stay| Some((stay.patient, (stay.start?, None))));
+            let first: HashMap<_, _> = starts.chain(untimed).into_grouping_map().min();
+            keep("is the patient's first stay".into(), false, &|stay| first[&stay.patient].1 == Some(stay.id))?;
+        }
+        if cohort.min_age.or(cohort.max_age).is_some() && all.stays.iter().all(|stay| stay.age.is_none()) {
+            return Err(Error::Data("the cohort is chosen by age, but no stay has an age".into()));
+        }
+        if let Some(min) = cohort.min_age {
+            keep(format!("age is {min} or more"), false, &|stay| stay.age.is_some_and(|age| age >= min))?;
+        }
+        if let Some(max) = cohort.max_age {
+            keep(format!("age is {max} or less"), false, &|stay| stay.age.is_some_and(|age| age <= max))?;
+        }
+        if let Some(length) = settings.follow_up.filter(|_| all.stays.iter().any(|stay| stay.records_end.is_some())) {
+            let is_followed = |stay: &Stay| stay.records_end.is_none_or(|end| stay.start + zero.0 + length.0 <= end);
+            keep(format!("the records go on for {length} after time zero"), false, &is_followed)?;
+        }
+        keep(format!("lasts until time zero, {zero} after admission"), false, &|stay| stay.steps(settings) > 0)?;
+        if let Some(min) = cohort.min_length {
+            keep(format!("lasts {min} or more"), min > zero, &|stay| stay.end - stay.start >= min.0)?;
+        }
+        if let Some(max) = cohort.max_length {
+            keep(format!("lasts {max} or less"), true, &|stay| stay.end - stay.start <= max.0)?;
+        }
+        if let Some(min) = cohort.min_steps {
+            keep(format!("has {min} steps or more"), min > 1, &|stay| stay.steps(settings) >= min)?;
+        }
+
+        stays.sort_by_key(|stay| stay.id);
+        let mut row_starts = vec![0];
+        for stay in &mut stays {
+            let (steps, most) = (stay.steps(settings), cohort.max_steps.unwrap_or(usize::MAX));
+            if steps > most {
+                stay.ending = Ending::Censored;
+            }
+            row_starts.push(row_starts[row_starts.len() - 1] + steps.min(most));
+        }
+        let timeline =
+            Self { stays, step: settings.step.0, baseline: zero.0, look_back: settings.look_back.0, row_starts };
+        Ok((timeline, flow))
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.row_starts[self.stays.len()]
+    }
+
+    #[inline]
+    pub fn rows(&self, stay: usize) -> Range<usize> {
+        self.row_starts[stay]..self.row_starts[stay + 1]
+    }
+
+    /// A stay has one window more than rows: all before time zero, and then each row's treatment window.
+    pub fn windows(&self, stay: usize) -> Range<usize> {
+        self.row_starts[stay] + stay..self.row_starts[stay + 1] + stay + 1
+    }
+
+    pub fn zero(&self, stay: usize) -> i64 {
+        self.stays[stay].start + self.baseline
+    }
+
+    pub fn looks_back_to(&self, stay: usize) -> i64 {
+        self.stays[stay].start - self.look_back
+    }
+
+    pub fn window_at(&self, stay: usize, time: i64) -> usize {
+        ((time - self.zero(stay)).div_euclid(self.step) + 1).max(0) as usize
+    }
+}
+
+/// Whether each stay, or its patient, is in a table of ids.
+fn listed(path: &Path, all: &Stays, progress: &dyn Progress) -> Result<Vec<bool>> {
+    let table = read_table(path)?;
+    let known = [("stay_id", &all.stay_ids), ("icustay_id", &all.stay_ids), ("subject_id", &all.patient_ids)];
+    let named = known.into_iter().find(|(name, _)| table.column(name).is_ok());
+    let only = table.names().exactly_one().ok().map(|name| (name, &all.stay_ids));
+    let (name, own) =
+        named.or(only).ok_or_else(|| table.error("a list of ids needs a column `stay_id` or `subject_id`"))?;
+    let as_text = |array| labels(array).map_err(|bad| table.cell_error(name, bad));
+    let (own, given) = (as_text(own)?, as_text(table.column(name)?)?);
+    let present: HashSet<&str> = own.iter().flatten().collect();
+    // In a bare list, what was read as the header is the first id.
+    let header = Some(name).filter(|name| present.contains(name) || name.parse::<i64>().is_ok());
+    if named.is_none() && header.is_none() {
+        return Err(
+            table.error(format!("call the column `{name}` either `stay_id` or `subject_id`, to say what it lists"))
+        );
+    }
+    let given: HashSet<&str> = given.iter().flatten().chain(header).collect();
+    let unknown = given.difference(&present).sorted().collect_vec();
+    if !unknown.is_empty() {
+        let some = list_names(unknown.iter().take(3));
+        progress.warn(&format!("{}: {} of the ids are not in the data, such as {some}", table.source, unknown.len()));
+    }
+    Ok(own.iter().map(|id| id.is_some_and(|id| given.contains(id))).collect())
+}

@@ -1,0 +1,169 @@
+//! A folder in the Medical Event Data Standard: a first pass over its shards finds the stays.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::meds_events::{ShardJob, pair};
+use super::{
+    Jobs, Opened, Source, age_at, death_on_date, files_under, numbered_stays, text_of, top_coded, with_overrides,
+};
+use crate::convert::ConvertSettings;
+use crate::convert::cell::Cell;
+use crate::convert::cohort::{Stay, Stays};
+use crate::convert::dictionary::{Dictionary, MedsCodes};
+use crate::convert::length::DAY;
+use crate::convert::recipe::Recipe;
+use crate::convert::scan::RawTable;
+use crate::error::{Error, Result};
+use crate::panel::Ending;
+use crate::progress::Progress;
+
+/// The built-in MEDS codes are those of MIMIC-IV, which has no other record system.
+const SYSTEM: &str = "metavision";
+
+struct Meds {
+    shards: Vec<PathBuf>,
+    codes: MedsCodes,
+    /// Whether the stays' ids come from a column, so that other rows may name them too.
+    has_stay_ids: bool,
+}
+
+pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Opened> {
+    let dictionary = with_overrides(Dictionary::built_in(), settings)?;
+    let codes = dictionary.meds.clone();
+    let mut recipe = Recipe::new(dictionary, settings)?;
+    recipe.keep_rules(&|table, system| table.meds.is_some() && system.is_none_or(|system| system == SYSTEM));
+
+    let data = Some(path.join("data")).filter(|data| data.is_dir()).unwrap_or_else(|| path.to_owned());
+    let mut shards = files_under(&data, usize::MAX)?;
+    shards.retain(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet")));
+    if shards.is_empty() {
+        return Err(Error::Data(format!("{}: there are no Parquet files; name a MEDS folder", data.display())));
+    }
+    let tables: Vec<_> = shards.iter().map(|shard| RawTable::open(shard)).try_collect()?;
+    progress.start("Finding the stays", tables.iter().map(|table| table.size).sum());
+    let found: Vec<_> = tables.into_par_iter().map(|table| read_subjects(table, &codes, progress)).collect();
+    let mut subjects = BTreeMap::new();
+    for (shard, found) in shards.iter().zip(found) {
+        if let Some(id) = found?.into_iter().filter_map(|(id, subject)| subjects.insert(id, subject).map(|_| id)).min()
+        {
+            let problem = "is also in another shard, but MEDS keeps each subject in one";
+            return Err(Error::Data(format!("{}: the subject {id} {problem}", shard.display())));
+        }
+    }
+    let has_stay_ids = subjects.values().flat_map(|subject| &subject.admissions).all(|(id, _)| id.is_some());
+    let stays = stays_of(subjects, has_stay_ids);
+    if stays.stays.is_empty() {
+        return Err(Error::Data(format!(
+            "{}: no code begins with `{}`; set `admission` and `discharge` under [meds] in a --concepts file",
+            path.display(),
+            codes.admission
+        )));
+    }
+    if let Some(id) = stays.stays.iter().map(|stay| stay.id).duplicates().next() {
+        return Err(Error::Data(format!("{}: the stay {id} of `{}` begins twice", path.display(), codes.stay)));
+    }
+    Ok((Box::new(Meds { shards, codes, has_stay_ids }), stays, recipe))
+}
+
+impl Source for Meds {
+    fn name(&self) -> String {
+        "MEDS".into()
+    }
+
+    fn jobs<'r>(&self, recipe: &'r Recipe, _: &ConvertSettings, _: &dyn Progress) -> Result<Jobs<'r>> {
+        let stay = self.has_stay_ids.then_some(self.codes.stay.as_str());
+        let mut jobs = Jobs::new();
+        for shard in &self.shards {
+            jobs.push(Box::new(ShardJob::new(recipe, RawTable::open(shard)?, stay, &self.codes.order)?));
+        }
+        Ok(jobs)
+    }
+}
+
+#[derive(Default)]
+struct Subject {
+    birth: Option<i64>,
+    death: Option<i64>,
+    sex: Option<String>,
+    last_event: Option<i64>,
+    /// Each with its stay id, if it has one.
+    admissions: Vec<(Option<i64>, i64)>,
+    discharges: Vec<(Option<i64>, i64)>,
+}
+
+fn read_subjects(mut table: RawTable, codes: &MedsCodes, progress: &dyn Progress) -> Result<HashMap<i64, Subject>> {
+    let (subject, time, code) = (table.field(&["subject_id"])?, table.field(&["time"])?, table.field(&["code"])?);
+    let stay = table.optional(&[&codes.stay]);
+    let mut subjects = HashMap::new();
+    // A subject's rows lie together, so the map is touched only where they change.
+    let mut current: Option<(i64, Subject)> = None;
+    let advance = |steps| {
+        progress.advance(steps);
+        true
+    };
+    table.scan(&advance, &mut |row| {
+        let id = subject.id(row)?.ok_or_else(|| subject.empty())?;
+        subjects.extend(current.take_if(|(other, _)| *other != id));
+        let (_, own) = current.get_or_insert_with(|| (id, subjects.remove(&id).unwrap_or_default()));
+        let (time, code) = (time.time(row)?, code.cell(row).bytes());
+        let after = |first: &str| match code.strip_prefix(first.as_bytes())? {
+            [] => Some(Cell::Empty),
+            rest => rest.strip_prefix(b"//").map(Cell::from_bytes),
+        };
+        own.last_event = own.last_event.max(time);
+        if let Some(sex) = after(&codes.sex) {
+            own.sex = text_of(sex);
+        } else if after("MEDS_BIRTH").is_some() {
+            own.birth = time;
+        } else if after("MEDS_DEATH").is_some() {
+            own.death = own.death.into_iter().chain(time).min();
+        } else if after(&codes.admission).is_some() {
+            own.admissions.push((stay.id(row)?, time.ok_or("an admission has no time")?));
+        } else if after(&codes.discharge).is_some() {
+            own.discharges.extend(Some(stay.id(row)?).zip(time));
+        }
+        Ok(())
+    })?;
+    subjects.extend(current);
+    Ok(subjects)
+}
+
+fn stays_of(subjects: BTreeMap<i64, Subject>, has_stay_ids: bool) -> Stays {
+    let (mut stays, mut sexes) = (Vec::new(), Vec::new());
+    for (patient, mut subject) in subjects {
+        let by_id = has_stay_ids && subject.discharges.iter().all(|(id, _)| id.is_some());
+        let key = |&(id, time): &(Option<i64>, i64)| (id.filter(|_| by_id), time);
+        subject.admissions.sort_by_key(key);
+        subject.discharges.sort_by_key(key);
+        let keys = |events: &[_]| events.iter().map(key).collect_vec();
+        let ends = pair(&keys(&subject.admissions), &keys(&subject.discharges));
+        for (&(id, start), discharge) in subject.admissions.iter().zip(ends) {
+            let discharge = discharge.map(|index| subject.discharges[index].1);
+            // With no discharge, the stay is known to go on until the next one or the subject's last event.
+            let next_start = subject.admissions.iter().map(|(_, time)| *time).filter(|&time| time > start).min();
+            let end = discharge.or(next_start).or(subject.last_event).unwrap_or(start);
+            let stay = Stay {
+                index: stays.len(),
+                id: id.filter(|_| has_stay_ids).unwrap_or(stays.len() as i64 + 1),
+                patient,
+                admission: None,
+                start,
+                end,
+                ending: if discharge.is_some() { Ending::Competing } else { Ending::Censored },
+                death: None,
+                records_end: (discharge.is_none() && subject.death.is_none()).then_some(end),
+                age: subject.birth.and_then(|birth| age_at(birth, start)).map(top_coded),
+                systems: &[SYSTEM],
+            };
+            // MEDS has no type for dates: they stand as midnight.
+            let death = subject.death.map(|time| if time % DAY == 0 { death_on_date(time, end) } else { time });
+            stays.push(stay.with_death(death));
+            sexes.push(subject.sex.clone());
+        }
+    }
+    numbered_stays(stays, Vec::new(), vec![("sex", sexes)])
+}

@@ -1,0 +1,228 @@
+//! MIMIC-III and MIMIC-IV, as downloaded.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use chrono::{DateTime, Datelike};
+use itertools::Itertools;
+
+use super::{Jobs, Opened, Source, TableJob, age_at, files_under, numbered_stays, text_of, top_coded, with_overrides};
+use crate::convert::ConvertSettings;
+use crate::convert::cohort::{Stay, Stays, Untimed};
+use crate::convert::dictionary::Dictionary;
+use crate::convert::extract::end_of_day;
+use crate::convert::length::{DAY, Length};
+use crate::convert::recipe::Recipe;
+use crate::convert::scan::RawTable;
+use crate::error::{Error, Result, require};
+use crate::io::list_names;
+use crate::panel::Ending;
+use crate::progress::{Progress, Silent};
+
+/// In order of preference: an archive's checksum shows whether it is whole.
+const ENDINGS: [&str; 3] = [".parquet", ".csv.gz", ".csv"];
+
+struct Mimic {
+    folder: Folder,
+    is_iii: bool,
+}
+
+pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Opened> {
+    let mut dictionary = with_overrides(Dictionary::built_in(), settings)?;
+    let folder = Folder { path: path.to_owned(), files: files_under(path, 5)? };
+    let is_iii = folder.require("icustays", &Silent)?[0].optional(&["icustay_id"]).exists();
+    // How long after discharge each edition is known to record deaths.
+    let known = Length(if is_iii { 90 * DAY } else { 365 * DAY });
+    if let Some(length) = settings.follow_up {
+        require(length <= known, "follow_up", length, &format!("at most {known}: later deaths may be unrecorded"))?;
+    }
+    for table in dictionary.tables.values_mut().filter(|_| is_iii) {
+        table.skip.append(&mut table.skip_in_mimic_iii);
+    }
+    let mut recipe = Recipe::new(dictionary, settings)?;
+    let mimic = Mimic { folder, is_iii };
+    let stays = mimic.read_stays(progress)?;
+    let systems = stays.stays.iter().flat_map(|stay| stay.systems).copied().unique().collect_vec();
+    recipe.keep_rules(&|table, system| !table.time.is_empty() && system.is_none_or(|own| systems.contains(&own)));
+    Ok((Box::new(mimic), stays, recipe))
+}
+
+impl Source for Mimic {
+    fn name(&self) -> String {
+        if self.is_iii { "MIMIC-III" } else { "MIMIC-IV" }.into()
+    }
+
+    fn jobs<'r>(&self, recipe: &'r Recipe, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Jobs<'r>> {
+        let mut jobs = Jobs::new();
+        for (name, spec) in recipe.used_tables() {
+            let names = if spec.file.is_empty() { vec![name] } else { spec.file.iter().map(String::as_str).collect() };
+            let users = recipe.users(name);
+            let Some(parts) = self.folder.find(&names, progress)? else {
+                let way_out = format!("; add it, or do without its concepts: --exclude {}", users.join(","));
+                return Err(self.folder.missing(&names, &way_out));
+            };
+            let parts: Vec<_> = parts.into_iter().map(|part| TableJob::new(recipe, name, part)).try_collect()?;
+            if settings.step.0 < DAY && parts[0].extractor.has_only_dates() {
+                progress.warn(&format!(
+                    "`{name}` has dates but no times, so what it gives of {} is on for whole days, and with steps under \
+                     24 h a start may stand before the measurements that prompted it",
+                    list_names(users)
+                ));
+            }
+            parts.into_iter().for_each(|job| jobs.push(Box::new(job)));
+        }
+        Ok(jobs)
+    }
+
+    fn has_lost_stays(&self) -> bool {
+        self.is_iii
+    }
+}
+
+struct Patient {
+    sex: Option<String>,
+    /// MIMIC-III: the time of birth. MIMIC-IV: the year.
+    birth: Option<i64>,
+    date_of_death: Option<i64>,
+    death_in_hospital: Option<i64>,
+}
+
+impl Mimic {
+    fn read_patients(&self, progress: &dyn Progress) -> Result<HashMap<i64, Patient>> {
+        let mut patients = HashMap::new();
+        for mut table in self.folder.require("patients", progress)? {
+            let (id, sex, dod) = (table.field(&["subject_id"])?, table.field(&["gender"])?, table.field(&["dod"])?);
+            let names: [&[&str]; 3] =
+                if self.is_iii { [&["dob"], &[], &[]] } else { [&[], &["anchor_year"], &["anchor_age"]] };
+            let (dob, year, age) = (table.field(names[0])?, table.field(names[1])?, table.field(names[2])?);
+            table.scan(&|_| true, &mut |row| {
+                let birth_year = year.id(row)?.zip(age.id(row)?).map(|(year, age)| year.saturating_sub(age));
+                let (sex, birth) = (text_of(sex.cell(row)), dob.time(row)?.or(birth_year));
+                let patient = Patient { sex, birth, date_of_death: dod.time(row)?, death_in_hospital: None };
+                patients.insert(id.id(row)?.ok_or_else(|| id.empty())?, patient);
+                Ok(())
+            })?;
+        }
+        for mut table in self.folder.require("admissions", progress)? {
+            let (id, death) = (table.field(&["subject_id"])?, table.field(&["deathtime"])?);
+            let (died, discharge) = (table.optional(&["hospital_expire_flag"]), table.optional(&["dischtime"]));
+            table.scan(&|_| true, &mut |row| {
+                let untimed_death = if died.number(row)? == Some(1.0) { discharge.time(row)? } else { None };
+                if let Some(time) = death.time(row)?.or(untimed_death)
+                    && let Some(patient) = id.id(row)?.and_then(|id| patients.get_mut(&id))
+                {
+                    // An organ donor's death is entered on two admissions.
+                    patient.death_in_hospital = Some(patient.death_in_hospital.map_or(time, |other| other.min(time)));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(patients)
+    }
+
+    fn read_stays(&self, progress: &dyn Progress) -> Result<Stays> {
+        let patients = self.read_patients(progress)?;
+        let (mut stays, mut untimed, mut sexes, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+        for mut table in self.folder.require("icustays", progress)? {
+            let (stay, subject) = (table.field(&["stay_id", "icustay_id"])?, table.field(&["subject_id"])?);
+            let (admission, intime, outtime) =
+                (table.field(&["hadm_id"])?, table.field(&["intime"])?, table.field(&["outtime"])?);
+            let system = table.field(if self.is_iii { &["dbsource"] } else { &[] })?;
+            table.scan(&|_| true, &mut |row| {
+                let id = stay.id(row)?.ok_or_else(|| stay.empty())?;
+                let patient = subject.id(row)?.ok_or_else(|| subject.empty())?;
+                if !seen.insert(id) {
+                    return Err(format!("the stay {id} is listed twice"));
+                }
+                let own =
+                    patients.get(&patient).ok_or_else(|| format!("the patient {patient} is not in `patients`"))?;
+                let start = intime.time(row)?;
+                let Some((start, end)) = start.zip(outtime.time(row)?) else {
+                    untimed.push(Untimed { patient, start });
+                    return Ok(());
+                };
+                let systems: &[&str] = match system.cell(row).to_string().to_lowercase().as_str() {
+                    "carevue" => &["carevue"],
+                    "both" => &["carevue", "metavision"],
+                    "metavision" => &["metavision"],
+                    _ if !self.is_iii => &["metavision"],
+                    other => return Err(format!("`dbsource` is `{other}`, not carevue, metavision or both")),
+                };
+                let stay = Stay {
+                    index: stays.len(),
+                    id,
+                    patient,
+                    admission: admission.id(row)?,
+                    start,
+                    end,
+                    ending: Ending::Competing,
+                    death: None,
+                    records_end: None,
+                    age: own.birth.and_then(|birth| self.age(birth, start)).map(top_coded),
+                    systems,
+                };
+                stays.push(stay.with_death(own.death_in_hospital.or(own.date_of_death.map(end_of_day))));
+                sexes.push(own.sex.clone());
+                Ok(())
+            })?;
+        }
+        let mut statics = vec![("sex", sexes)];
+        // The two systems differ in era and in how they record treatments, so models must tell them apart.
+        if self.is_iii {
+            statics.push(("record_system", stays.iter().map(|stay: &Stay| Some(stay.systems[0].to_owned())).collect()));
+        }
+        Ok(numbered_stays(stays, untimed, statics))
+    }
+
+    fn age(&self, birth: i64, admission: i64) -> Option<f64> {
+        if self.is_iii {
+            return age_at(birth, admission);
+        }
+        Some(f64::from(DateTime::from_timestamp(admission, 0)?.year()) - birth as f64)
+    }
+}
+
+/// A download, whose tables may lie in any subfolder and in any letter case.
+struct Folder {
+    path: PathBuf,
+    files: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// The parts of the table with one of these names: one file, or the files of a folder with that name.
+    fn find(&self, names: &[&str], progress: &dyn Progress) -> Result<Option<Vec<RawTable>>> {
+        let split = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let ending = ENDINGS.iter().position(|ending| name.ends_with(ending));
+            let stem = name.strip_suffix(ending.map_or("", |ending| ENDINGS[ending])).unwrap_or(&name);
+            (names.iter().any(|name| name.eq_ignore_ascii_case(stem)), ending)
+        };
+        // Each part under its table's path.
+        let parts = self.files.iter().filter_map(|file| {
+            let (is_named, ending) = split(file);
+            let in_folder = file.ancestors().skip(1).take_while(|path| *path != self.path).find(|path| split(path).0);
+            Some(((ending?, if is_named { file.as_path() } else { in_folder? }), file))
+        });
+        let tables = parts.into_group_map().into_iter().sorted().collect_vec();
+        let [((_, chosen), files), others @ ..] = &tables[..] else { return Ok(None) };
+        if let Some(((_, other), _)) = others.iter().find(|((_, other), _)| other.parent() != chosen.parent()) {
+            let (chosen, other) = (chosen.display(), other.display());
+            return Err(Error::Data(format!(
+                "{chosen} and {other} are the same table; name the folder of one download"
+            )));
+        }
+        if let Some(((_, other), _)) = others.first() {
+            progress.warn(&format!("reading {} and not {}", chosen.display(), other.display()));
+        }
+        files.iter().map(|file| RawTable::open(file)).try_collect().map(Some)
+    }
+
+    fn require(&self, name: &str, progress: &dyn Progress) -> Result<Vec<RawTable>> {
+        self.find(&[name], progress)?.ok_or_else(|| self.missing(&[name], "; name the folder of a whole download"))
+    }
+
+    fn missing(&self, names: &[&str], advice: &str) -> Error {
+        let names = names.iter().map(|name| format!("`{name}`")).join(" or ");
+        Error::Data(format!("{}: there is no table {names} as .csv, .csv.gz or .parquet{advice}", self.path.display()))
+    }
+}
