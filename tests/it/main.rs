@@ -2,6 +2,7 @@
 
 mod checks;
 mod demo;
+mod convert;
 mod effect;
 mod faults;
 mod files;
