@@ -90,8 +90,9 @@ impl<'a> Engine<'a> {
             column("end", |event| event.end),
         ];
         let in_order = JoinArgs { maintain_order: MaintainOrderJoin::Left, ..JoinArgs::new(JoinType::Inner) };
-        // Floor division: truncation would move what came before time zero into the first step.
-        let window = (col("time") - col("zero")).floor_div(lit(self.timeline.step)) + lit(1i64);
+        // The step is added before dividing, so that all before time zero gives 0 or less however the division rounds.
+        let step = || lit(self.timeline.step);
+        let window = (col("time") - col("zero") + step()) / step();
         (DataFrame::new_infer_height(columns)?.lazy())
             .join(self.stays[link as usize].clone().lazy(), [col("key")], [col("key")], in_order)
             .filter(col("time").lt_eq(col("until")).and(col("end").gt_eq(col("from"))))

@@ -54,7 +54,7 @@ fn what_is_unclear_is_refused() {
 
 #[test]
 fn the_mimic_extract_recipe_in_the_manual_works() {
-    let page = include_str!("../../../docs/convert.md");
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/convert.md")).unwrap();
     let recipe = page.split("## MIMIC-Extract").nth(1).unwrap().split("```toml").nth(1).unwrap();
     let scratch = Scratch::new();
     scratch.write("mapping.toml", recipe.split("```").next().unwrap());

@@ -8,3 +8,4 @@ mod faults;
 mod hospital;
 mod meds;
 mod traps;
+mod tutorial;

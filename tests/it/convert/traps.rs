@@ -79,7 +79,7 @@ fn units_are_converted_by_item_and_impossible_values_are_counted() {
     for (column, first) in [("temperature", 37.5), ("fio2", 50.0), ("sbp", 162.5), ("wbc", 8.0), ("ptt", NONE)] {
         done.has(100, column, [first, NONE, NONE, NONE]);
     }
-    done.has(100, "weight", [NONE, 70.0, 70.0, 70.0]);
+    done.has(100, "body_weight", [NONE, 70.0, 70.0, 70.0]);
     assert_eq!(done.concept("sbp")["dropped"]["out_of_range"], 3);
     assert_eq!(done.concept("ptt")["dropped"]["no_value"], 1);
     assert_eq!(hospital.convert("--tight-ranges").values(100, "sbp")[0], 100.0);
