@@ -31,16 +31,19 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// The cell of a text, or else nothing.
+    /// The bytes of a text, or else nothing.
+    #[inline]
     pub fn bytes(self) -> &'a [u8] {
         if let Self::Text(text) = self { text } else { &[] }
     }
 
+    #[inline]
     pub fn is_missing(self) -> bool {
         match self {
-            Self::Text(text) => !text[0].is_ascii_digit() && str::from_utf8(text).is_ok_and(is_missing),
+            Self::Text([b'0'..=b'9', ..]) | Self::Integer(_) | Self::Time(_) => false,
+            Self::Text(text) => str::from_utf8(text).is_ok_and(is_missing),
             Self::Number(number) => number.is_nan(),
-            other => other == Self::Empty,
+            Self::Empty => true,
         }
     }
 
@@ -50,8 +53,11 @@ impl<'a> Cell<'a> {
         match self {
             Self::Integer(integer) => Some(integer),
             Self::Text(digits @ [b'1'..=b'9', ..]) if digits.len() < 19 => {
-                let append = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
-                digits.iter().try_fold(0, append)
+                let mut sum = 0;
+                for digit in digits {
+                    sum = sum * 10 + i64::from(digit.is_ascii_digit().then(|| digit - b'0')?);
+                }
+                Some(sum)
             }
             _ => None,
         }
@@ -70,6 +76,7 @@ impl<'a> Cell<'a> {
             Self::Empty => Ok(None),
             Self::Integer(integer) => Ok(Some(integer as f64)),
             Self::Number(number) => Ok(Some(number).filter(|number| !number.is_nan())),
+            Self::Text(_) if let Some(integer) = self.plain_integer() => Ok(Some(integer as f64)),
             Self::Text(text) => match self.parse() {
                 Some(number) => Self::Number(number).number(),
                 None if !matches!(text, [b'0'..=b'9', ..] | [b'-' | b'+' | b'.' | b',', b'0'..=b'9', ..]) => Ok(None),
@@ -118,9 +125,16 @@ impl Field {
     /// The first filled cell, and its column's name.
     #[inline]
     pub fn find<'a>(&self, row: &Row<'a>) -> Option<(Cell<'a>, &str)> {
-        self.0.iter().map(|(column, name)| (row(*column), name.as_str())).find(|(cell, _)| !cell.is_missing())
+        for (column, name) in &self.0 {
+            let cell = row(*column);
+            if !cell.is_missing() {
+                return Some((cell, name));
+            }
+        }
+        None
     }
 
+    #[inline]
     pub fn cell<'a>(&self, row: &Row<'a>) -> Cell<'a> {
         self.find(row).map_or(Cell::Empty, |(cell, _)| cell)
     }

@@ -174,7 +174,10 @@ impl<'r> Extractor<'r> {
     #[inline]
     pub fn take(&mut self, row: &Row, feed: &mut Feed) -> std::result::Result<(), Fault> {
         self.cover(if self.spec.covers_every_stay { self.layout.key(row)? } else { None });
-        let slot = self.slot(self.layout.code.cell(row));
+        let slot = self.slot(match self.layout.code.0[..] {
+            [(column, _)] => row(column),
+            _ => self.layout.code.cell(row),
+        });
         if self.wanted_by[slot].1.is_empty() { Ok(()) } else { self.take_wanted(row, slot, feed) }
     }
 
@@ -331,7 +334,7 @@ impl Reader<'_> {
     fn convert_value<'a>(&self, value: f64, unit: impl FnOnce() -> Cell<'a>) -> Verdict<f64> {
         let Chosen { entry, range, .. } = self.concept;
         let factor = if entry.units.is_empty() { Some(1.0) } else { factor(&entry.units, unit()) };
-        let value = self.scale(value * factor.ok_or(Reason::UnknownUnit)?);
+        let value = self.scale(value * factor.ok_or(if value == 0.0 { Reason::NoValue } else { Reason::UnknownUnit })?);
         let is_valid = (range[0]..=range[1]).contains(&value) && !(entry.drop_zero && value == 0.0);
         if is_valid { Ok(value) } else { Err(Reason::OutOfRange) }
     }

@@ -69,8 +69,10 @@ impl<'a> Grid<'a> {
 
     /// The stay's first weight, if it was known by then.
     fn weight(&self, stay: usize, time: i64) -> f64 {
-        let firsts =
-            self.recipe.position("body_weight").and_then(|weight| self.cells[weight].first.get(self.timeline.rows(stay)));
+        let firsts = self
+            .recipe
+            .position("body_weight")
+            .and_then(|weight| self.cells[weight].first.get(self.timeline.rows(stay)));
         let known = firsts.into_iter().flatten().find(|(measured, weight)| *measured <= time && *weight > 0.0);
         known.map_or(USUAL_WEIGHT, |(_, weight)| *weight)
     }

@@ -21,6 +21,8 @@ pub fn formats() -> BTreeMap<&'static str, Schema> {
         ("augment-summary", written::<deconf::workflow::AugmentSummary>()),
         ("checks", written::<deconf::factor::checks::Checks>()),
         ("demo", written::<deconf::workflow::Demo>()),
+        ("conversion", written::<deconf::convert::Conversion>()),
+        ("convert-config", read::<deconf::convert::ConvertSettings>()),
         ("fit-config", read::<deconf::model::FitSettings>()),
         ("inspect", written::<deconf::panel::Summary>()),
         ("manifest", written::<deconf::model::Manifest>()),

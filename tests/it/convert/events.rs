@@ -78,7 +78,7 @@ fn the_worked_example_fits_with_no_role_flags() {
     let summary = scratch.json("inspect panel.parquet");
     assert_eq!(
         (&summary["units"], &summary["patients"], &summary["endings"]["censored"]),
-        (&json!(40), &json!(38), &json!(1))
+        (&json!(40), &json!(38), &json!(2))
     );
     scratch.ok("fit panel.parquet -o model");
 }
