@@ -34,7 +34,7 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
         let size = Point::new(16.0 + 7.6 * label.chars().count() as f64, 26.0);
         let look = StyleAttr::new(Color::fast("black"), 1, Some(Color::fast(fill(node.role))), 0, 13);
         let mut element = Element::create(ShapeKind::Box(label), look, FLOW.flip(), size);
-        element.pos = Position::new(Point::zero(), size, Point::zero(), Point::new(76.0, 22.0));
+        element.pos = Position::new(Point::zero(), size, Point::zero(), Point::new(90.0, 28.0));
         (&node.name, graph.add_node(element))
     });
     let handles: std::collections::HashMap<_, _> = handles.collect();
@@ -82,6 +82,7 @@ struct Canvas {
 
 struct Line {
     path: String,
+    ends: (Point, Point),
     colour: String,
     is_dashed: bool,
     heads: (bool, bool),
@@ -137,9 +138,15 @@ impl RenderBackend for Canvas {
             curves.push([from, outward, inward, to]);
             (from, outward) = (to, to.scale(2.0).sub(inward));
         }
+        let ends = (path[0].0, from);
+        let is_same = |other: &Line| other.ends.0.distance_to(ends.0) + other.ends.1.distance_to(ends.1) < 1.0;
+        if let ([curve], true) = (&mut curves[..], self.lines.iter().any(is_same)) {
+            // Opposite edges between neighbours are given one and the same curve.
+            curve.iter_mut().zip([6.0, 19.0, 19.0, 6.0]).for_each(|(point, drop)| point.y += drop);
+        }
         let text = |points: &[Point]| points.iter().map(|point| format!("{:.1} {:.1}", point.x, point.y)).join(" ");
-        let path = format!("M{}C{}", text(&[path[0].0]), curves.iter().map(|curve| text(&curve[1..])).join(" "));
-        self.lines.push(Line { path, colour: look.line_color.to_web_color(), is_dashed, heads });
+        let path = format!("M{}C{}", text(&curves[0][..1]), curves.iter().map(|curve| text(&curve[1..])).join(" "));
+        self.lines.push(Line { path, ends, colour: look.line_color.to_web_color(), is_dashed, heads });
         self.delays.push((self.free_place(curves[curves.len() / 2]), delay.unwrap_or_default()));
         self.extremes.extend(curves.into_iter().flatten());
     }

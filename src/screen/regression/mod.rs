@@ -31,7 +31,7 @@ use terms::Term;
 /// With this many units, what they have in common at each step is held fixed.
 const MANY_UNITS: usize = 10;
 /// Covariates are explained on as many positions as this, over the square of the number of series, allows.
-const COVARIATE_WORK: usize = 80_000_000;
+const COVARIATE_WORK: usize = 32_000_000;
 const LEAST_COVARIATE_POSITIONS: usize = 6_000;
 
 /// What all the regressions share.

@@ -12,9 +12,12 @@ use crate::nn::simd::{Lanes, dispatch, padded, vectors};
 const CHUNK: usize = 2048;
 
 /// A weighted stretch of a column, in whole vectors.
-fn weigh(out: &mut [f32], column: &[f32], weights: &[f32]) {
+#[inline(always)]
+fn weigh<S: Simd>(_: S, out: &mut [f32], column: &[f32], weights: &[f32]) {
     out[weights.len()..padded(weights.len())].fill(0.0);
-    out.iter_mut().zip(column.iter().zip(weights)).for_each(|(slot, (value, weight))| *slot = value * weight);
+    for (slot, (value, weight)) in out.iter_mut().zip(column.iter().zip(weights)) {
+        *slot = value * weight;
+    }
 }
 
 fn chunks(positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
@@ -33,7 +36,9 @@ pub fn gram(columns: &[&[f32]], weights: &[f32], positions: Range<usize>) -> Mat
             std::array::from_fn(|offset| &columns[(first + offset).min(size - 1)][whole.clone()])
         };
         for row in (0..size).step_by(SIDE) {
-            weighted.iter_mut().zip(side(row)).for_each(|(out, column)| weigh(out, column, &weights[chunk.clone()]));
+            for (out, column) in weighted.iter_mut().zip(side(row)) {
+                dispatch!(weigh(out, column, &weights[chunk.clone()]));
+            }
             let left = weighted.each_ref().map(|column| &column[..whole.len()]);
             for column in (0..=row).step_by(SIDE) {
                 let right = side(column);
