@@ -2,8 +2,8 @@
 
 mod ablation;
 mod check;
-mod demo;
 mod convert;
+mod demo;
 mod effect;
 mod fit;
 mod inspect;
@@ -16,8 +16,8 @@ mod tune;
 
 pub use ablation::ablation;
 pub use check::{CheckPatients, check, check_file};
-pub use demo::{Demo, demo};
 pub use convert::convert;
+pub use demo::{Demo, demo};
 pub use effect::{effect, effect_files, write_effects};
 pub use fit::{fit, fit_file};
 pub use inspect::inspect;

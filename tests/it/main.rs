@@ -1,8 +1,8 @@
 //! Tests that drive the binary, each in a scratch folder of its own.
 
 mod checks;
-mod demo;
 mod convert;
+mod demo;
 mod effect;
 mod faults;
 mod files;
