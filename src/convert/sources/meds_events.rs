@@ -94,7 +94,8 @@ impl<'r> ShardJob<'r> {
                     time: columns.time.clone(),
                     value: columns.value.clone(),
                     unit: Field([columns.unit.0.clone(), made("unit").0].concat()),
-                    text: shard.optional(&["text_value"]),
+                    // A row's text is left out where it is only the number.
+                    text: shard.optional(&["text_value", "numeric_value"]),
                     ..skip.clone()
                 }
             };

@@ -85,3 +85,11 @@ fn other_data_sets_bring_their_own_codes() {
     done.has(1, "vasopressor", [NONE; 3]);
     assert_eq!(done.summary["metadata"]["roles"]["treatments"], serde_json::json!(["heparin"]));
 }
+
+#[test]
+fn a_setting_with_a_number_and_no_text_shows_ventilation() {
+    let scratch = Scratch::new();
+    let rows = ["1,0,ICU_ADMISSION,,100", "1,13,LAB//220339//cmH2O,5,100", "1,27,ICU_DISCHARGE,,100"];
+    shard(&scratch, "0.parquet", &rows);
+    Converted::run(&scratch, "meds raw --treatments ventilation_charted").has(100, "ventilation_charted", [0, 1, 1, 0]);
+}
