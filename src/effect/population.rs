@@ -90,6 +90,7 @@ impl<'a> Fitted<'a> {
 
     /// A target's mean under a plan, in the outcome's units. None if the method has nothing to go on.
     pub fn mean(&self, method: &Method, plan: usize, target: &Target, step: usize) -> Option<Mean> {
+        let plan = self.first_twin(plan, step);
         let mut mean = self.series_mean(method, plan, target.series, step)?;
         if let Some(per) = target.per {
             let present = self.series_mean(method, plan, per, step).filter(|present| present.value > 1e-9)?;
@@ -106,6 +107,13 @@ impl<'a> Fitted<'a> {
         }
         mean.influence.iter_mut().for_each(|influence| *influence *= target.scale);
         Some(mean).filter(|mean| mean.value.is_finite())
+    }
+
+    /// The first plan that is the same as this one up to a step. Its means serve both, so that they cannot differ by
+    /// the regressions' noise.
+    fn first_twin(&self, plan: usize, step: usize) -> usize {
+        let of = |plan: usize| &self.nuisance.study.plans[self.plans[plan]];
+        (0..plan).find(|&earlier| of(earlier).agrees_with(of(plan), step)).unwrap_or(plan)
     }
 
     fn series_mean(&self, method: &Method, plan: usize, index: usize, step: usize) -> Option<Mean> {
@@ -167,7 +175,13 @@ impl<'a> Fitted<'a> {
             let mut add =
                 |measure, reference: Option<usize>, estimate: f64, scale, influence: &dyn Fn(usize) -> f64| {
                     let spread = Spread::new(&self.patients, influence);
-                    let interval = spread.interval(estimate, scale, method.estimator == EffectEstimator::Tmle);
+                    let is_exact =
+                        reference.is_some_and(|other| self.first_twin(other, step) == self.first_twin(plan, step));
+                    let interval = if is_exact {
+                        Some([estimate; 2])
+                    } else {
+                        spread.interval(estimate, scale, method.estimator == EffectEstimator::Tmle)
+                    };
                     estimates.push(Estimate {
                         outcome: target.estimand.outcome.clone(),
                         plan: study.plans[self.plans[plan]].name.clone(),

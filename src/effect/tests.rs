@@ -182,6 +182,14 @@ fn a_plan_that_some_never_follow_has_no_primary_estimate() {
 }
 
 #[test]
+fn plans_differ_by_exactly_nothing_until_they_part() {
+    let effects = run(&panel(&rows(false), false), "plans = ['never: a=0', 'late: a=0/0/1']");
+    let difference = |step| effects.findings.primary("y", "late", step, Measure::Difference).unwrap();
+    assert_eq!((difference(2).estimate, difference(2).lower, difference(2).upper), (0.0, Some(0.0), Some(0.0)));
+    assert!(difference(3).lower > Some(0.5));
+}
+
+#[test]
 fn copies_of_a_patients_stay_add_no_precision() {
     let single = rows(false);
     let copies = single.iter().flat_map(|row| {

@@ -125,6 +125,12 @@ impl Plan {
         self.actions.iter().map(Vec::len).max().unwrap_or(0)
     }
 
+    /// Whether both plans do the same in their first `steps` steps.
+    pub fn agrees_with(&self, other: &Self, steps: usize) -> bool {
+        let mut cells = (0..self.actions.len()).cartesian_product(0..steps);
+        cells.all(|(treatment, offset)| self.action(treatment, offset) == other.action(treatment, offset))
+    }
+
     /// Whether it never intervenes.
     pub fn is_natural(&self) -> bool {
         self.actions.iter().flatten().all(|action| *action == Action::Natural)

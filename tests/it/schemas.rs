@@ -23,6 +23,8 @@ pub fn formats() -> BTreeMap<&'static str, Schema> {
         ("demo", written::<deconf::workflow::Demo>()),
         ("conversion", written::<deconf::convert::Conversion>()),
         ("convert-config", read::<deconf::convert::ConvertSettings>()),
+        ("effect-config", read::<deconf::effect::EffectSettings>()),
+        ("effects", written::<deconf::effect::Effects>()),
         ("fit-config", read::<deconf::model::FitSettings>()),
         ("inspect", written::<deconf::panel::Summary>()),
         ("manifest", written::<deconf::model::Manifest>()),
@@ -40,10 +42,11 @@ pub fn formats() -> BTreeMap<&'static str, Schema> {
         ("truth", written::<deconf::simulate::Truth>()),
         ("truth-table", truth_row()),
         ("tuning", written::<deconf::workflow::Tuning>()),
+        ("weights", weights_row()),
     ])
 }
 
-// The columns of the next three tables depend on the panel, so no Rust type has their shape. They are held against
+// The columns of the next four tables depend on the panel, so no Rust type has their shape. They are held against
 // real output instead.
 
 fn augmented_row() -> Schema {
@@ -64,6 +67,29 @@ fn augmented_row() -> Schema {
         },
         "additionalProperties": {"description": "The panel's own columns."},
         "required": ["weight", "cumulative_weight", "split"],
+    })
+}
+
+fn weights_row() -> Schema {
+    let number = |description| json!({"type": "number", "description": description});
+    json_schema!({
+        "$schema": DRAFT2020_12,
+        "description": "One step from one origin, in the file of `effect --weights`. Weights are products from the origin on.",
+        "type": "object",
+        "patternProperties": {
+            "^propensity_": number("The chance of a planned treatment."),
+            "^weight_": number("The inverse of the chance of the treatment that was really given."),
+            "^stabilised_weight_": number("That weight times the numerator model's chance."),
+        },
+        "properties": {
+            "id": {"description": "The unit, as in the panel."},
+            "time": {"description": "The row's time, as in the panel."},
+            "origin": {"type": "integer", "description": "The origin's row within the unit, from 0."},
+            "step": {"type": "integer", "description": "1 for the origin's row."},
+            "censoring_weight": number("The inverse of the chance of being observed through this step."),
+        },
+        "additionalProperties": false,
+        "required": ["id", "origin", "step", "censoring_weight"],
     })
 }
 
@@ -98,6 +124,8 @@ fn tables_fit_their_schemas() {
     let scratch = Scratch::new();
     scratch.ok("simulate autoregressive --patients 40 --steps 4 -o cohort");
     scratch.ok("fit cohort/panel.parquet -o model --horizon 1");
+    scratch.ok("effect model cohort/panel.parquet -o effects --weights");
+    assert_table_fits("weights", &scratch.read_table("effects/weights.parquet"));
     scratch.ok("augment model cohort/panel.parquet -o augment.parquet");
     scratch.ok("predict model cohort/panel.parquet -o predictions.parquet");
     for (format, file) in [
