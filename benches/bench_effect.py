@@ -141,7 +141,9 @@ def repeat(scratch: Path, cohorts: int, *world: object, config: str = "") -> pd.
     def one(seed: int) -> pd.DataFrame:
         panel = simulate(scratch / f"cohort{seed}", *world, "--seed", seed, "--threads", 1)
         flags = [*question, "--steps", STEP, "--after-event", "hypothetical", "--threads", 1]
-        result = effect(scratch / "model", panel, panel.parent / "out", *flags, config=config)
+        result = effect(
+            scratch / "model", panel, panel.parent / "out", *flags, config=f"sensitivity.skip = true\n{config}"
+        )
         return pd.DataFrame(result["estimates"])
 
     with ThreadPoolExecutor(2) as pool:

@@ -16,7 +16,7 @@ use super::weights::Arrivals;
 use super::window::Fate;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::propensity::{FoldTable, Ridge, Shrink, fit_linear, total};
+use crate::propensity::{FoldSums, FoldTable, Ridge, Shrink, fit_linear};
 use crate::stats::{Family, Glm, design};
 
 /// One series under one plan.
@@ -46,7 +46,7 @@ struct Step<'a> {
     offset: usize,
     observed: &'a FoldTable,
     /// The cross products of those who have a next row.
-    grams: &'a [Matrix<f64>],
+    grams: &'a FoldSums,
     planned: &'a FoldTable,
 }
 
@@ -137,10 +137,10 @@ impl<'a> Iteration<'a> {
         let mut masses = vec![vec![[1.0; 2]; self.origins.len()]; plans.len()];
         for offset in 0..self.at_risk.len() {
             let observed = self.table(offset, None);
-            let gram = total(&observed.grams(&|_| 1.0), None);
+            let gram = observed.grams(&|_| 1.0).all;
             for (((course, _), leverage), mass) in plans.iter().zip(&mut leverage).zip(&mut masses) {
                 let planned = self.table(offset, Some(course)).cross(2, &|at, out| out.copy_from_slice(&mass[at]));
-                let weights = observed.predict(&[ridge.solve(&gram, &total(&planned, None))]);
+                let weights = observed.predict(&[ridge.solve(&gram, &planned.all)]);
                 let onward = |at: usize| {
                     let (slot, own) = (self.slot(offset, at), weights.row(at));
                     [own[0], own[1] / nuisance.survival(slot)]

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::ridge::{Fill, FoldTable, Noise, Ridge, Shrink, total};
+use super::ridge::{Fill, FoldSums, FoldTable, Noise, Ridge, Shrink};
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::nn::{self, Perceptron, PerceptronSettings, Targets};
@@ -116,7 +116,7 @@ fn thinned(mut rows: Vec<u32>, most: usize, seed: u64) -> Vec<u32> {
 /// Tuned ridge fits of several targets without each fold. Rows with weight 0 in `grams` must have targets of 0.
 pub fn fit_linear(
     table: &FoldTable,
-    grams: &[Matrix<f64>],
+    grams: &FoldSums,
     shrink: &[Shrink],
     columns: usize,
     targets: Fill,
@@ -127,8 +127,8 @@ pub fn fit_linear(
         squares += f64::from(inner(&line, &line));
     }
     let crosses = table.cross(columns, targets);
-    let (gram, cross, mut ridge) = (total(grams, None), total(&crosses, None), Ridge::new(shrink));
-    (0..3).for_each(|_| ridge.tune(&gram, &cross, Noise::FromSquares(squares)));
+    let mut ridge = Ridge::new(shrink);
+    (0..3).for_each(|_| ridge.tune(&grams.all, &crosses.all, Noise::FromSquares(squares)));
     ridge.solve_without_each(grams, &crosses)
 }
 
@@ -148,12 +148,11 @@ fn fit_logistic(table: &FoldTable, shrink: &[Shrink], y: &[f32]) -> Vec<Matrix<f
         let weight = |row: usize| p[row] * (1.0 - p[row]);
         let grams = table.grams(&weight);
         let crosses = table.cross(1, &|row, out| out[0] = weight(row) * index[row] + y[row] - p[row]);
-        let (gram, cross) = (total(&grams, None), total(&crosses, None));
         // The first curvature, at a constant fit, says little about the size of the coefficients.
         if step > 1 {
-            (0..2).for_each(|_| ridge.tune(&gram, &cross, Noise::Unit));
+            (0..2).for_each(|_| ridge.tune(&grams.all, &crosses.all, Noise::Unit));
         }
-        let proposal = ridge.solve(&gram, &cross);
+        let proposal = ridge.solve(&grams.all, &crosses.all);
         let proposed_index = table.predict(std::slice::from_ref(&proposal));
         let moved = |share: f64| {
             let fit: Vec<f64> = fit.iter().zip(proposal.values()).map(|(old, new)| old + share * (new - old)).collect();

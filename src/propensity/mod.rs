@@ -19,5 +19,5 @@ pub use learner::{Learner, Lesson, fit_linear};
 pub use logistic::LogisticPropensity;
 pub use logits::Logits;
 pub use network::PropensityNetwork;
-pub use ridge::{FoldTable, Ridge, Shrink, total};
+pub use ridge::{FoldSums, FoldTable, Ridge, Shrink};
 pub use weights::{Ratios, StepWeights, WeightSettings};

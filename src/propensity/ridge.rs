@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::matrix::Matrix;
 use crate::nn::{Block, Onto, add_transposed_product, multiply};
-use crate::stats::{Cholesky, dot};
+use crate::stats::{Definite, dot};
 
 /// Rows summed in single precision before the sum moves to double precision.
 const ROWS_PER_TASK: usize = 4096;
@@ -64,8 +64,8 @@ impl FoldTable {
         self.values.row(row)
     }
 
-    /// XᵀY of each fold, where `fill` writes a row of Y.
-    pub fn cross(&self, columns: usize, fill: Fill) -> Vec<Matrix<f64>> {
+    /// XᵀY, where `fill` writes a row of Y.
+    pub fn cross(&self, columns: usize, fill: Fill) -> FoldSums {
         let sum = |rows: Range<usize>| {
             let (mut sum, mut right) = (Block::default(), Block::default());
             sum.resize(self.width, columns);
@@ -87,11 +87,11 @@ impl FoldTable {
             }
             total
         };
-        (0..self.folds()).into_par_iter().map(fold_total).collect()
+        FoldSums::new((0..self.folds()).into_par_iter().map(fold_total).collect())
     }
 
-    /// XᵀWX of each fold.
-    pub fn grams(&self, weight: &(dyn Fn(usize) -> f32 + Sync)) -> Vec<Matrix<f64>> {
+    /// XᵀWX.
+    pub fn grams(&self, weight: &(dyn Fn(usize) -> f32 + Sync)) -> FoldSums {
         self.cross(self.width, &|row, out| {
             let weight = weight(row);
             out.iter_mut().zip(self.row(row)).for_each(|(out, term)| *out = weight * term);
@@ -143,13 +143,24 @@ fn spans(rows: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>
     rows.clone().step_by(length).map(move |start| start..rows.end.min(start + length))
 }
 
-/// The sum over every fold but `without`.
-pub fn total(folds: &[Matrix<f64>], without: Option<usize>) -> Matrix<f64> {
-    let mut sum = Matrix::filled(folds[0].rows(), folds[0].columns(), 0.0);
-    for (_, part) in folds.iter().enumerate().filter(|(fold, _)| Some(*fold) != without) {
-        sum.values_mut().iter_mut().zip(part.values()).for_each(|(sum, value)| *sum += value);
+/// A sum over rows.
+pub struct FoldSums {
+    pub all: Matrix<f64>,
+    /// For each fold, over the rows of the others.
+    without: Vec<Matrix<f64>>,
+}
+
+impl FoldSums {
+    fn new(mut folds: Vec<Matrix<f64>>) -> Self {
+        let mut all = Matrix::filled(folds[0].rows(), folds[0].columns(), 0.0);
+        for fold in &folds {
+            all.values_mut().iter_mut().zip(fold.values()).for_each(|(sum, value)| *sum += value);
+        }
+        for fold in &mut folds {
+            fold.values_mut().iter_mut().zip(all.values()).for_each(|(value, sum)| *value = sum - *value);
+        }
+        Self { all, without: folds }
     }
-    sum
 }
 
 /// The noise in the targets, against which the coefficients' sizes are judged.
@@ -185,30 +196,31 @@ impl<'a> Ridge<'a> {
         self.penalties.iter().zip(coefficients).map(|(penalty, value)| 0.5 * penalty * value * value).sum()
     }
 
-    fn factor(&self, gram: &Matrix<f64>) -> Cholesky {
-        let mut penalised = gram.clone();
-        for (term, penalty) in self.penalties.iter().enumerate().skip(1) {
-            penalised[(term, term)] += penalty + JITTER * gram[(term, term)];
-        }
-        Cholesky::new(&penalised)
+    /// Widens the jitter until it covers the rounding error.
+    fn factor(&self, gram: &Matrix<f64>) -> Definite {
+        let attempt = |power: i32| {
+            let jitter = |term: usize| if term == 0 && power == 0 { 0.0 } else { JITTER * 10_f64.powi(power) };
+            Definite::new(gram, &|term| self.penalties[term] + jitter(term) * (gram[(term, term)] + 1.0))
+        };
+        (0..12).find_map(attempt).expect("the terms are finite, so a large enough diagonal dominates")
     }
 
     /// The coefficients, a row per target.
     pub fn solve(&self, gram: &Matrix<f64>, cross: &Matrix<f64>) -> Matrix<f64> {
-        solve(&self.factor(gram), cross)
+        self.factor(gram).solve(cross)
     }
 
     /// For each fold, the coefficients from the other folds.
-    pub fn solve_without_each(&self, grams: &[Matrix<f64>], crosses: &[Matrix<f64>]) -> Vec<Matrix<f64>> {
-        (0..grams.len()).map(|fold| self.solve(&total(grams, Some(fold)), &total(crosses, Some(fold)))).collect()
+    pub fn solve_without_each(&self, grams: &FoldSums, crosses: &FoldSums) -> Vec<Matrix<f64>> {
+        grams.without.iter().zip(&crosses.without).map(|(gram, cross)| self.solve(gram, cross)).collect()
     }
 
     /// Moves each group's penalty towards its marginal-likelihood optimum (MacKay's fixed point): groups that
     /// explain nothing are shrunk away, and cost next to no precision.
     pub fn tune(&mut self, gram: &Matrix<f64>, cross: &Matrix<f64>, noise: Noise) {
         let factor = self.factor(gram);
-        let (fit, inverse, targets) = (solve(&factor, cross), factor.inverse(), cross.columns() as f64);
-        let freedom = |term: usize| (1.0 - self.penalties[term] * inverse[(term, term)]).max(0.0);
+        let (fit, inverse, targets) = (factor.solve(cross), factor.inverse_diagonal(), cross.columns() as f64);
+        let freedom = |term: usize| (1.0 - self.penalties[term] * inverse[term]).max(0.0);
         let (terms, rows) = (0..self.shrink.len(), gram[(0, 0)]);
         let variance = match noise {
             Noise::Unit => 1.0,
@@ -237,9 +249,4 @@ impl<'a> Ridge<'a> {
             }
         }
     }
-}
-
-fn solve(factor: &Cholesky, cross: &Matrix<f64>) -> Matrix<f64> {
-    let solution = |target| factor.solve(&cross.column(target).collect::<Vec<_>>());
-    Matrix::from_values(cross.columns(), cross.rows(), (0..cross.columns()).flat_map(solution).collect())
 }
