@@ -40,6 +40,8 @@ const MOST_INTERACTIONS: usize = 40;
 const WIDEST_SQUARE: f32 = 16.0;
 const WIDEST_OUTCOME: f64 = 20.0;
 const TIME_COLUMNS: usize = 5;
+/// The time columns that tell a row's number within its unit.
+const ROW_NUMBER_COLUMNS: [usize; 3] = [0, 2, 4];
 
 /// Some of the step's treatments, as bits, times a column.
 type Product = (u64, Option<usize>);
@@ -180,13 +182,15 @@ pub struct Layout<'a> {
     treatments: Vec<usize>,
     blocks: Vec<(&'a Matrix, Group)>,
     products: Vec<Product>,
+    /// Features that are written as 0.
+    hidden: &'static [usize],
 }
 
 impl<'a> Layout<'a> {
     /// A model that may read the step's `treatments`.
     pub fn new(features: &'a Features, treatments: u64) -> Self {
         let products = features.products.iter().filter(|product| product.0 & !treatments == 0).copied().collect();
-        Self { features, treatments: bits(treatments).collect(), blocks: vec![], products }
+        Self { features, treatments: bits(treatments).collect(), blocks: vec![], products, hidden: &[] }
     }
 
     /// Adds columns that have a row for each slot.
@@ -199,6 +203,11 @@ impl<'a> Layout<'a> {
     pub fn additive(mut self) -> Self {
         self.products.retain(|_| self.features.per_step.is_some());
         self
+    }
+
+    /// Keeps the row's number from a learned model.
+    pub fn without_row_number(self) -> Self {
+        Self { hidden: if self.features.per_step.is_none() { &ROW_NUMBER_COLUMNS } else { &[] }, ..self }
     }
 
     /// The step's treatments that it reads, as bits.
@@ -242,6 +251,7 @@ impl<'a> Layout<'a> {
             out[at..at + part.len()].copy_from_slice(part);
             at += part.len();
         }
+        self.hidden.iter().for_each(|column| out[at - self.features.shrink.len() + column] = 0.0);
         for (out, &(treatments, column)) in out[at..].iter_mut().zip(&self.products) {
             *out = f32::from(given & treatments == treatments) * column.map_or(1.0, |column| features[column]);
         }

@@ -232,7 +232,13 @@ impl<'a> Iteration<'a> {
                         let (imputed, drawn) = (nuisance.imputed(outcome, slot), study.outcomes[outcome].values[slot]);
                         let surprise =
                             if drawn.is_nan() { 0.0 } else { (drawn - imputed) / nuisance.measurement(outcome, slot) };
-                        let weight = if study.encoded.outcome_in_next_row { stayed } else { survived };
+                        let weight = if study.encoded.outcome_in_next_row {
+                            stayed
+                        } else if study.sees_leavers {
+                            seen
+                        } else {
+                            survived
+                        };
                         *influence += weight * (imputed + surprise - observed);
                     }
                     _ => {}

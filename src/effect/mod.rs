@@ -5,6 +5,7 @@
 //! followers and iterated regressions, from which every estimator takes its means.
 
 mod analysis;
+mod censoring;
 mod course;
 mod features;
 mod history;

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::ModelSummary;
+use super::censoring::Censoring;
 use super::course::{Intervention, OBSERVED};
 use super::features::{Features, Group, Layout, bits};
 use super::model::{Predictions, Regression};
@@ -42,8 +43,7 @@ pub struct Nuisance<'a> {
     pub study: &'a Study<'a>,
     pub adjustment: Adjustment,
     pub propensities: Vec<Propensity>,
-    seen: Predictions,
-    stay: Predictions,
+    censoring: Censoring,
     /// The hazard of the event, and that of the competing event among those without the event.
     pub hazards: Vec<Predictions>,
     /// The risk of the event within a horizon of the competing event.
@@ -109,21 +109,6 @@ impl<'a> Fitter<'a> {
         keys.into_par_iter().map(fit).collect()
     }
 
-    /// The models of being seen through a step, and of having another row after it.
-    fn censoring(&self) -> Result<[Predictions; 2]> {
-        let study = self.study;
-        let fit = |name: &str, target: Target| {
-            let layout = self.layout(&study.features.censoring, study.all_treatments()).additive();
-            self.fit(Regression { name: name.into(), family: Family::Logistic, layout, target, split_by: None }, &[])
-        };
-        let stays: Target =
-            &|_, slot| unless(!slot.fate.is_event_free() || study.window.is_final(slot), slot.fate == Fate::Continues);
-        Ok([
-            fit("being seen through the step", &|_, slot| f32::from(slot.fate != Fate::Lost))?,
-            fit("staying under observation", stays)?,
-        ])
-    }
-
     fn hazards(&self) -> Result<Vec<Predictions>> {
         let roles = self.study.panel.roles();
         let hazard = |(name, fate): (&Option<String>, Fate)| {
@@ -177,15 +162,13 @@ impl<'a> Fitter<'a> {
         };
         let outcomes = || study.outcomes.par_iter().map(|outcome| self.outcome(outcome)).collect::<Result<_>>();
         let (outcomes, (propensities, (hazards, censoring))) = rayon::join(outcomes, || {
-            rayon::join(|| self.propensities(), || rayon::join(|| self.hazards(), || self.censoring()))
+            rayon::join(|| self.propensities(), || rayon::join(|| self.hazards(), || Censoring::fit(&self)))
         });
-        let [seen, stay] = censoring?;
         Ok(Nuisance {
             study,
             adjustment: self.adjustment,
             propensities: propensities?,
-            seen,
-            stay,
+            censoring: censoring?,
             hazards: hazards?,
             later_event: later_event()?,
             outcomes: outcomes?,
@@ -194,7 +177,7 @@ impl<'a> Fitter<'a> {
 }
 
 /// A target of 0 or 1, or NaN where the row is left out.
-fn unless(left_out: bool, target: bool) -> f32 {
+pub fn unless(left_out: bool, target: bool) -> f32 {
     if left_out { f32::NAN } else { f32::from(target) }
 }
 
@@ -251,13 +234,13 @@ impl Nuisance<'_> {
     /// The probability that it is known whether a slot's step ended in an event.
     #[inline]
     pub fn seen(&self, slot: usize) -> f32 {
-        self.seen.at(OBSERVED, slot).max(LEAST_PROBABILITY)
+        self.censoring.seen.at(OBSERVED, slot).max(LEAST_PROBABILITY)
     }
 
     /// The probability of another row, for a unit that had no event in this one.
     #[inline]
     pub fn stay(&self, slot: usize) -> f32 {
-        self.stay.at(OBSERVED, slot).max(LEAST_PROBABILITY)
+        self.censoring.next_row(slot, &self.study.window).max(LEAST_PROBABILITY)
     }
 
     /// The probabilities of the event and of the competing event in a slot.
@@ -272,7 +255,11 @@ impl Nuisance<'_> {
     #[inline]
     pub fn survival(&self, slot: usize) -> f32 {
         let [event, competing] = self.event_chances(OBSERVED, slot);
-        (1.0 - event - competing).max(LEAST_PROBABILITY)
+        self.censoring
+            .remain
+            .as_ref()
+            .map_or(1.0 - event - competing, |model| model.at(OBSERVED, slot))
+            .max(LEAST_PROBABILITY)
     }
 
     /// The probability that an outcome that exists after a slot is measured.
@@ -295,7 +282,7 @@ impl Nuisance<'_> {
         let outcomes =
             self.outcomes.iter().flat_map(|own| [Some(&own.mean), Some(&own.measured), own.imputed.as_ref()]);
         let models =
-            self.propensities.iter().map(|own| &own.predictions).chain([&self.seen, &self.stay]).chain(&self.hazards);
+            self.propensities.iter().map(|own| &own.predictions).chain(self.censoring.models()).chain(&self.hazards);
         let summary = |model: &Predictions| ModelSummary {
             target: model.name.clone(),
             adjustment: self.adjustment,

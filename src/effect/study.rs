@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::censoring::comes_first;
 use super::course::{Course, Intervention};
 use super::features::{Features, standardised};
 use super::history::{History, earlier_treatments, same_name};
@@ -53,6 +54,8 @@ pub struct Study<'a> {
     /// All origins first, then the subgroups.
     pub populations: Vec<Population>,
     pub has_events: bool,
+    /// Whether an outcome recorded in the step of an event counts like any other, as it does if events are drop-out.
+    pub sees_leavers: bool,
     pub outcomes: Vec<Measured>,
     pub later_events: Option<LaterEvents>,
     pub series: Vec<Series>,
@@ -87,11 +90,16 @@ impl<'a> Study<'a> {
         refuse_unanswerable(panel, settings, has_events && !chosen.is_empty())?;
 
         let start = settings.origin.or((settings.plans.is_empty() && eligible.is_none()).then_some(Start::All));
-        let origins = Origins::select(&encoded.units, start, eligible.as_ref(), &history)?;
+        let mut origins = Origins::select(&encoded.units, start, eligible.as_ref(), &history)?;
         let mut warnings = vec![];
         let horizon = horizon(encoded, settings, &plans, &chosen, &origins, &mut warnings)?;
         let needed = horizon + usize::from(encoded.outcome_in_next_row && !chosen.is_empty());
-        let window = origins.window(encoded, &earlier, horizon, needed, settings.folds, settings.seed);
+        origins.drop_late(&encoded.units, needed)?;
+        let window = origins.window(encoded, &earlier, horizon, settings.folds, settings.seed);
+        let precedes_events = |&outcome: &usize| comes_first(encoded, &window, outcome, &|slot| slot.fate.is_event());
+        let sees_leavers = settings.after_event == Some(AfterEvent::Hypothetical)
+            && !chosen.is_empty()
+            && chosen.iter().all(precedes_events);
         let steps = if settings.steps.is_empty() {
             (1..=horizon).collect_vec()
         } else {
@@ -140,6 +148,7 @@ impl<'a> Study<'a> {
             interventions,
             populations,
             has_events,
+            sees_leavers,
             outcomes: vec![],
             later_events: None,
             series: vec![],
@@ -164,11 +173,16 @@ impl<'a> Study<'a> {
     /// Whether the unit was there to be measured after the slot's treatment.
     #[inline]
     pub fn outcome_exists(&self, slot: &Slot) -> bool {
-        slot.fate == Fate::Continues || (slot.fate == Fate::Censored && !self.encoded.outcome_in_next_row)
+        match slot.fate {
+            Fate::Continues => true,
+            Fate::Censored => !self.encoded.outcome_in_next_row,
+            Fate::Event | Fate::Competing => self.sees_leavers,
+            Fate::Lost => false,
+        }
     }
 
     fn add_outcome(&mut self, index: usize, steps: &[usize]) -> Result<()> {
-        let (outcome, window) = (Measured::new(self.encoded, &self.window, index), &self.window);
+        let (outcome, window) = (Measured::new(self.encoded, &self.window, index, self.sees_leavers), &self.window);
         let at_risk = window.at_risk(&window.origins);
         let is_seen = |step: &usize| {
             at_risk[step - 1]

@@ -12,7 +12,7 @@ use crate::stats::effective_sample_size;
 
 /// Below this many effective patients, intervals from influence values are too narrow.
 const FEWEST_PATIENTS: f64 = 20.0;
-/// The fewest followers with, and without, a binary outcome.
+/// The fewest patients with, and without, a binary outcome.
 const FEWEST_EVENTS: usize = 5;
 /// The largest share of the population for which the regressions alone may speak.
 pub const MOST_UNSUPPORTED: f64 = 0.1;
@@ -35,14 +35,20 @@ impl Fitted<'_> {
         };
         let patients = self.effective_patients(|origin| mean.seen[origin].0.into());
         let seen = mean.seen.iter().filter(|seen| seen.0 > 0.0);
-        let (ones, all) = (seen.clone().filter(|seen| seen.1 >= 0.5).count(), seen.clone().count());
+        let [with, without] = [true, false].map(|has_it| {
+            let origins = mean.seen.iter().positions(|seen| seen.0 > 0.0 && (seen.1 >= 0.5) == has_it);
+            origins.map(|origin| self.patients[origin]).dedup().count()
+        });
         Some(if patients < FEWEST_PATIENTS {
             format!(
                 "its followers count as {} patients after weighting, and {FEWEST_PATIENTS} are needed",
                 patients.floor()
             )
         } else if unsupported_share > MOST_UNSUPPORTED {
-            format!("{:.0}% of the population had next to no chance of following it", 100.0 * unsupported_share)
+            format!(
+                "{:.0}% of the population had next to no chance of following it under observation",
+                100.0 * unsupported_share
+            )
         } else if mean_weight < LEAST_MEAN_WEIGHT {
             format!("its weighted followers stand for only {:.0}% of the population", 100.0 * mean_weight)
         } else if mean.unmeasured_share > MOST_UNSUPPORTED {
@@ -50,8 +56,10 @@ impl Fitted<'_> {
                 "{:.0}% of the population had next to no chance of a measurement",
                 100.0 * mean.unmeasured_share.min(1.0)
             )
-        } else if target.estimand.kind != OutcomeKind::Continuous && ones.min(all - ones) < FEWEST_EVENTS {
-            format!("{ones} of its {all} followers had the outcome, and {FEWEST_EVENTS} with and without it are needed")
+        } else if target.estimand.kind != OutcomeKind::Continuous && with.min(without) < FEWEST_EVENTS {
+            format!(
+                "{with} of the patients who followed it had the outcome and {without} did not; {FEWEST_EVENTS} of each are needed"
+            )
         } else if seen.map(|seen| seen.1).all_equal() {
             "the outcome is the same for all its followers".into()
         } else {

@@ -88,8 +88,13 @@ impl Followers<'_> {
                     vec![value.into(); at.len()]
                 }
                 Survivor::Outcome(outcome) => {
-                    let exists =
-                        if nuisance.study.encoded.outcome_in_next_row { &weights.stayed } else { &weights.survived };
+                    let exists = if nuisance.study.encoded.outcome_in_next_row {
+                        &weights.stayed
+                    } else if nuisance.study.sees_leavers {
+                        &weights.treated
+                    } else {
+                        &weights.survived
+                    };
                     let (measured, unmeasured_share) = self.measurement_weights(outcome, offset, exists);
                     let seen = |arrival: usize| nuisance.study.outcomes[outcome].values[slot(arrival)];
                     let mut imputed = start(&|arrival, _| nuisance.imputed(outcome, slot(arrival)));

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::censoring::comes_first;
 use super::course::OBSERVED;
 use super::nuisance::Nuisance;
 use super::window::{Fate, Slot, Window};
@@ -19,16 +20,21 @@ pub struct Measured {
     pub is_never_negative: bool,
     /// By slot, the first value after its treatment; NaN if there is none.
     pub values: Vec<f32>,
-    /// By slot, the last value known when the slot's step ends in an event; the mean if there is none.
+    /// By slot, the last value known before its treatment; the mean if there is none.
     pub last: Vec<f32>,
+    /// By slot, the value recorded in the step of its event; NaN if there is none.
+    parting: Vec<f32>,
+    /// Whether those who leave have such a value as a rule.
+    comes_first: bool,
     /// By slot offset, whether anyone is measured then.
     drawn: Vec<bool>,
 }
 
 impl Measured {
-    pub fn new(encoded: &Encoded, window: &Window, outcome: usize) -> Self {
+    pub fn new(encoded: &Encoded, window: &Window, outcome: usize, sees_leavers: bool) -> Self {
+        let counts = |slot: &Slot| slot.fate.is_event_free() || (sees_leavers && slot.fate.is_event());
         let next = |slot: &Slot| encoded.next_outcomes[(slot.row as usize, outcome)];
-        let seen = window.slots.iter().filter(|slot| slot.fate.is_event_free() && !next(slot).is_nan());
+        let seen = window.slots.iter().filter(|slot| counts(slot) && !next(slot).is_nan());
         let mut drawn = vec![false; window.longest];
         let known = seen.inspect(|slot| drawn[slot.offset as usize] = true).map(next).collect_vec();
         let (is_binary, usual, spread) = (encoded.outcome_is_binary[outcome], mean(&known), variance(&known).sqrt());
@@ -47,9 +53,11 @@ impl Measured {
             values: window
                 .slots
                 .iter()
-                .map(|slot| if slot.fate.is_event_free() { standard(next(slot)) } else { f32::NAN })
+                .map(|slot| if counts(slot) { standard(next(slot)) } else { f32::NAN })
                 .collect(),
             last: window.slots.iter().map(last).collect(),
+            parting: window.slots.iter().map(|slot| standard(next(slot))).collect(),
+            comes_first: comes_first(encoded, window, outcome, &|slot| slot.fate.is_event()),
             drawn,
         }
     }
@@ -114,6 +122,9 @@ impl EndValue {
     pub fn expected(self, nuisance: &Nuisance, intervention: usize, slot: usize, steps: usize) -> f32 {
         match (self, &nuisance.study.later_events, &nuisance.later_event) {
             (Self::Fixed(value), ..) => value,
+            (Self::Last(outcome), ..) if nuisance.study.outcomes[outcome].comes_first => {
+                nuisance.outcomes[outcome].mean.at(intervention, slot)
+            }
             (Self::Last(outcome), ..) => nuisance.study.outcomes[outcome].last[slot],
             (Self::LaterEvent, Some(later), Some(risk)) => risk.at(intervention, slot) * later.shares[steps],
             (Self::LaterEvent, ..) => unreachable!("only a study with follow-up has such a series"),
@@ -128,6 +139,10 @@ impl EndValue {
             (Self::LaterEvent, Some(later)) => {
                 let known = later.known_rows.saturating_sub(nuisance.study.window.slots[slot].index as usize);
                 expected(steps) - expected(known.min(steps))
+            }
+            (Self::Last(outcome), _) => {
+                let Measured { parting, last, .. } = &nuisance.study.outcomes[outcome];
+                if parting[slot].is_nan() { last[slot] } else { parting[slot] }
             }
             _ => expected(steps),
         }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, RecordBatch};
 use itertools::Itertools;
 use rand::RngExt;
+use rand_distr::StandardNormal;
 
 use super::*;
 use crate::panel::{Encoder, FollowUp, OutcomeTiming, Panel, PanelMetadata, Roles, SplitSettings};
 use crate::progress::Silent;
 use crate::seed::stream;
 use crate::simulate::{Cohort, IcuSettings, SimulateSettings, simulate};
-use crate::stats::mean;
+use crate::stats::{mean, sigmoid};
 
 const COLUMNS: [&str; 8] = ["id", "time", "x", "a", "y", "death", "discharge", "death_step"];
 type Row = [f64; 8];
@@ -145,8 +146,7 @@ fn risks_and_values_after_events_are_the_g_formula() {
         f64::from(end(rows)[5] == 1.0 || end(rows)[7] < 2.0)
     });
 
-    let usual = mean(&rows.iter().filter(|row| row[1] < 2.0 && row[5] + row[6] == 0.0).map(|row| row[4]).collect_vec());
-    let last = |rows: &[Row]| rows.iter().rfind(|row| row[5] + row[6] == 0.0).map_or(usual, |row| row[4]);
+    let last = |rows: &[Row]| end(rows)[4];
     assert_counted(&run(&panel, &format!("after_event = 'last'\n{SATURATED}")), &rows, "y", &weighted, &last);
 
     let units = rows.chunk_by(|a, b| a[0] == b[0]).map(|rows| &rows[..rows.len().min(2)]).collect_vec();
@@ -187,6 +187,81 @@ fn plans_differ_by_exactly_nothing_until_they_part() {
     let difference = |step| effects.findings.primary("y", "late", step, Measure::Difference).unwrap();
     assert_eq!((difference(2).estimate, difference(2).lower, difference(2).upper), (0.0, Some(0.0), Some(0.0)));
     assert!(difference(3).lower > Some(0.5));
+}
+
+/// Units with a covariate, a randomised treatment and a standard normal noise, made into rows by `unit`.
+fn trial(unit: impl Fn(f64, f64, f64, f64, f64) -> Vec<Row>) -> Vec<Row> {
+    let mut rng = stream(5, 0);
+    let mut draw = |id: i32| {
+        unit(id.into(), rng.random(), f64::from(rng.random_bool(0.5)), rng.sample(StandardNormal), rng.random())
+    };
+    (0..6000).flat_map(&mut draw).collect()
+}
+
+#[track_caller]
+fn assert_effect_of_one(effects: &Effects, step: usize) {
+    let own = effects.findings.primary("y", "a=1", step, Measure::Difference).unwrap();
+    assert!((own.estimate - 1.0).abs() < 0.17, "{own:?}");
+}
+
+#[test]
+fn leaving_may_depend_on_the_outcome_of_the_same_row() {
+    const PLANS: &str = "plans = ['a=0', 'a=1']";
+    let rows = |discharge: f64| {
+        trial(|id, x, a, noise, luck| {
+            let (y, leaves) = (a + noise, luck < sigmoid(1.5 * (a + noise) - 1.5));
+            let first = [id, 0.0, x, a, y, 0.0, discharge * f64::from(leaves), f64::NAN];
+            [first, [id, 1.0, x, id % 2.0, y, 0.0, 0.0, f64::NAN]][..2 - usize::from(leaves)].to_vec()
+        })
+    };
+    assert_effect_of_one(&run(&panel(&rows(0.0), false), PLANS), 2);
+    for after_event in ["hypothetical", "last"] {
+        let effects = run(&panel(&rows(1.0), true), &format!("{PLANS}\nafter_event = '{after_event}'"));
+        (1..=2).for_each(|step| assert_effect_of_one(&effects, step));
+    }
+}
+
+#[test]
+fn nobody_stands_in_for_those_who_always_leave() {
+    let rows = trial(|id, x, a, noise, _| {
+        vec![[id, 0.0, x, a, if x > 0.7 { f64::NAN } else { noise }, 0.0, f64::from(x > 0.7), f64::NAN]]
+    });
+    let effects = run(&panel(&rows, true), "after_event = 'hypothetical'");
+    assert!(effects.findings.primary("y", "a=1", 1, Measure::Mean).is_none());
+    assert!(effects.findings.primary("discharge", "a=1", 1, Measure::Mean).is_some());
+}
+
+#[test]
+fn early_origins_stand_in_for_late_ones_only_if_they_are_alike() {
+    let is_supported = |is_late: fn(f64, f64) -> bool| {
+        let rows = trial(|id, x, a, noise, luck| {
+            let first = if is_late(x, luck) { -1.0 } else { x };
+            vec![[id, 0.0, first, a, noise, 0.0, 0.0, 0.0], [id, 1.0, x, id % 2.0, noise, 0.0, 0.0, 0.0]]
+        });
+        let effects =
+            run(&panel(&rows, false), "plans = ['a=0', 'a=1']\neligible = 'x>=0'\nmodels.censoring.terms = ['x']");
+        effects.findings.primary("y", "a=1", 2, Measure::Difference).is_some()
+    };
+    assert!(is_supported(|_, luck| luck < 0.5) && !is_supported(|x, _| x < 0.5));
+}
+
+#[test]
+fn one_death_seen_from_many_origins_is_one_death() {
+    let row = |(id, time): (i32, i32)| {
+        [
+            id.into(),
+            time.into(),
+            f64::from(id % 3),
+            f64::from(id % 2),
+            time.into(),
+            f64::from(id < 4 && time == 7),
+            0.0,
+            f64::NAN,
+        ]
+    };
+    let rows = (0..200).cartesian_product(0..12).filter(|&(id, time)| id >= 4 || time <= 7).map(row).collect_vec();
+    let effects = run(&panel(&rows, true), "plans = ['natural']\norigin = 'all'\nsteps = [6]\noutcomes = ['death']");
+    assert!(effects.findings.withheld[0].reason.starts_with("4 of the patients"), "{:?}", effects.findings.withheld);
 }
 
 #[test]

@@ -123,6 +123,12 @@ pub fn weigh(
         unscaled *= followed;
         let mean_weight = (unscaled_left + unscaled * mass) / count;
 
+        let is_bound_to_leave = |&at: &usize| ignore_events && nuisance.survival(slot(at)) < negligible;
+        let bound_to_leave = (0..weights.len()).filter(is_bound_to_leave).map(|at| f64::from(treated[at])).sum::<f64>();
+        let before_events = supported;
+        supported *= 1.0 - bound_to_leave / count;
+        let unsupported_share = 1.0 - if nuisance.study.sees_leavers { before_events } else { supported };
+
         let mut left = 0.0;
         for (at, weight) in weights.iter_mut().enumerate() {
             if slots[slot(at)].fate.is_event() {
@@ -140,7 +146,7 @@ pub fn weigh(
                 (mass - left).max(0.0)
             };
         }
-        let (survived, unsupported_share) = (weighting.scaled(&weights, mass), 1.0 - supported);
+        let survived = weighting.scaled(&weights, mass);
         let unlikely = (0..weights.len()).filter(|&at| nuisance.stay(slot(at)) < negligible);
         let unlikely_to_stay = unlikely.map(|at| f64::from(survived[at])).sum::<f64>() / count;
         supported *= 1.0 - unlikely_to_stay;

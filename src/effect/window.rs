@@ -139,16 +139,20 @@ impl Origins {
         self.by_unit.iter().enumerate().filter_map(first).min().map(|offset| offset + 1)
     }
 
-    /// The rows that the plans cover. `needed` rows from an origin on are needed to see every outcome.
-    pub fn window(
-        &self,
-        encoded: &Encoded,
-        earlier: &[u64],
-        horizon: usize,
-        needed: usize,
-        folds: usize,
-        seed: u64,
-    ) -> Window {
+    /// Stops pooling where the panel's own end, which no patient's state affects, would hide the outcome. `needed`
+    /// rows from an origin on are needed to see it.
+    pub fn drop_late(&mut self, units: &Units, needed: usize) -> Result<()> {
+        let latest = units.spans().map(|rows| rows.len()).max().unwrap_or(0).saturating_sub(needed) as u32;
+        if !self.pooled {
+            return Ok(());
+        }
+        let loses_units = self.by_unit.iter().any(|rows| rows.first().is_some_and(|&first| first > latest));
+        self.by_unit.iter_mut().for_each(|rows| rows.retain(|&row| row <= latest));
+        if loses_units { self.count(format!("by row {latest}, so that the panel can follow them")) } else { Ok(()) }
+    }
+
+    /// The rows that the plans cover.
+    pub fn window(&self, encoded: &Encoded, earlier: &[u64], horizon: usize, folds: usize, seed: u64) -> Window {
         let units = &encoded.units;
         let longest = (0..units.count()).map(|unit| units.rows(unit).len()).max().unwrap_or(0);
         let order = (0..units.count()).map(|unit| (units.fold(unit, folds, seed), units.patient[unit], unit)).sorted();
@@ -165,12 +169,8 @@ impl Origins {
                 Ending::Event => Fate::Event,
                 Ending::Competing => Fate::Competing,
             };
-            for (number, origin) in self.by_unit[unit].iter().map(|&origin| origin as usize).enumerate() {
-                // Pooling stops where the panel's own end, which no patient's state affects, hides the outcome.
-                if number > 0 && origin + needed > longest {
-                    break;
-                }
-                window.origins.push((window.slots.len() - covered.max(origin) + origin) as u32);
+            for origin in self.by_unit[unit].iter().map(|&origin| origin as usize) {
+                window.origins.push((window.slots.len() + origin - covered.max(origin)) as u32);
                 let end = rows.len().min(origin + horizon);
                 for index in covered.max(origin)..end {
                     let row = rows.start + index;

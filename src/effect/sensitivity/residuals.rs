@@ -84,7 +84,7 @@ impl NextValues {
         let next = |at: usize| match (series.end(nuisance, at, 1).filter(|_| counts_events), series.survivor) {
             (Some(value), _) | (None, Survivor::Fixed(value)) => (value, 1.0),
             (None, Survivor::Outcome(outcome)) => {
-                let survival = if counts_events { 1.0 } else { nuisance.survival(at) };
+                let survival = if counts_events || study.sees_leavers { 1.0 } else { nuisance.survival(at) };
                 let stay = if study.encoded.outcome_in_next_row { nuisance.stay(at) } else { 1.0 };
                 let weight = (survival * stay * nuisance.measurement(outcome, at)).recip();
                 (study.outcomes[outcome].values[at], weight.min(MOST_WEIGHT))
