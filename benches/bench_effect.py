@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from common import DATA, deconf, table
 QUANTITY = ["outcome", "plan", "step", "measure"]
 NO_FORECASTS = ["--force", "--estimators"]
 PLANS = ["off: vasopressor=0", "on: vasopressor=1", "rule: vasopressor=if mbp<70", "start: vasopressor=start if mbp<65"]
-COHORTS, PATIENTS, STEP = 400, 3000, 3
+COHORTS, PATIENTS, STEP = 320, 3000, 3
 ELIGIBLE = "mbp<65 and lactate>2 and prev(vasopressor)=0"
 EARLY_OR_LATE = ["late: vasopressor=0/0/1/natural", "now: vasopressor=1/natural"]
 
@@ -139,11 +140,11 @@ def repeat(scratch: Path, cohorts: int, *world: object, config: str = "") -> pd.
     deconf("fit", panel, "-o", scratch / "model", "--substitutes", 0, *NO_FORECASTS)
 
     def one(seed: int) -> pd.DataFrame:
-        panel = simulate(scratch / f"cohort{seed}", *world, "--seed", seed, "--threads", 1)
         flags = [*question, "--steps", STEP, "--after-event", "hypothetical", "--threads", 1]
-        result = effect(
-            scratch / "model", panel, panel.parent / "out", *flags, config=f"sensitivity.skip = true\n{config}"
-        )
+        with TemporaryDirectory(dir=scratch) as folder:
+            panel = simulate(Path(folder, "cohort"), *world, "--seed", seed, "--threads", 1)
+            settings = f"sensitivity.skip = true\n{config}"
+            result = effect(scratch / "model", panel, Path(folder, "out"), *flags, config=settings)
         return pd.DataFrame(result["estimates"])
 
     with ThreadPoolExecutor(2) as pool:
@@ -252,8 +253,8 @@ scenario have {COHORTS // 4} cohorts.
 
 ### Speed
 
-Two plans over 17 steps, two measured outcomes and any events, every estimator with and without substitutes, from files
-to the report. The target for 50,000 patients at the last step is 60 s and 2 GB on two cores.
+Two plans over 17 steps, two measured outcomes and any events, every estimator with and without substitutes and the
+sensitivity analysis, from files to the report. The target for 50,000 patients at the last step is 60 s and 2 GB on two cores.
 
 {speed(scratch)}
 """
