@@ -19,6 +19,7 @@ COHORTS, FEW_COHORTS = 200, 20
 MIXED = "--loadings 1.2,-1,0.8,-1,1.2"
 THREE = "--effects -0.5,0.3,0 --loadings 1.2,1,1.2"
 FOUR = "--effects -0.5,0.3,-0.2,0 --loadings 1.2,1,0.8,1.2"
+TWO_IDLE = "--effects -0.5,0.3,-0.2,0,0"
 T = TypeVar("T")
 
 
@@ -123,7 +124,7 @@ def coverage(scratch: Path) -> str:
     for name, flags in {"linear": "", "mixed signs, non-linear": f"{MIXED} --nonlinearity 1"}.items():
         runs = simulated(scratch, COHORTS, flags, CONTROL)
         rows.append(coverage_row(name, [(differences(run, "residual", "negative_control"), TRUTH) for run in runs]))
-    rows.append(coverage_row("ICU, 1,500 patients (mmHg)", over_seeds(scratch, COHORTS // 4, icu)))
+    rows.append(coverage_row("ICU, 1,500 patients (mmHg)", over_seeds(scratch, COHORTS // 2, icu)))
     header = ["cohorts", "corrected", "mean error", "its deviation", "95% intervals cover (target: 92 to 98%)"]
     return (
         "Coverage of the corrected effects. From here on φ is 0.7, the models have no substitutes, and a linear cohort "
@@ -138,13 +139,14 @@ def failures(scratch: Path) -> str:
         ("a weak control", "--loadings 1.2,1,0.8,1,0.1", CONTROL),
         ("two controls, one with an effect", "", "--negative-control a4,a5"),
         ("two treatments", "--effects -0.5,0 --loadings 1.2,1.2", "--negative-control a2"),
-        ("a1 prompts a2, of three treatments", f"{THREE} --prompting 2", "--negative-control a3"),
-        ("the same, with the pair named", f"{THREE} --prompting 2", "--negative-control a3 --prompts a1:a2"),
-        ("a1 prompts a2, of four", f"{FOUR} --prompting 2", "--negative-control a4"),
-        ("the same, with the pair named", f"{FOUR} --prompting 2", "--negative-control a4 --prompts a1:a2"),
-        ("a1 prompts a2, of five", "--prompting 2", CONTROL),
-        ("the same, with the pair named", "--prompting 2", f"{CONTROL} --prompts a1:a2"),
+        ("a1 prompts a2, of three treatments", f"{THREE} --prompting 0.5", "--negative-control a3"),
+        ("the same, with the pair named", f"{THREE} --prompting 0.5", "--negative-control a3 --prompts a1:a2"),
+        ("a1 prompts a2, of four", f"{FOUR} --prompting 1", "--negative-control a4"),
+        ("the same, with the pair named", f"{FOUR} --prompting 1", "--negative-control a4 --prompts a1:a2"),
+        ("a1 prompts a2, of five", "--prompting 1", CONTROL),
+        ("the same, with the pair named", "--prompting 1", f"{CONTROL} --prompts a1:a2"),
         ("the control has a confounder of its own", "--control-confounding 0.6", CONTROL),
+        ("the same, with a second control", f"--control-confounding 0.6 {TWO_IDLE}", "--negative-control a4,a5"),
     ]
     rows = []
     for name, cohort, flags in cases:

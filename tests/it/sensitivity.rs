@@ -99,6 +99,13 @@ fn naming_a_prompting_pair_mends_the_correction() {
 }
 
 #[test]
+fn a_correction_from_three_treatments_is_untested_and_says_so() {
+    let effects = cohort("--effects -0.5,0.3,0 --loadings 1.2,1,1.2").json(&command("--negative-control a3"));
+    assert_eq!(corrected(&effects).len(), 2);
+    assert_mentions(&effects["warnings"].to_string(), &["to test the correction"]);
+}
+
+#[test]
 fn without_a_hidden_confounder_there_is_nothing_to_correct() {
     let effects = cohort("--strength 0").json(&command("--negative-control a5"));
     assert_eq!(outcome(&effects)["correction"]["status"], "nothing_to_correct");

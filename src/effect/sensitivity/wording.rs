@@ -91,6 +91,14 @@ pub fn control_warnings(leftover: &Leftover) -> Vec<String> {
     if !biased.is_empty() {
         warnings.push(format!("A negative control seems to affect {biased}, so the adjusted effects are biased."));
     }
+    let is_corrected = corrections().any(|(_, own)| own.status == CorrectionStatus::Corrected);
+    if is_corrected && leftover.factors == Factors::OneUntested {
+        warnings.push(
+            "Too few treatments load on the hidden factor to test the correction. If one of them prompts another, the \
+             corrected effects can be further from the truth than the adjusted ones."
+                .into(),
+        );
+    }
     let failed = corrections().filter(|(_, own)| !own.status.is_sound()).map(|(outcome, own)| (own.status, outcome));
     for (status, outcomes) in &failed.sorted_by_key(|own| own.0 as u8).chunk_by(|own| own.0) {
         let outcomes = outcomes.map(|(_, outcome)| format!("`{outcome}`")).join(", ");

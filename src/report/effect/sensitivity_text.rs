@@ -177,6 +177,13 @@ impl Effects {
     pub fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
         let (name, scale) = self.shown_as(&outcome.outcome);
         let controls = outcome.correction.iter().flat_map(|own| &own.controls).map(|own| &own.treatment).collect_vec();
+        let treatment = |name: &String| {
+            let plans = [0, 1].map(|given| format!("{name}={given}"));
+            let mut withheld =
+                self.findings.withheld.iter().filter(|own| own.step == 1 && own.outcome == outcome.outcome);
+            let support = if withheld.any(|own| plans.contains(&own.plan)) { " (not supported)" } else { "" };
+            format!("{name}{}{support}", if controls.contains(&name) { " (control)" } else { "" })
+        };
         let raises =
             outcome.correction.as_ref().filter(|own| own.status.is_sound()).and_then(|own| own.factor_raises_outcome);
         let direction = move |own: &NextStepEffect| {
@@ -184,9 +191,7 @@ impl Effects {
             Some(if (bias == Bias::Upward) == raises.unwrap_or(true) { "too high" } else { "too low" }.into())
         };
         let mut columns: Vec<Column<NextStepEffect>> = vec![
-            column(name, |own: &NextStepEffect| {
-                Some(format!("{}{}", own.treatment, if controls.contains(&&own.treatment) { " (control)" } else { "" }))
-            }),
+            column(name, |own: &NextStepEffect| Some(treatment(&own.treatment))),
             column("adjusted", |own: &NextStepEffect| Some(scaled(own.adjusted, scale))),
             column(if raises.is_some() { "which is" } else { "if the factor raises it" }, direction),
             column("cancelled at strength", |own: &NextStepEffect| own.tipping_share.map(percent)),
