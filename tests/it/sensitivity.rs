@@ -153,6 +153,37 @@ fn a_plans_bounds_hold_the_truth_at_the_true_gamma() {
 }
 
 #[test]
+fn a_curve_that_the_treatments_share_is_not_taken_for_a_second_factor() {
+    let scratch = cohort("--loadings 1.2,-1,0.8,-1,1.2 --nonlinearity 1");
+    scratch.write("quick.toml", "");
+    let effects = scratch.json(&command("--negative-control a5"));
+    assert_eq!(outcome(&effects)["correction"]["status"], "corrected");
+}
+
+#[test]
+fn lost_units_are_not_survivors_and_those_present_get_no_correction() {
+    // No treatment changes the risk of death, but half of those given a1 have no record of it.
+    let (scratch, mut rng, mut table) = (Scratch::new(), stream(4, 0), String::from("id,x,a1,a2,a3,y,dead\n"));
+    for id in 0..3000 {
+        let [a1, a2, a3, lost, dead] = [0.5, 0.5, 0.5, 0.5, 0.3].map(|chance| u8::from(rng.random_bool(chance)));
+        let (x, y): (f64, f64) = rng.random();
+        let ending = match (a1 * lost, dead) {
+            (1, _) => ",".into(),
+            (_, 1) => ",1".into(),
+            _ => format!("{y},0"),
+        };
+        table += &format!("{id},{x},{a1},{a2},{a3},{ending}\n");
+    }
+    scratch.write("panel.csv", table);
+    fit(&scratch, "panel.csv --id id --treatments a* --covariates x --outcomes y --outcome-timing after --event dead");
+    let effects = scratch.json("effect model panel.csv -o out --negative-control a3 --after-event present");
+    let corrected = corrected(&effects);
+    assert!(corrected.len() == 2 && corrected.iter().all(|own| own["outcome"] == "dead"));
+    assert!(number(&corrected[0]["estimate"]).abs() < 0.06, "{}", corrected[0]);
+    assert_mentions(&effects["warnings"].to_string(), &["`y` has no corrected estimates"]);
+}
+
+#[test]
 fn requests_that_cannot_be_met_are_refused() {
     let scratch = cohort("");
     scratch.fails(&command("--negative-control x1"), 1, &["`x1`", "a1, a2"]);

@@ -13,8 +13,8 @@ use super::jackknife::{Groups, Replicates};
 use super::residuals::{NextValues, OutcomeResiduals, TreatmentResiduals};
 use super::tilt::{Reach, reaches, tipping_gamma};
 use super::{
-    Benchmark, CorrectionStatus, Factors, GammaBound, Leftover, NegativeOutcome, Request, Robustness, Sensitivity,
-    Threshold, VarianceShare, wording,
+    Benchmark, CorrectionStatus, Factors, GammaBound, Leftover, NegativeOutcome, NextStepEffects, Request, Robustness,
+    Sensitivity, Threshold, VarianceShare, wording,
 };
 use crate::effect::course::Intervention;
 use crate::effect::features::bits;
@@ -51,11 +51,9 @@ impl<'a> Assessor<'a> {
         let outcomes = next.into_par_iter().zip(&study.targets).map(|(next, target)| {
             (is_needed && target.estimand.steps.first() == Some(&1)).then(|| next.residuals(nuisance)).transpose()
         });
-        let (treatments, outcomes) = rayon::join(
-            || is_needed.then(|| TreatmentResiduals::fit(nuisance)).transpose(),
-            || outcomes.collect::<Result<_>>(),
-        );
-        Ok(Self { nuisance, request, treatments: treatments?, outcomes: outcomes?, benchmarks, robustness: vec![] })
+        let outcomes: Vec<_> = outcomes.collect::<Result<_>>()?;
+        let treatments = is_needed.then(|| TreatmentResiduals::fit(nuisance, &outcomes)).transpose()?;
+        Ok(Self { nuisance, request, treatments, outcomes, benchmarks, robustness: vec![] })
     }
 
     fn residual_fits(&self, groups: &Groups) -> Vec<Option<Replicates<ResidualFit>>> {
@@ -166,7 +164,8 @@ impl<'a> Assessor<'a> {
         let (study, errors) = (self.nuisance.study, groups.errors());
         let names = &study.encoded.treatment_names;
         let outcomes = study.targets.iter().zip(self.residual_fits(groups)).filter_map(|(target, fits)| {
-            Some(next_step_effects(&target.estimand.outcome, &fits?, factor, names, &self.request, errors))
+            let effects = next_step_effects(&target.estimand.outcome, &fits?, factor, names, &self.request, errors);
+            Some(NextStepEffects { as_if_nobody_left: target.per.is_some(), ..effects })
         });
         let pairs = factor.pairs(names, &self.request.prompts);
         Leftover {
@@ -213,6 +212,14 @@ impl<'a> Assessor<'a> {
         let (mut promoted, mut passed_over) = (vec![], vec![]);
         for outcome in &leftover.outcomes {
             let Some(status) = outcome.correction.as_ref().map(|own| own.status) else { continue };
+            if outcome.as_if_nobody_left {
+                effects.warnings.push(format!(
+                    "`{}` has no corrected estimates: the correction is as if nobody had left, and the question is about \
+                     those still present. Ask with `--after-event hypothetical` to get them.",
+                    outcome.outcome
+                ));
+                continue;
+            }
             let primary =
                 self.request.is_primary && status == CorrectionStatus::Corrected && leftover.factors == Factors::One;
             if primary { &mut promoted } else { &mut passed_over }.push(format!("`{}`", outcome.outcome));

@@ -133,7 +133,12 @@ pub fn next_step_effects(
         };
         NextStepEffect { corrected, ..analysis.bounded(treatment, &request.shares) }
     };
-    NextStepEffects { outcome: outcome.into(), effects: estimable.iter().map(effect).collect(), correction }
+    NextStepEffects {
+        outcome: outcome.into(),
+        as_if_nobody_left: false,
+        effects: estimable.iter().map(effect).collect(),
+        correction,
+    }
 }
 
 struct Analysis<'a> {

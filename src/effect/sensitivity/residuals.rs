@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use crate::effect::course::OBSERVED;
-use crate::effect::model::Regression;
+use crate::effect::features::Group;
+use crate::effect::model::{Prediction, Regression};
 use crate::effect::nuisance::Nuisance;
 use crate::effect::study::Study;
 use crate::effect::targets::{Survivor, Target};
@@ -39,22 +40,26 @@ pub struct NextValues {
 /// An outcome and its mean given the history.
 pub struct OutcomeResiduals {
     next: NextValues,
-    expected: Vec<f32>,
+    expected: Prediction,
 }
 
 impl TreatmentResiduals {
     /// The estimators' propensities are given the step's other treatments, which would hide their dependence.
-    pub fn fit(nuisance: &Nuisance) -> Result<Self> {
+    ///
+    /// A curve in the history that every treatment's model misses would pass for a hidden factor. The outcomes' networks
+    /// find the curves that confound from far fewer rows than a binary treatment needs, so they are terms here.
+    pub fn fit(nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<Self> {
         let (study, fitter) = (nuisance.study, nuisance.fitter());
-        let propensity = |treatment: usize| match nuisance
-            .propensities
-            .iter()
-            .find(|own| own.treatment == treatment && own.given == 0)
-        {
-            Some(own) => Ok(own.predictions.clone()),
-            None => fitter.propensity(treatment, fitter.layout(&study.features.treatment, 0), &[]),
-        };
         let (slots, count) = (&study.window.slots, study.encoded.treatment_names.len());
+        let curves = outcomes.iter().flatten().map(|own| &own.expected.network).filter(|curve| !curve.is_empty());
+        let curves: Vec<_> = curves.filter(|_| study.features.treatment.per_step.is_none()).collect();
+        let curves =
+            (!curves.is_empty()).then(|| Matrix::from_fn(slots.len(), curves.len(), |slot, at| curves[at][slot]));
+        let layout = fitter.layout(&study.features.treatment, 0).with(curves.as_ref(), Group::Extra);
+        let propensity = |treatment: usize| match &nuisance.propensities[..] {
+            [only] if count == 1 => Ok(only.predictions.clone()),
+            _ => fitter.propensity(treatment, layout.clone(), &[]),
+        };
         let models: Vec<_> = (0..count).into_par_iter().map(propensity).collect::<Result<_>>()?;
         let by_slot = |value: &dyn Fn(f32, bool) -> f32| {
             Matrix::from_fn(slots.len(), count, |slot, at| {
@@ -77,20 +82,25 @@ impl TreatmentResiduals {
 
 impl NextValues {
     /// Weighted for drop-out and measurement, which depend on the treatments and would tie them to the outcome.
+    /// For a mean among those present, the values are as if nobody had left.
     pub fn of_target(nuisance: &Nuisance, target: &Target) -> Self {
         let study = nuisance.study;
         let series = &study.series[target.series];
         let counts_events = series.ends.is_some() && target.per.is_none();
         let next = |at: usize| match (series.end(nuisance, at, 1).filter(|_| counts_events), series.survivor) {
+            _ if study.window.slots[at].fate == Fate::Lost => (f32::NAN, 1.0),
             (Some(value), _) | (None, Survivor::Fixed(value)) => (value, 1.0),
             (None, Survivor::Outcome(outcome)) => {
                 let survival = if counts_events || study.sees_leavers { 1.0 } else { nuisance.survival(at) };
                 let stay = if study.encoded.outcome_in_next_row { nuisance.stay(at) } else { 1.0 };
-                let weight = (survival * stay * nuisance.measurement(outcome, at)).recip();
-                (study.outcomes[outcome].values[at], weight.min(MOST_WEIGHT))
+                (study.outcomes[outcome].values[at], survival * stay * nuisance.measurement(outcome, at))
             }
         };
-        let (values, weights) = (0..study.window.slots.len()).map(next).unzip();
+        let weighted = |at: usize| {
+            let (value, chance) = next(at);
+            (value, (chance * nuisance.seen(at)).recip().min(MOST_WEIGHT))
+        };
+        let (values, weights) = (0..study.window.slots.len()).map(weighted).unzip();
         Self { name: target.estimand.outcome.clone(), family: series.family, values, weights, scale: target.scale }
     }
 
@@ -117,7 +127,7 @@ impl NextValues {
             target: &|at, _| self.values[at],
             split_by: None,
         };
-        let expected = fitter.fit(regression, &[])?.under(OBSERVED).mean.clone();
+        let expected = fitter.fit(regression, &[])?.under(OBSERVED).clone();
         Ok(OutcomeResiduals { next: self, expected })
     }
 }
@@ -127,7 +137,7 @@ impl OutcomeResiduals {
     /// responds there: a risk moves in proportion to p(1 - p).
     #[inline]
     pub fn at(&self, slot: usize) -> [f64; 3] {
-        let (next, expected) = (&self.next, f64::from(self.expected[slot]));
+        let (next, expected) = (&self.next, f64::from(self.expected.mean[slot]));
         let weight = if next.values[slot].is_nan() { 0.0 } else { next.weights[slot].into() };
         let response = if next.family == Family::Logistic { expected * (1.0 - expected) } else { 1.0 };
         [weight, next.scale * (f64::from(next.values[slot]) - expected), response]

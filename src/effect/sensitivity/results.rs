@@ -171,6 +171,8 @@ pub struct Loading {
 pub struct NextStepEffects {
     /// The outcome or event.
     pub outcome: String,
+    /// Set where the estimates are among those still present, and so are of another quantity than these effects.
+    pub as_if_nobody_left: bool,
     /// By treatment.
     pub effects: Vec<NextStepEffect>,
     /// Present if negative controls were named.

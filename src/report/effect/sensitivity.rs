@@ -158,9 +158,10 @@ fn strength_chart(effects: &Effects, outcome: &NextStepEffects) -> Option<Chart>
         .as_ref()
         .filter(|own| own.status.is_sound())
         .and_then(|own| Some(own.share? * if own.factor_raises_outcome? { 1.0 } else { -1.0 }));
+    let title = format!("{}{}", outcome.outcome, if outcome.as_if_nobody_left { ", had nobody left" } else { "" });
     let axis = Axis::new("the factor's strength").percent();
     let axis = calibrated.into_iter().fold(axis, Axis::rule);
-    let (mut plot, mut has_lines) = (Plot::new(axis, Axis::new(label).rule(0.0)).titled(&outcome.outcome), false);
+    let (mut plot, mut has_lines) = (Plot::new(axis, Axis::new(label).rule(0.0)).titled(title), false);
     for (index, effect) in outcome.effects.iter().enumerate() {
         let (Some(bias), Some(widest)) = (effect.bias_if_factor_raises_outcome, effect.bounds.last()) else { continue };
         let slope = (widest.high - widest.low) / 2.0 * if bias == Bias::Upward { -1.0 } else { 1.0 };

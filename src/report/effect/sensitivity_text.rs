@@ -176,6 +176,7 @@ impl Effects {
     /// An outcome's next-step effects: adjusted, bounded over the leftover factor's strength, and corrected.
     pub fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
         let (name, scale) = self.shown_as(&outcome.outcome);
+        let name = if outcome.as_if_nobody_left { format!("{name}, had nobody left") } else { name };
         let controls = outcome.correction.iter().flat_map(|own| &own.controls).map(|own| &own.treatment).collect_vec();
         let treatment = |name: &String| {
             let plans = [0, 1].map(|given| format!("{name}={given}"));
