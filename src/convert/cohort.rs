@@ -140,8 +140,10 @@ impl Timeline {
             keep(format!("age is {max} or less"), false, &|stay| stay.age.is_some_and(|age| age <= max))?;
         }
         if let Some(length) = settings.follow_up.filter(|_| all.stays.iter().any(|stay| stay.records_end.is_some())) {
+            // Where each subject's records end with their last event, this keeps the dead and drops short survivors.
+            let ends_vary = !all.stays.iter().map(|stay| stay.records_end).all_equal();
             let is_followed = |stay: &Stay| stay.records_end.is_none_or(|end| stay.start + zero.0 + length.0 <= end);
-            keep(format!("the records go on for {length} after time zero"), false, &is_followed)?;
+            keep(format!("the records go on for {length} after time zero"), ends_vary, &is_followed)?;
         }
         keep(format!("lasts until time zero, {zero} after admission"), false, &|stay| stay.steps(settings) > 0)?;
         if let Some(min) = cohort.min_length {

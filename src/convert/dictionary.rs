@@ -229,6 +229,8 @@ pub(super) struct Source {
     pub on: Option<String>,
     pub off: Option<String>,
     pub unless: Option<String>,
+    /// Whether `off` ends only its own code, as for separate drugs, or the whole concept.
+    pub per_code: Option<bool>,
     /// How long a row keeps the concept on.
     pub hold: Option<Length>,
 }

@@ -15,6 +15,7 @@ use super::recipe::{Chosen, Recipe, Rule, compile};
 use super::scan::RawTable;
 use super::tally::Reason;
 use crate::error::{Error, Result};
+use crate::io::truth_value;
 
 /// Item ids below this are looked up by index.
 const DENSE_CODES: i64 = 1 << 20;
@@ -234,7 +235,7 @@ impl<'r> Extractor<'r> {
             tally.accept((reader.concept.kind == Kind::Value).then_some(value));
             tally.open_ended += u64::from(action == Action::Span && end.is_none() && reader.rule.source.hold.is_none());
             if let Some((link, key)) = key {
-                let channel = if reader.rate.exists() { self.wanted_by[slot].0 } else { 0 };
+                let channel = reader.channel(self.wanted_by[slot].0);
                 feed.push(link, Event { key, time, end: until, value, channel, rule: reader.index, action, by_weight });
             }
         }
@@ -278,6 +279,13 @@ pub(super) fn end_of_day(time: i64) -> i64 {
 }
 
 impl Reader<'_> {
+    /// A later row replaces an earlier one of its channel: each drug has its own, and so has each rate column.
+    fn channel(&self, code_hash: u32) -> u32 {
+        let source = &self.rule.source;
+        let column = if source.rate.is_empty() { 0 } else { u32::from(self.index) + 1 };
+        if self.rate.exists() || source.per_code == Some(true) { code_hash ^ column } else { 0 }
+    }
+
     fn read(&self, row: &Row, layout: &Layout) -> std::result::Result<Verdict<Reading>, Fault> {
         let Rule { on, off, unless, source, .. } = self.rule;
         let says = |pattern: &Option<Regex>| {
@@ -288,7 +296,9 @@ impl Reader<'_> {
         };
         let plain = |action, value| Reading { action, value, by_weight: false };
         let (kind, is_interval) = (self.concept.kind, layout.end.exists());
-        let begin = if is_interval { Action::Span } else { Action::Start };
+        // What nothing can switch off is a span, so that a dose with a short hold does not cut a longer one short.
+        let can_switch = self.rate.exists() || self.concept.entry.from.iter().any(|source| source.off.is_some());
+        let begin = if is_interval || !can_switch { Action::Span } else { Action::Start };
         if says(unless) {
             return Ok(Err(Reason::OtherText));
         }
@@ -315,6 +325,7 @@ impl Reader<'_> {
             }
             (Kind::State, None) => {
                 // An empty dose was still given, but an empty cell in the concept's own column says nothing.
+                let value = value.or_else(|| truth_value(&self.value.cell(row).to_string()));
                 let is_given = value.map_or(source.value.is_empty(), |dose| dose > 0.0);
                 is_given.then(|| plain(begin, 0.0)).ok_or(Reason::NoValue)
             }

@@ -66,6 +66,17 @@ impl Recipe {
         }
         let mut rules = Vec::new();
         for (index, concept) in concepts.iter().enumerate() {
+            let (ending, beginning): (Vec<_>, Vec<_>) = concept
+                .entry
+                .from
+                .iter()
+                .partition(|source| source.off.is_some() && source.on.is_none() && source.hold.is_none());
+            let is_interval = |source: &&Source| tables.get(&source.table).is_some_and(|table| !table.end.is_empty());
+            if !ending.iter().all(is_interval) && beginning.iter().all(is_interval) {
+                return Err(
+                    concept.error("`off` cannot end an interval; write the time into the interval's `end` column")
+                );
+            }
             for source in &concept.entry.from {
                 let table = tables.get(&source.table).ok_or_else(|| {
                     concept.error(format!("there is no table `{}`, only {}", source.table, list_names(tables.keys())))
@@ -163,6 +174,7 @@ fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::r
     let has_rate = !table.rate.is_empty() || !source.rate.is_empty() || (is_meds && has_end);
     let has_value = is_meds || !table.value.is_empty() || !source.value.is_empty();
     let has_text = is_meds || !table.text.is_empty() || !source.text.is_empty();
+    let has_several_codes = source.codes.len() != 1 && !table.code.is_empty();
     let only_ends = source.off.is_some() && source.on.is_none() && !has_rate;
     let has_keys = [&table.stay, &table.admission, &table.patient].iter().any(|names| !names.is_empty());
     let reads_text = [&source.on, &source.unless].iter().any(|pattern| pattern.is_some())
@@ -186,6 +198,9 @@ fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::r
         "an `end` column, or else `hold` must say how long one row keeps the concept on"
     } else if uses_rate && entry.rate_units.is_empty() && entry.rate_units_by_weight.is_empty() {
         "`rate_units` in the concept, to turn its rates into amounts per minute"
+    } else if source.on.is_some() && source.off.is_some() && has_several_codes && !has_rate && source.per_code.is_none()
+    {
+        "`per_code = true` if `off` ends only its own code, as for separate drugs, or `false` if it ends the concept"
     } else if source.divide == Some(0.0) || factors.clone().any(|factor| !factor.is_finite()) {
         "finite factors, and a `divide` that is not 0"
     } else {

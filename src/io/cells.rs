@@ -33,7 +33,8 @@ fn is_missing_number(cell: &str) -> bool {
     matches!(cell, "None" | "na" | "Null")
 }
 
-fn truth_value(cell: &str) -> Option<f64> {
+/// 1 for a word such as `yes` or `true`, and 0 for its opposite.
+pub fn truth_value(cell: &str) -> Option<f64> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
     if is_any(["true", "yes", "t", "y"]) { Some(1.0) } else { is_any(["false", "no", "f", "n"]).then_some(0.0) }
 }

@@ -15,7 +15,7 @@ mod tests;
 mod write;
 
 pub(crate) use cells::is_missing;
-pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
+pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers, truth_value};
 pub use config::read_config;
 pub use names::{did_you_mean, list_names, plain_name};
 pub use output::Output;

@@ -12,10 +12,11 @@ use itertools::Itertools;
 use super::{Jobs, Opened, Source, TableJob, age_at, death_on_date, with_overrides};
 use crate::convert::ConvertSettings;
 use crate::convert::cohort::{Stay, Stays};
-use crate::convert::dictionary::{Dictionary, EventTable, StaysTable};
+use crate::convert::dictionary::{Dictionary, EventTable, Kind, StaysTable};
 use crate::convert::event::Link;
+use crate::convert::extract::end_of_day;
 use crate::convert::length::{DAY, FOREVER, Length};
-use crate::convert::recipe::Recipe;
+use crate::convert::recipe::{Recipe, Rule};
 use crate::convert::scan::RawTable;
 use crate::error::{Error, Result};
 use crate::io::{BadCell, Table, labels, read_config, read_table};
@@ -28,6 +29,8 @@ const MAPPING: &str = "mapping.toml";
 struct Events {
     folder: PathBuf,
     time_unit: Option<Length>,
+    /// Whether two stays of a patient start at the same time, as when times count from each admission.
+    has_own_clocks: bool,
     /// For each link, the number that stands for each id in the table of stays.
     numbers: [HashMap<String, i64>; 3],
 }
@@ -48,8 +51,14 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings) -> Result<Opened> {
         }
     }
     let folder = path.parent().unwrap_or(&path).to_owned();
-    let mut events = Events { folder, time_unit: spec.time_unit, numbers: Default::default() };
+    let mut events = Events { folder, time_unit: spec.time_unit, has_own_clocks: false, numbers: Default::default() };
     let stays = events.read_stays(&spec)?;
+    if let Some((name, _)) = recipe.used_tables().find(|(_, table)| events.has_own_clocks && !table.patient.is_empty())
+    {
+        return Err(refuse(&format!(
+            "a patient's stays start at the same time, so [tables.{name}] needs `stay`, not `patient`"
+        )));
+    }
     Ok((Box::new(events), stays, recipe))
 }
 
@@ -67,7 +76,10 @@ impl Source for Events {
         progress.start("Loading the tables", files.len() as u64);
         let mut jobs = Jobs::new();
         for (name, spec, file) in files {
-            let table = self.with_plain_keys(read_table(&self.folder.join(file))?, spec)?;
+            let is_measured =
+                |rule: &Rule| rule.source.table != name || recipe.concepts[rule.concept].kind != Kind::State;
+            let table = read_table(&self.folder.join(file))?;
+            let table = self.with_plain_keys(table, spec, recipe.rules.iter().all(is_measured), progress)?;
             jobs.push(Box::new(TableJob::new(recipe, name, table)?));
             progress.advance(1);
         }
@@ -98,10 +110,10 @@ impl Events {
         let (deaths, births) = (optional(&spec.death)?, optional(&spec.birth)?);
         let ages = spec.age.as_ref().map_or(Ok(vec![f64::NAN; rows]), |name| table.numbers(name))?;
         let records_end = spec.records_end.as_deref().map(|time| self.time_of(time)).transpose()?;
-        let has_dates_of_death = self.time_unit.is_none() && deaths.iter().flatten().all(|time| time % DAY == 0);
-        // A death may be entered only on the patient's last stay.
-        let deaths = patients.iter().zip(deaths).filter_map(|(patient, death)| Some((patient, death?)));
-        let deaths = deaths.into_grouping_map().min();
+        // A death may be entered only on the patient's last stay, unless each stay has a clock of its own.
+        self.has_own_clocks = !patients.iter().zip(&starts).all_unique();
+        let dying = if self.has_own_clocks { &ids } else { &patients };
+        let deaths = dying.iter().zip(deaths).filter_map(|(who, death)| Some((who, death?))).into_grouping_map().min();
 
         let mut stays = Vec::with_capacity(rows);
         for row in 0..rows {
@@ -112,10 +124,15 @@ impl Events {
             if ends[row].is_some_and(|end| end < start) {
                 return Err(at(&spec.end, row, "the stay ends before it starts"));
             }
-            let death = deaths.get(&patients[row]).copied();
+            let death = deaths.get(&dying[row]).copied();
+            let date_of_death = death.filter(|&time| self.is_date(time));
             let discharge = ends[row].filter(|&end| records_end.is_none_or(|last| end <= last));
             let open = "the stay has no end; fill it in, or give `records_end` under [stays] to censor open stays then";
-            let end = discharge.or(records_end).or(death).ok_or_else(|| at(&spec.end, row, open))?;
+            let end = discharge
+                .or(records_end)
+                .or(date_of_death.map(end_of_day))
+                .or(death)
+                .ok_or_else(|| at(&spec.end, row, open))?;
             let stay = Stay {
                 index: row,
                 id: ids[row],
@@ -129,9 +146,7 @@ impl Events {
                 age: Some(ages[row]).filter(|age| !age.is_nan()).or_else(|| age_at(births[row]?, start)),
                 systems: &[],
             };
-            stays.push(
-                stay.with_death(death.map(|time| if has_dates_of_death { death_on_date(time, end) } else { time })),
-            );
+            stays.push(stay.with_death(date_of_death.map(|date| death_on_date(date, end)).or(death)));
         }
         let statics = spec.statics.iter().map(|name| Ok((name.clone(), table.column(name)?.clone())));
         Ok(Stays {
@@ -144,7 +159,19 @@ impl Events {
         })
     }
 
-    fn with_plain_keys(&self, table: Table, spec: &EventTable) -> Result<RawTable> {
+    /// Dates are read as midnight.
+    fn is_date(&self, time: i64) -> bool {
+        self.time_unit.is_none() && time % DAY == 0
+    }
+
+    /// A table of measurements that has only dates is put at the end of each day, so that none is known too soon.
+    fn with_plain_keys(
+        &self,
+        table: Table,
+        spec: &EventTable,
+        is_measured: bool,
+        progress: &dyn Progress,
+    ) -> Result<RawTable> {
         let mut columns = table.batch.columns().to_vec();
         for (names, numbers) in [&spec.stay, &spec.admission, &spec.patient].into_iter().zip(&self.numbers) {
             for name in names.iter() {
@@ -158,7 +185,18 @@ impl Events {
             }
         }
         for name in spec.time.iter().chain(spec.end.iter()) {
-            columns[table.position(name)?] = Arc::new(TimestampSecondArray::from(self.times(&table, name)?));
+            let mut times = self.times(&table, name)?;
+            let are_dates = times.iter().flatten().map(|&time| self.is_date(time)).all_equal_value() == Ok(true);
+            if are_dates && !spec.end_of_day.contains(name) {
+                times.iter_mut().flatten().filter(|_| is_measured).for_each(|time| *time = end_of_day(*time));
+                let place = if is_measured { "end" } else { "start" };
+                progress.warn(&format!(
+                    "{}: `{name}` has dates but no times, so its rows are put at the {place} of their day; \
+                     `end_of_day` names the columns that stand for its end",
+                    table.source
+                ));
+            }
+            columns[table.position(name)?] = Arc::new(TimestampSecondArray::from(times));
         }
         let batch = RecordBatch::try_from_iter(table.names().zip(columns)).map_err(|cause| table.error(cause))?;
         Ok(RawTable::from_batch(table.source, batch))

@@ -52,7 +52,7 @@ impl Source for Mimic {
         if self.is_iii { "MIMIC-III" } else { "MIMIC-IV" }.into()
     }
 
-    fn jobs<'r>(&self, recipe: &'r Recipe, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Jobs<'r>> {
+    fn jobs<'r>(&self, recipe: &'r Recipe, _: &ConvertSettings, progress: &dyn Progress) -> Result<Jobs<'r>> {
         let mut jobs = Jobs::new();
         for (name, spec) in recipe.used_tables() {
             let names = if spec.file.is_empty() { vec![name] } else { spec.file.iter().map(String::as_str).collect() };
@@ -62,10 +62,10 @@ impl Source for Mimic {
                 return Err(self.folder.missing(&names, &way_out));
             };
             let parts: Vec<_> = parts.into_iter().map(|part| TableJob::new(recipe, name, part)).try_collect()?;
-            if settings.step.0 < DAY && parts[0].extractor.has_only_dates() {
+            if parts[0].extractor.has_only_dates() {
                 progress.warn(&format!(
-                    "`{name}` has dates but no times, so what it gives of {} is on for whole days, and with steps under \
-                     24 h a start may stand before the measurements that prompted it",
+                    "`{name}` has dates but no times, so what it gives of {} is on for whole days, and a start may \
+                     stand before the measurements that prompted it, or before time zero",
                     list_names(users)
                 ));
             }

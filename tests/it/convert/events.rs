@@ -82,3 +82,55 @@ fn the_worked_example_fits_with_no_role_flags() {
     );
     scratch.ok("fit panel.parquet -o model");
 }
+
+/// Stay 7 lasts 40 hours. `mapping` goes on after the keys of a table `d` with the columns `id` and `t`.
+fn in_hours(stays: &str, rows: &str, mapping: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("s.csv", format!("id,p,a,b,x\n7,1,0,40,\n{stays}"));
+    scratch.write("d.csv", rows);
+    let stays =
+        "stays = { file = 's.csv', id = 'id', patient = 'p', start = 'a', end = 'b', death = 'x', time_unit = '1h' }";
+    scratch.write("mapping.toml", format!("{stays}\n[tables.d]\nstay = 'id'\ntime = 't'\n{mapping}"));
+    scratch
+}
+
+const DRUG: &str = "[concepts.drug]\nrole = 'treatment'\nfrom = ";
+
+#[test]
+fn one_drug_does_not_switch_off_another_of_its_concept() {
+    let doses = "[{ table = 'd', codes = ['a'], hold = '24h' }, { table = 'd', codes = ['b'], hold = '6h' }]";
+    let rates = "[{ table = 'd', rate = 'a', hold = '4h' }, { table = 'd', rate = 'b', hold = '4h' }]";
+    let switches = "[{ table = 'd', codes = ['a', 'b'], on = 'start', off = 'stop', per_code = true, hold = '7d' }]";
+    let starts = "id,t,c,w\n7,7,a,start\n7,8,b,start\n7,10,b,stop\n7,20,a,stop";
+    for (rows, keys, sources, expected) in [
+        ("id,t,c\n7,7,a\n7,8,b", "code = 'c'", doses, [1, 1, 1, 1, 1, 0]),
+        ("id,t,a,b\n7,7,0.2,0\n7,13,0.2,0", "", rates, [1, 1, 0, 0, 0, 0]),
+        (starts, "code = 'c'\ntext = 'w'", switches, [1, 1, 1, 0, 0, 0]),
+        ("id,t,v\n7,7,yes\n7,13,no\n7,19,False", "value = 'v'", "[{ table = 'd', hold = '4h' }]", [1, 0, 0, 0, 0, 0]),
+    ] {
+        Converted::run(&in_hours("", rows, &format!("{keys}\n{DRUG}{sources}")), "events mapping.toml")
+            .has(7, "drug", expected);
+    }
+    let unclear = format!("code = 'c'\ntext = 'w'\n{DRUG}{}", switches.replace("per_code = true,", ""));
+    in_hours("", starts, &unclear).fails("convert events mapping.toml -o p.parquet", 2, &["per_code"]);
+}
+
+#[test]
+fn a_death_on_another_stays_clock_is_not_this_stays() {
+    let scratch = in_hours("8,1,0,14,14\n", "id,t\n7,7", &format!("{DRUG}[{{ table = 'd', hold = '4h' }}]"));
+    let done = Converted::run(&scratch, "events mapping.toml");
+    done.has(7, "death", [0; 6]);
+    done.has(8, "death", [0, 1]);
+}
+
+#[test]
+fn what_has_only_a_date_is_known_at_the_end_of_that_day() {
+    let scratch = tables();
+    let timed = "8,2024-01-13 00:00,2024-01-13 14:00,2024-01-13 14:00";
+    scratch
+        .write("stays.csv", format!("stay,in,out,died\n007,2024-01-13 00:00,2024-01-14 08:00,2024-01-14\n{timed}\n"));
+    scratch.write("labs.csv", "stay,at,test,result,unit\n007,2024-01-13,lac,3,mmol/L\n");
+    let done = Converted::run(&scratch, "events mapping.toml");
+    done.has(7, "death", [0, 0, 0, 0, 1]);
+    done.has(7, "lactate", [NONE, NONE, NONE, 3.0, NONE]);
+}
