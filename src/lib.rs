@@ -1,21 +1,111 @@
 //! Treatment effects over time from health records.
+//!
+//! A [`Panel`] is a validated Arrow table with a row per unit and step. [`fit`] learns a [`Model`] of it, which
+//! [forecasts](Model::predict) each patient's outcomes under treatment plans. [`effect`] estimates what the plans do
+//! in a population, with confidence intervals and sensitivity analyses.
+//!
+//! ```
+//! use deconf::{FitSettings, PredictSettings, Silent, SimulateSettings, Simulator};
+//!
+//! let cohort = SimulateSettings { patients: 200, ..SimulateSettings::default() };
+//! let panel = deconf::simulate(Simulator::Icu, &cohort)?.panel;
+//! let model = deconf::fit(&panel, &FitSettings { horizon: 2, ..FitSettings::default() }, &Silent)?;
+//! println!("{}", model.checks.headline);
+//!
+//! let plans = vec!["off: vasopressor=0".into(), "on: vasopressor=1".into()];
+//! let (forecasts, summary) = model.predict(&panel, &PredictSettings { plans, ..Default::default() }, None, &Silent)?;
+//! assert_eq!(summary.origins, 200);
+//! assert!(forecasts.column_by_name("effect").is_some());
+//! # Ok::<(), deconf::Error>(())
+//! ```
+//!
+//! Functions whose names end in `_file` or `_files` do a command's whole job, from paths to an [`Output`]. Nothing
+//! here prints: progress and warnings go to a [`Progress`]. No result depends on the number of threads.
 
-pub mod convert;
-pub mod effect;
-pub mod error;
-pub mod factor;
-pub mod io;
-pub mod matrix;
-pub mod model;
-pub mod nn;
-pub mod outcome;
-pub mod panel;
-pub mod plan;
-pub mod progress;
-pub mod propensity;
-pub mod report;
-pub mod screen;
-pub mod seed;
-pub mod simulate;
-pub mod stats;
-pub mod workflow;
+#![warn(missing_docs, unnameable_types)]
+
+mod convert;
+mod effect;
+mod error;
+mod factor;
+mod io;
+mod matrix;
+mod model;
+mod nn;
+mod outcome;
+mod panel;
+mod plan;
+mod progress;
+mod propensity;
+mod report;
+mod screen;
+mod seed;
+mod simulate;
+mod stats;
+mod workflow;
+
+pub use arrow;
+pub use convert::{
+    BUILT_IN_CONCEPTS, CohortPreset, CohortSettings, CohortStep, ConceptCounts, Conversion, ConvertSettings, Converted,
+    Dropped, Format, Length, TreatmentCounts, convert,
+};
+pub use effect::sensitivity::{
+    Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
+    NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Sensitivity, SensitivitySettings, ShareBound,
+    Threshold, TreatmentPair, VarianceShare,
+};
+pub use effect::{
+    AfterEvent, Analysis, EffectEstimator, EffectSettings, Effects, Estimand, Estimate, Findings, FlowStep, Formula,
+    Formulas, Measure, ModelSummary, NaturalCourse, OutcomeKind, PlanSummary, Start, Subgroup, Support, Truncated,
+    Withheld,
+};
+pub use error::{Error, Result};
+pub use factor::checks::{
+    CalibrationBin, Check, CheckSettings, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck,
+    TreatmentCheck, Verdict,
+};
+pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
+pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table};
+pub use model::{
+    FORMAT_VERSION, FitSettings, Manifest, Metrics, Model, Origin, PlanMean, PredictSettings, PredictSummary,
+    PredictionRow, Preset, SplitSize,
+};
+pub use nn::{Curve, Network, NetworkSettings, Schedule};
+pub use outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError, MsmSettings, RmsnSettings};
+pub use panel::{
+    ColumnSummary, Endings, FollowUp, InputRole, LevelShare, OutcomeTiming, Panel, PanelMetadata, Roles, Split,
+    SplitSettings, Spread, Step, StepSummary, Summary, TreatmentSummary,
+};
+pub use progress::{Progress, Silent};
+pub use propensity::{
+    Adjustment, Balance, Lag, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
+};
+pub use report::{Comparison, ComparisonRow, TextTable};
+pub use screen::{
+    Accuracy, AttentionSettings, Covariate, CovariateRole, Edge, HiddenCause, HiddenCauseSign, Method, Node, Score,
+    Screen, ScreenSettings, SeriesRole,
+};
+pub use simulate::{
+    AutoregressiveSettings, IcuSettings, LinearSettings, SimulateSettings, Simulation, Simulator, TrueEffect, TrueMean,
+    Truth, TumourSettings, simulate,
+};
+pub use stats::OverSeeds;
+pub use workflow::{
+    AugmentSummary, CheckPatients, Demo, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings,
+    PaperVariant, ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect,
+    effect_files, fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
+};
+
+/// What the binary and its tests share with the library. It is no part of the API, and changes freely.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::io::{BadCell, cell_text, labels, numbers};
+    pub use crate::panel::describe_seconds;
+    pub use crate::report::ablation_rows;
+    pub use crate::report::screen::{
+        COVARIATE_HEADER, describe_accuracy, describe_hidden_causes, describe_sample, other_covariates,
+        related_covariates,
+    };
+    pub use crate::seed::stream;
+    pub use crate::stats::{correlation, sigmoid};
+}

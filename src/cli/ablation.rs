@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use deconf::model::{FitSettings, Preset};
-use deconf::report::ablation_rows;
+use deconf::internal::ablation_rows;
+use deconf::{FitSettings, Preset};
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs, RoleArgs};
@@ -39,7 +39,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     settings.roles = args.roles.over(&settings.roles);
     settings.seed = args.seed.unwrap_or(settings.seed);
     let (panel, output) = (args.panel.as_deref(), args.output.folder()?);
-    let ablation = deconf::workflow::ablation(panel, &settings, args.seeds, output, context.progress())?;
+    let ablation = deconf::ablation(panel, &settings, args.seeds, output, context.progress())?;
     context.print(&ablation, || {
         let rows = ablation_rows(&ablation);
         let report = args.output.output.join("report.html");

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use deconf::error::Result;
-use deconf::io::{Output, read_config};
-use deconf::panel::{OutcomeTiming, Roles};
+use deconf::{OutcomeTiming, Output, Result, Roles, read_config};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

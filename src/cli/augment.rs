@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    let summary = deconf::workflow::augment_file(&args.model, &args.panel, args.output.file()?, context.progress())?;
+    let summary = deconf::augment_file(&args.model, &args.panel, args.output.file()?, context.progress())?;
     let path = args.output.output.display();
     context.print(&summary, || {
         format!("Wrote {} rows to {path}, with the new columns {}.", summary.rows, summary.added.join(", "))

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use deconf::factor::checks::{Checks, Status, Verdict};
-use deconf::workflow::CheckPatients;
+use deconf::{CheckPatients, Checks, Status, Verdict};
 use itertools::Itertools;
 
 use super::Context;
@@ -35,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let (panel, progress) = (args.panel.as_deref(), context.progress());
-    let checks = deconf::workflow::check_file(&args.model, panel, args.patients, args.seed, progress)?;
+    let checks = deconf::check_file(&args.model, panel, args.patients, args.seed, progress)?;
     context.print(&checks, || describe(&checks))?;
     anyhow::ensure!(!args.strict || checks.verdict != Verdict::Fail, "the checks failed. {}.", checks.headline);
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
-use deconf::progress::{Progress, Silent};
+use deconf::{Progress, Silent};
 use serde::Serialize;
 
 use super::progress::Terminal;

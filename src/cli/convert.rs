@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use deconf::convert::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
+use deconf::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
 use itertools::Itertools;
 
 use super::Context;
@@ -118,8 +118,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         Source::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
     };
     let settings = options.settings()?;
-    let done =
-        deconf::workflow::convert(format, &options.source, &settings, options.output.file()?, context.progress())?;
+    let done = deconf::convert_files(format, &options.source, &settings, options.output.file()?, context.progress())?;
     context.print(&done, || {
         let Conversion { source, rows, units, patients, deaths, .. } = &done;
         let wrote = format!(

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use deconf::effect::{AfterEvent, EffectSettings, Effects, Start};
-use deconf::propensity::Adjustment;
-use deconf::report::TextTable;
+use deconf::{Adjustment, AfterEvent, EffectSettings, Effects, Start, TextTable};
 use itertools::Itertools;
 
 use super::Context;
@@ -108,7 +106,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         ..file
     };
     let output = args.output.folder()?;
-    let effects = deconf::workflow::effect_files(&args.model, &args.panel, &settings, output, context.progress())?;
+    let effects = deconf::effect_files(&args.model, &args.panel, &settings, output, context.progress())?;
     let report = args.output.output.join("report.html");
     context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))
 }

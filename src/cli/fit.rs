@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use deconf::model::{FitSettings, Metrics, Model, Preset};
-use deconf::outcome::{Estimator, HeldOutError};
+use deconf::{Estimator, FitSettings, FitSummary, HeldOutError, Metrics, Preset};
 use itertools::Itertools;
 
 use super::Context;
@@ -60,31 +59,31 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
     settings.seed = args.seed.unwrap_or(settings.seed);
-    let model =
-        deconf::workflow::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;
-    let report = args.output.output.join("report.html");
-    let result =
-        serde_json::json!({ "report": report.to_string_lossy(), "checks": model.checks, "metrics": model.metrics });
-    context.print(&result, || format!("{}\n\nReport: {}", describe(&model), report.display()))
+    let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;
+    context.print(&summary, || describe(&summary))
 }
 
-fn describe(model: &Model) -> String {
-    let Metrics { splits, errors, notes, .. } = &model.metrics;
+fn describe(FitSummary { report, unused_columns, checks, metrics }: &FitSummary) -> String {
+    let Metrics { splits, errors, notes, .. } = metrics;
     let splits = splits.iter().map(|size| format!("{} {}", size.patients, size.split.name())).join(", ");
     let parts = [
         format!("Patients: {splits}"),
-        held_out_errors(errors, model.horizon()),
+        if unused_columns.is_empty() {
+            String::new()
+        } else {
+            format!("Unused columns: {}", unused_columns.join(", "))
+        },
+        held_out_errors(errors),
         notes.join("\n"),
-        super::check::describe(&model.checks),
+        super::check::describe(checks),
+        format!("Report: {report}"),
     ];
     parts.iter().filter(|part| !part.is_empty()).join("\n\n")
 }
 
 /// A row for each outcome at the first and the last step, and a column for each model.
-fn held_out_errors(errors: &[HeldOutError], horizon: usize) -> String {
-    if errors.is_empty() {
-        return String::new();
-    }
+fn held_out_errors(errors: &[HeldOutError]) -> String {
+    let Some(horizon) = errors.iter().map(|error| error.step).max() else { return String::new() };
     let name = |error: &HeldOutError| format!("{} {}", error.estimator.name(), error.adjustment.name());
     let models: Vec<String> = errors.iter().map(name).unique().collect();
     let cells = errors

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use deconf::panel::{ColumnSummary, InputRole, OutcomeTiming, Roles, Summary, describe_seconds};
+use deconf::internal::describe_seconds;
+use deconf::{ColumnSummary, InputRole, OutcomeTiming, Roles, Summary};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ struct Settings {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let roles = args.roles.over(&args.config.read(Settings::default())?.roles);
-    let summary = deconf::workflow::inspect(&args.panel, &roles, context.progress())?;
+    let summary = deconf::inspect_file(&args.panel, &roles, context.progress())?;
     context
         .print(&summary, || [cohort(&summary), treatments(&summary), columns(&summary), notes(&summary)].join("\n\n"))
 }

@@ -23,7 +23,7 @@ mod text;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use deconf::error::Error;
+use deconf::Error;
 
 use context::Context;
 
@@ -86,7 +86,7 @@ pub fn run() -> ExitCode {
     let cli = Cli::parse();
     // This fails where a signal is ignored, as under `nohup`, and then it should stay ignored.
     let _ = ctrlc::try_set_handler(|| {
-        deconf::io::discard_unfinished_outputs();
+        deconf::discard_unfinished_outputs();
         std::process::exit(130);
     });
     let context = Context::new(cli.json, cli.quiet);

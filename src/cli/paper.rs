@@ -1,7 +1,6 @@
 //! `deconf experiment paper`
 
-use deconf::model::{FitSettings, Preset};
-use deconf::workflow::{OverSeeds, PaperExperiment, PaperResult, PaperSettings};
+use deconf::{FitSettings, OverSeeds, PaperExperiment, PaperResult, PaperSettings, Preset};
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs};
@@ -37,7 +36,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         patients: args.patients.unwrap_or(configured.patients),
         fit: configured.fit,
     };
-    let experiment = deconf::workflow::paper_experiment(&settings, args.output.folder()?, context.progress())?;
+    let experiment = deconf::paper_experiment(&settings, args.output.folder()?, context.progress())?;
     context.print(&experiment, || {
         format!(
             "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):\n{}\n\n\

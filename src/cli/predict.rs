@@ -3,10 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use deconf::model::{Origin, PredictSettings, PredictSummary};
-use deconf::outcome::Estimator;
-use deconf::propensity::Adjustment;
-use deconf::workflow::ForecastPlot;
+use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings, PredictSummary};
 use itertools::Itertools;
 
 use super::Context;
@@ -74,8 +71,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     };
     let (output, plans) = (args.output.file()?, args.plans.as_deref());
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
-    let summary =
-        deconf::workflow::predict_file(&args.model, &args.panel, &settings, plans, output, plot, context.progress())?;
+    let summary = deconf::predict_file(&args.model, &args.panel, &settings, plans, output, plot, context.progress())?;
     context.print(&summary, || {
         let written = format!(
             "Wrote {} forecasts from {} origins to {}.",

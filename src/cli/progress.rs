@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use deconf::progress::Progress;
+use deconf::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::context::print_diagnostic;

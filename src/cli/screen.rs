@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use deconf::model::Preset;
-use deconf::report::screen as words;
-use deconf::screen::{Method, Screen, ScreenSettings};
-use deconf::workflow::ScreenRun;
+use deconf::internal as words;
+use deconf::{Method, Preset, Screen, ScreenRun, ScreenSettings};
 use itertools::Itertools;
 
 use super::Context;
@@ -88,7 +86,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     networks.epochs = flags.epochs.unwrap_or(networks.epochs);
 
     let (output, truth) = (args.output.folder()?, args.truth.as_deref());
-    let screen = deconf::workflow::screen_file(&args.panel, &run, truth, output, context.progress())?;
+    let screen = deconf::screen_file(&args.panel, &run, truth, output, context.progress())?;
     context.print(&screen, || {
         let parts = [
             words::describe_sample(&screen),

@@ -1,7 +1,6 @@
 //! The flags and the output of `deconf effect` on hidden confounding.
 
-use deconf::effect::Effects;
-use deconf::effect::sensitivity::SensitivitySettings;
+use deconf::{Effects, SensitivitySettings};
 use itertools::Itertools;
 
 use super::effect::{either, show};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use deconf::simulate::{Cohort, SimulateSettings, TrueMean, Truth};
+use deconf::{SimulateSettings, Simulator, TrueMean, Truth};
 use itertools::Itertools;
 
 use super::Context;
@@ -166,7 +166,7 @@ impl CommonArgs {
 }
 
 impl CohortArgs {
-    fn resolve(self) -> anyhow::Result<(Cohort, SimulateSettings, OutputArgs)> {
+    fn resolve(self) -> anyhow::Result<(Simulator, SimulateSettings, OutputArgs)> {
         let (mut settings, output);
         let cohort = match self {
             Self::Icu(args) => {
@@ -180,7 +180,7 @@ impl CohortArgs {
                 set(&mut icu.extra_covariates, args.extra_covariates);
                 icu.events &= !args.no_events;
                 icu.missing_labs &= !args.no_missing_labs;
-                Cohort::Icu
+                Simulator::Icu
             }
             Self::Linear(args) => {
                 (settings, output) = args.common.settings()?;
@@ -193,17 +193,17 @@ impl CohortArgs {
                 set(&mut linear.second_loadings, args.second_loadings);
                 set(&mut linear.prompting, args.prompting);
                 set(&mut linear.control_confounding, args.control_confounding);
-                Cohort::Linear
+                Simulator::Linear
             }
             Self::Autoregressive { gamma, common } => {
                 (settings, output) = common.settings()?;
                 set(&mut settings.autoregressive.gamma, gamma);
-                Cohort::Autoregressive
+                Simulator::Autoregressive
             }
             Self::Tumour { gamma, common } => {
                 (settings, output) = common.settings()?;
                 set(&mut settings.tumour.gamma, gamma);
-                Cohort::Tumour
+                Simulator::Tumour
             }
         };
         Ok((cohort, settings, output))
@@ -212,7 +212,7 @@ impl CohortArgs {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let (cohort, settings, output) = args.cohort.resolve()?;
-    let truth = deconf::workflow::simulate(cohort, &settings, output.folder()?)?;
+    let truth = deconf::simulate_files(cohort, &settings, output.folder()?)?;
     context.print(&truth, || describe(&truth, &output.output))
 }
 

@@ -48,7 +48,7 @@ pub struct Method {
 }
 
 impl Method {
-    pub fn weights(&self, plan: usize, series: &Series) -> &[StepWeights] {
+    pub(crate) fn weights(&self, plan: usize, series: &Series) -> &[StepWeights] {
         &self.weights[plan][usize::from(series.ends.is_none())]
     }
 }

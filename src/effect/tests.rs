@@ -11,7 +11,7 @@ use super::*;
 use crate::panel::{Encoder, FollowUp, OutcomeTiming, Panel, PanelMetadata, Roles, SplitSettings};
 use crate::progress::Silent;
 use crate::seed::stream;
-use crate::simulate::{Cohort, IcuSettings, SimulateSettings, simulate};
+use crate::simulate::{IcuSettings, SimulateSettings, Simulator, simulate};
 use crate::stats::{mean, sigmoid};
 
 const COLUMNS: [&str; 8] = ["id", "time", "x", "a", "y", "death", "discharge", "death_step"];
@@ -290,7 +290,7 @@ fn the_icu_truth_is_recovered_when_either_kind_of_model_is_wrong() {
         icu,
         ..SimulateSettings::default()
     };
-    let simulation = simulate(Cohort::Icu, &settings).unwrap();
+    let simulation = simulate(Simulator::Icu, &settings).unwrap();
     for wrong in ["", "models.outcome = {}", "models = { treatment = {}, censoring = {}, measurement = {} }"] {
         let effects =
             run(&simulation.panel, &format!("plans = {plans:?}\nsteps = [3]\nafter_event = 'hypothetical'\n{wrong}"));

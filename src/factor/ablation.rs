@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checks::{Checks, Gain, TreatmentCheck, Verdict};
 use super::{FactorSettings, Memory};
-use crate::stats::{mean, variance};
+use crate::stats::OverSeeds;
 
 /// A factor model of the ablation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Variant {
+pub enum AblationVariant {
     /// The full model: an LSTM, and a head for each treatment.
     Lstm,
     /// The substitute sees only the row before.
@@ -22,7 +21,7 @@ pub enum Variant {
     SharedHead,
 }
 
-impl Variant {
+impl AblationVariant {
     /// The full model first.
     pub const ALL: [Self; 3] = [Self::Lstm, Self::Mlp, Self::SharedHead];
 
@@ -42,27 +41,11 @@ impl Variant {
     }
 }
 
-/// A mean over the seeds.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
-pub struct OverSeeds {
-    /// The mean.
-    pub mean: f64,
-    /// The standard deviation; 0 with one seed.
-    pub deviation: f64,
-}
-
-impl OverSeeds {
-    fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let values = values.into_iter().collect_vec();
-        (!values.is_empty()).then(|| Self { mean: mean(&values), deviation: variance(&values).sqrt() })
-    }
-}
-
 /// What the checks say of one variant. A figure is null where there were too few patients for it.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct VariantResult {
     /// The variant.
-    pub variant: Variant,
+    pub variant: AblationVariant,
     /// Each seed's verdict.
     pub verdicts: Vec<Verdict>,
     /// The held-out log-loss, in nats per decision.
@@ -79,7 +62,7 @@ pub struct VariantResult {
 
 impl VariantResult {
     /// Sums up one variant's checks, one for each seed.
-    pub fn new(variant: Variant, runs: &[Checks]) -> Self {
+    pub fn new(variant: AblationVariant, runs: &[Checks]) -> Self {
         let over_seeds = |figure: &dyn Fn(&Checks) -> Option<f64>| OverSeeds::of(runs.iter().filter_map(figure));
         let mut by_step: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
         for step in runs.iter().flat_map(|run| &run.steps) {

@@ -5,6 +5,6 @@ pub mod checks;
 mod network;
 mod settings;
 
-pub use ablation::{Ablation, OverSeeds, Variant, VariantResult};
+pub use ablation::{Ablation, AblationVariant, VariantResult};
 pub use network::{FactorModel, Inference};
 pub use settings::{FactorSettings, Memory};

@@ -82,7 +82,7 @@ impl Output {
 
     /// Starts a table that comes in batches: `name` in a folder, or with `None` the file itself.
     /// Finish the writer, then commit.
-    pub fn table_writer(&self, name: Option<&str>, schema: &SchemaRef) -> Result<TableWriter> {
+    pub(crate) fn table_writer(&self, name: Option<&str>, schema: &SchemaRef) -> Result<TableWriter> {
         let (file, path) = self.create(name)?;
         TableWriter::new(file, &path, schema)
     }

@@ -97,12 +97,12 @@ impl Model {
     }
 
     /// A panel as the model sees it. Warns of categories and values unlike those that it was trained on.
-    pub fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
+    pub(crate) fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
         self.learned.encoder.encode(panel, progress)
     }
 
     /// What the factor model says of each row, if there is one.
-    pub fn infer(&self, data: &Encoded) -> Option<Inference> {
+    pub(crate) fn infer(&self, data: &Encoded) -> Option<Inference> {
         self.learned.factor.as_ref().map(|factor| factor.infer(data))
     }
 

@@ -19,7 +19,7 @@ mod train;
 pub use block::{Block, Buffer};
 pub use dense::Dense;
 pub use gemm::{Onto, add_transposed_product, multiply};
-pub use loss::{Loss, cross_entropy, softplus};
+pub use loss::{Loss, softplus};
 pub use lstm::{Dropout, LstmShape};
 pub use mlp::MlpShape;
 pub use packing::{Slot, Span};

@@ -52,7 +52,7 @@ pub fn vectors_mut<S: Simd>(values: &mut [f32]) -> &mut [S::f32s] {
 
 /// A vector of numbers with the usual operators.
 #[derive(Clone, Copy)]
-pub struct Lanes<S: Simd>(pub S, pub S::f32s);
+pub(crate) struct Lanes<S: Simd>(pub S, pub S::f32s);
 
 macro_rules! operator {
     ($operator:ident, $method:ident, $intrinsic:ident) => {

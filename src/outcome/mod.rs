@@ -11,7 +11,7 @@ mod rmsn;
 mod settings;
 mod targets;
 
-pub use fit::{Fit, Fitting};
+pub use fit::Fitting;
 pub use forecast::{Estimator, Forecasts, OutcomeModel};
 pub use metrics::HeldOutError;
 pub use msm::{Coefficient, CoefficientScale};

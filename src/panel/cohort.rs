@@ -71,14 +71,3 @@ impl Encoded {
         result
     }
 }
-
-impl Split {
-    /// The name in files.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Train => "train",
-            Self::Validation => "validation",
-            Self::Test => "test",
-        }
-    }
-}

@@ -137,7 +137,7 @@ impl Panel {
     }
 
     /// Which rows belong to which unit.
-    pub fn units(&self) -> &Units {
+    pub(crate) fn units(&self) -> &Units {
         &self.units
     }
 
@@ -166,7 +166,7 @@ impl Panel {
     }
 
     /// Any column, with a role or without, as numbers or categories.
-    pub fn variable(&self, name: &str) -> Result<Variable> {
+    pub(crate) fn variable(&self, name: &str) -> Result<Variable> {
         let index = Table::new(&*self.source, self.table.clone()).position(name)?;
         let name = self.table.schema_ref().field(index).name();
         match self.variables().find(|variable| variable.name == *name) {

@@ -10,16 +10,32 @@ use crate::matrix::Matrix;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
+    /// The models learn from these patients.
     Train,
+    /// These stop the training and calibrate the intervals.
     Validation,
+    /// These only measure the result.
     Test,
+}
+
+impl Split {
+    /// The name in files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Validation => "validation",
+            Self::Test => "test",
+        }
+    }
 }
 
 /// The role of the column behind an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum InputRole {
+    /// An input that changes over time.
     Covariate,
+    /// An input that is fixed within a unit.
     Static,
     /// The outcome's last value known before the row's treatment.
     Outcome,

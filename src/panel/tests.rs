@@ -178,15 +178,19 @@ fn a_newer_panel_format_is_refused() {
     assert!(Panel::from_table(table, &Roles::default()).unwrap_err().to_string().contains("format 99"));
 }
 
+fn transform_of(values: impl Iterator<Item = f64>) -> Transform {
+    super::transform::Sample::of(&values.collect_vec()).unwrap().transform()
+}
+
 #[test]
 fn only_clearly_skewed_non_negative_columns_are_logged() {
     let skewed = LogNormal::new(0.5, 0.7).unwrap().sample_iter(stream(1, 0)).take(2_000).collect_vec();
     let symmetric = Normal::new(80.0, 10.0).unwrap().sample_iter(stream(1, 1)).take(2_000).collect_vec();
-    assert_eq!(Transform::fit(symmetric.into_iter().chain([9_999.0; 10])), Transform::Identity);
-    assert_eq!(Transform::fit(skewed.iter().map(|value| value - 1.0)), Transform::Identity);
-    assert_eq!(Transform::fit(skewed.iter().map(|&value| f64::from(value > 4.0))), Transform::Identity);
+    assert_eq!(transform_of(symmetric.into_iter().chain([9_999.0; 10])), Transform::Identity);
+    assert_eq!(transform_of(skewed.iter().map(|value| value - 1.0)), Transform::Identity);
+    assert_eq!(transform_of(skewed.iter().map(|&value| f64::from(value > 4.0))), Transform::Identity);
     for zeros in [0, 1_000, 100_000] {
-        let transform = Transform::fit(skewed.iter().copied().chain(vec![0.0; zeros]).chain([NA]));
+        let transform = transform_of(skewed.iter().copied().chain(vec![0.0; zeros]));
         assert!(matches!(transform, Transform::Log { offset } if 0.01 < offset && offset < 0.5), "{transform:?}");
         assert!([0.0, 0.3, 40.0].iter().all(|&value| (transform.invert(transform.apply(value)) - value).abs() < 1e-12));
     }

@@ -3,8 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::drop_missing;
-
 /// Quantiles are taken from at most this many values.
 const SAMPLE: usize = 1 << 15;
 /// A column is clearly skewed if its upper tail is this many times as long as its lower one, as is a log-normal
@@ -25,13 +23,6 @@ pub enum Transform {
 }
 
 impl Transform {
-    /// Chooses from quantiles, so that a few wild values do not decide. NaN is skipped.
-    pub fn fit(values: impl IntoIterator<Item = f64>) -> Self {
-        let mut values = Vec::from_iter(values);
-        drop_missing(&mut values);
-        Sample::of(&values).map_or(Self::Identity, |sample| sample.transform())
-    }
-
     /// From the user's units to the model's. On the log scale, a negative value counts as zero. NaN stays NaN.
     #[inline]
     pub fn apply(self, value: f64) -> f64 {
@@ -79,6 +70,7 @@ impl Sample {
         self.sorted.iter().all(|&value| value == self.lowest || value == self.highest)
     }
 
+    /// Chooses from quantiles, so that a few wild values do not decide.
     pub(super) fn transform(&self) -> Transform {
         if self.lowest < 0.0 || self.is_two_valued() {
             return Transform::Identity;

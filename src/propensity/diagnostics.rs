@@ -68,7 +68,7 @@ pub struct WeightSummary {
 
 impl WeightDiagnostics {
     /// `steps` are the weights made from `ratios`, truncated by `truncate` at each end.
-    pub fn new(
+    pub(crate) fn new(
         cohort: &Cohort,
         ratios: &Ratios,
         steps: &[StepWeights],

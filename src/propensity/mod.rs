@@ -12,7 +12,7 @@ mod ridge;
 mod weights;
 
 pub use adjustment::Adjustment;
-pub use decisions::{Decision, Decisions};
+pub use decisions::Decisions;
 pub use diagnostics::{Balance, EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 pub use history::{History, Lag, Terms, put};
 pub use learner::{Learner, Lesson, fit_linear};

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::toolkit::format::{ABSENT, fixed};
 use super::toolkit::{Axis, Figure, Page, Plot, Series, Table};
 use crate::factor::checks::Verdict;
-use crate::factor::{Ablation, OverSeeds, VariantResult};
+use crate::factor::{Ablation, VariantResult};
+use crate::stats::OverSeeds;
 
 /// The ablation's table, header first. Figures are means over the seeds, with their standard deviations.
 pub fn ablation_rows(ablation: &Ablation) -> Vec<Vec<String>> {

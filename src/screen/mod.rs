@@ -19,7 +19,7 @@ pub use graph::{Edge, HiddenCause, HiddenCauseSign, Node, Screen};
 pub use roles::{Covariate, CovariateRole};
 pub use series::SeriesRole;
 pub use settings::{AttentionSettings, Method, ScreenSettings};
-pub use truth::{Accuracy, Score, Truth};
+pub use truth::{Accuracy, Score, TrueGraph};
 
 use crate::error::{Error, Result};
 use crate::panel::Panel;

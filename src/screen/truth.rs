@@ -13,7 +13,7 @@ use crate::panel::Panel;
 
 /// A known graph: the true delays, where given, of each cause and effect.
 #[derive(Debug, Clone)]
-pub struct Truth(BTreeMap<(String, String), Vec<usize>>);
+pub struct TrueGraph(BTreeMap<(String, String), Vec<usize>>);
 
 /// How well a screen agrees with a known graph.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +44,7 @@ pub struct Score {
     pub f1: f64,
 }
 
-impl Truth {
+impl TrueGraph {
     /// Reads a table with the columns `cause`, `effect` and perhaps `delay`, which name series of `panel`.
     pub fn new(table: &Table, panel: &Panel) -> Result<Self> {
         let series = Series::all(panel);

@@ -11,7 +11,7 @@ use super::linear::Linear;
 use super::mechanism::{Kind, Layout, Mechanism};
 use super::tumour::Tumour;
 use super::unit::World;
-use super::{Cohort, SimulateSettings, Truth, counterfactuals, truth};
+use super::{SimulateSettings, Simulator, Truth, counterfactuals, truth};
 use crate::error::{Error, Result};
 use crate::panel::{Ending, Panel, PanelMetadata, Roles};
 use crate::plan::{Plan, Rule};
@@ -34,18 +34,18 @@ pub struct Simulation {
 }
 
 /// Simulates a cohort. A patient's rows depend on the seed and their id, not on how many others there are.
-pub fn simulate(cohort: Cohort, settings: &SimulateSettings) -> Result<Simulation> {
+pub fn simulate(cohort: Simulator, settings: &SimulateSettings) -> Result<Simulation> {
     settings.check()?;
     let rng = &mut stream(derive(settings.seed, "coefficients"), 0);
     match cohort {
-        Cohort::Icu => run(cohort, Icu(&settings.icu), settings),
-        Cohort::Linear => run(cohort, Linear::new(&settings.linear, rng), settings),
-        Cohort::Autoregressive => run(cohort, Autoregressive::new(settings.autoregressive.gamma, rng), settings),
-        Cohort::Tumour => run(cohort, Tumour { gamma: settings.tumour.gamma }, settings),
+        Simulator::Icu => run(cohort, Icu(&settings.icu), settings),
+        Simulator::Linear => run(cohort, Linear::new(&settings.linear, rng), settings),
+        Simulator::Autoregressive => run(cohort, Autoregressive::new(settings.autoregressive.gamma, rng), settings),
+        Simulator::Tumour => run(cohort, Tumour { gamma: settings.tumour.gamma }, settings),
     }
 }
 
-fn run<M: Mechanism>(cohort: Cohort, mechanism: M, settings: &SimulateSettings) -> Result<Simulation> {
+fn run<M: Mechanism>(cohort: Simulator, mechanism: M, settings: &SimulateSettings) -> Result<Simulation> {
     let layout = mechanism.layout();
     let world = World { steps: settings.steps.unwrap_or(layout.default_steps), mechanism, layout };
     let plans = Plan::parse_all(&settings.plans, &world.layout.treatments)?;

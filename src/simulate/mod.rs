@@ -14,5 +14,5 @@ mod tumour;
 mod unit;
 
 pub use cohort::{Simulation, simulate};
-pub use settings::{AutoregressiveSettings, Cohort, IcuSettings, LinearSettings, SimulateSettings, TumourSettings};
+pub use settings::{AutoregressiveSettings, IcuSettings, LinearSettings, SimulateSettings, Simulator, TumourSettings};
 pub use truth::{TrueEffect, TrueMean, Truth};

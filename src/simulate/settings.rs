@@ -8,7 +8,7 @@ use crate::error::{Result, require};
 /// The simulated cohorts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Cohort {
+pub enum Simulator {
     /// Intensive care, with a hidden severity, missing labs, death, discharge and drop-out.
     Icu,
     /// A linear model with a hidden confounder and constant, known effects.

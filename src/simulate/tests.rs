@@ -14,7 +14,7 @@ fn column(simulation: &Simulation, name: &str) -> Vec<f64> {
 
 #[test]
 fn a_regression_that_sees_the_confounder_finds_the_stated_effects() {
-    let simulation = simulate(Cohort::Linear, &small(1500)).unwrap();
+    let simulation = simulate(Simulator::Linear, &small(1500)).unwrap();
     let terms = ["a1", "a2", "a3", "a4", "a5", "x1", "x2", "x3", "u"].map(|name| column(&simulation, name));
     let (time, mut y) = (column(&simulation, "time"), column(&simulation, "y"));
     y.rotate_left(1);
@@ -31,7 +31,7 @@ fn a_regression_that_sees_the_confounder_finds_the_stated_effects() {
 fn the_true_natural_risk_is_the_panels_own() {
     let mut settings = SimulateSettings { plans: vec!["natural".into()], steps: Some(6), horizon: 6, ..small(10_000) };
     settings.icu.dropout = 0.0;
-    let simulation = simulate(Cohort::Icu, &settings).unwrap();
+    let simulation = simulate(Simulator::Icu, &settings).unwrap();
     for event in ["death", "discharge"] {
         let observed = column(&simulation, event).iter().sum::<f64>() / 10_000.0;
         let truth = simulation.truth.means.iter().find(|own| own.outcome == event && own.step == 6).unwrap();
@@ -45,7 +45,7 @@ fn rules_read_the_chart_and_the_plans_own_treatments() {
     let plans = plans.into_iter().chain(["fixed: vasopressor=1/0/1"]).map(String::from).collect();
     let eligible = Some("mbp<65 and prev(vasopressor)=0 and sex=F".into());
     let settings = SimulateSettings { plans, eligible, horizon: 3, truth_patients: 2000, ..small(10) };
-    let truth = simulate(Cohort::Icu, &settings).unwrap().truth;
+    let truth = simulate(Simulator::Icu, &settings).unwrap().truth;
     let mbp = |plan, step| truth.means.iter().find(|own| own.plan == plan && own.step == step).unwrap().difference;
     assert!((mbp("rule", 1) - 6.0).abs() < 1e-6);
     assert_eq!(mbp("once", 3), mbp("fixed", 3));
@@ -55,18 +55,18 @@ fn rules_read_the_chart_and_the_plans_own_treatments() {
 #[test]
 fn the_antacid_never_has_an_effect_and_with_null_effects_nothing_has() {
     let mut settings = small(50);
-    let effects = simulate(Cohort::Icu, &settings).unwrap().truth.next_step;
+    let effects = simulate(Simulator::Icu, &settings).unwrap().truth.next_step;
     assert!(effects.iter().filter(|own| own.treatment == "antacid").all(|own| own.difference == 0.0));
     assert!(effects.iter().filter(|own| own.treatment == "vasopressor").all(|own| own.difference != 0.0));
     settings.icu.effect_scale = 0.0;
-    assert!(simulate(Cohort::Icu, &settings).unwrap().truth.next_step.iter().all(|own| own.difference == 0.0));
+    assert!(simulate(Simulator::Icu, &settings).unwrap().truth.next_step.iter().all(|own| own.difference == 0.0));
 }
 
 #[test]
 fn the_counterfactual_of_what_was_given_is_what_happened() {
     let settings = SimulateSettings { counterfactual_patients: 5, horizon: 1, ..small(5) };
     let settings = SimulateSettings { plans: vec!["chemo=1, radio=0".into()], truth_patients: 100, ..settings };
-    let simulation = simulate(Cohort::Tumour, &settings).unwrap();
+    let simulation = simulate(Simulator::Tumour, &settings).unwrap();
     let [time, chemo, radio, volume] = ["time", "chemo", "radio", "volume"].map(|name| column(&simulation, name));
     let truth = simulation.counterfactuals["truth"].as_primitive::<Float64Type>();
     let origins = simulation.plans["origin"].as_primitive::<Int64Type>();
@@ -80,7 +80,7 @@ fn the_counterfactual_of_what_was_given_is_what_happened() {
 
 #[test]
 fn tumours_match_the_published_simulators_first_days() {
-    let simulation = simulate(Cohort::Tumour, &SimulateSettings { steps: Some(2), ..small(11_000) }).unwrap();
+    let simulation = simulate(Simulator::Tumour, &SimulateSettings { steps: Some(2), ..small(11_000) }).unwrap();
     let on_day = |name, day| column(&simulation, name).into_iter().skip(day).step_by(2).collect::<Vec<_>>();
     // The Causal Transformer's simulator at γ = 4 gives 101.8 cm³ and 30.4%.
     assert!((mean(&on_day("volume", 0)) - 101.8).abs() < 8.0);
@@ -90,7 +90,7 @@ fn tumours_match_the_published_simulators_first_days() {
 
 #[test]
 fn the_autoregressive_outcome_mixes_the_next_confounder_and_covariates() {
-    let simulation = simulate(Cohort::Autoregressive, &small(200)).unwrap();
+    let simulation = simulate(Simulator::Autoregressive, &small(200)).unwrap();
     let [x1, x2, x3, z, y] = ["x1", "x2", "x3", "z", "y"].map(|name| column(&simulation, name));
     assert!((y[3] - 0.6 * z[4] - 0.4 * (x1[4] + x2[4] + x3[4]) / 3.0).abs() < 1e-12);
     let lengths = || simulation.panel.units().spans().map(|rows| rows.len());

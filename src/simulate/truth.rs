@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mechanism::{Kind, Mechanism};
 use super::unit::{Risks, Unit, World};
-use super::{Cohort, SimulateSettings};
+use super::{SimulateSettings, Simulator};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Rule};
 use crate::seed::derive;
@@ -18,7 +18,7 @@ const NEXT_STEP_PATIENTS: usize = 5000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Truth {
     /// The cohort.
-    pub cohort: Cohort,
+    pub cohort: Simulator,
     /// The settings that made it.
     pub settings: SimulateSettings,
     /// The number of the panel's rows.

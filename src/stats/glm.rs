@@ -31,28 +31,19 @@ impl Family {
 }
 
 /// The optional parts of a fit.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct GlmOptions<'a> {
+#[derive(Debug, Clone, Copy)]
+pub(super) struct GlmOptions<'a> {
     /// One per row. Rows with weight 0 are never read, so their terms and targets may be NaN.
     pub weights: Option<&'a [f64]>,
     /// Adds `ridge / 2 · Σ slope²` to the loss summed over rows (log-loss, or half the squared error). Terms are not
     /// rescaled, so for standardised terms 1 is a weak penalty: a standard normal prior on each log odds ratio.
     pub ridge: f64,
-    /// One per row, added to the linear predictor. Predictions do not include it.
-    pub offset: Option<&'a [f64]>,
-    /// A similar logistic fit on the same terms, to start from.
-    pub start: Option<&'a Glm>,
 }
 
 impl GlmOptions<'_> {
     #[inline]
     pub(super) fn weight(&self, row: u32) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row as usize])
-    }
-
-    #[inline]
-    pub(super) fn offset(&self, row: u32) -> f64 {
-        self.offset.map_or(0.0, |offset| offset[row as usize])
     }
 }
 
@@ -73,46 +64,14 @@ pub struct Glm {
 impl Glm {
     /// Fits an intercept and one slope per term. [`GlmOptions`] describes `weights` and `ridge`.
     pub fn fit(family: Family, design: &dyn Design, y: &[f64], weights: Option<&[f64]>, ridge: f64) -> Result<Self> {
-        Self::fit_with(family, design, y, GlmOptions { weights, ridge, ..GlmOptions::default() })
-    }
-
-    /// [`Glm::fit`] with an offset or a warm start.
-    pub fn fit_with(family: Family, design: &dyn Design, y: &[f64], options: GlmOptions) -> Result<Self> {
-        if family == Family::Linear {
-            return Ok(Self::fit_linear(design, &[y], options)?.remove(0));
-        }
+        let options = GlmOptions { weights, ridge };
         let terms = usable_rows(design, options)?;
-        if let Some(y) = terms.rows.iter().map(|&row| y[row as usize]).find(|y| !(0.0..=1.0).contains(y)) {
-            return Err(Error::Failed(format!("a logistic regression was given the target {y}, outside 0 to 1")));
-        }
-        Ok(Self::uncentred(family, &newton::logistic(&terms, y, options)?, &terms, options.ridge))
-    }
-
-    /// Linear fits of several targets on the same rows and terms, for about the cost of one.
-    pub fn fit_linear(design: &dyn Design, targets: &[&[f64]], options: GlmOptions) -> Result<Vec<Self>> {
-        let terms = usable_rows(design, options)?;
-        let mut sums = terms.sums(Pass { coefficients: None, targets: targets.len(), gram: true }, &|block| {
-            for (i, &row) in block.rows.iter().enumerate() {
-                let weight = options.weight(row);
-                block.curvature[i] = weight;
-                for (target, y) in targets.iter().enumerate() {
-                    block.residuals[target * block.rows.len() + i] = weight * (y[row as usize] - options.offset(row));
-                }
-            }
-            0.0
-        });
-        require_finite(&sums)?;
-        add_ridge(&mut sums.gram, options.ridge);
-        let factor = Cholesky::new(&sums.gram);
-        let fit = |target| factor.solve(sums.scores.row(target));
-        Ok((0..targets.len())
-            .map(|target| Self::uncentred(Family::Linear, &fit(target), &terms, options.ridge))
-            .collect())
-    }
-
-    fn uncentred(family: Family, coefficients: &[f64], terms: &Centred, ridge: f64) -> Self {
+        let coefficients = match family {
+            Family::Linear => least_squares(&terms, y, options)?,
+            Family::Logistic => newton::logistic(&terms, y, options)?,
+        };
         let slopes = coefficients[1..].to_vec();
-        Self { family, intercept: coefficients[0] - dot(&slopes, &terms.centre), slopes, ridge }
+        Ok(Self { family, intercept: coefficients[0] - dot(&slopes, &terms.centre), slopes, ridge })
     }
 
     /// The linear predictor of one row: its log-odds, for a logistic fit.
@@ -151,7 +110,7 @@ impl Glm {
         fitted
     }
 
-    /// The sandwich covariance of the coefficients of a fit with no offset: row and column 0 are the intercept's.
+    /// The sandwich covariance of the coefficients: row and column 0 are the intercept's.
     /// Rows of one cluster may be dependent. As in `geeglm`, there is no small-sample factor. An aliased term has 0.
     pub fn clustered_covariance(
         &self,
@@ -160,7 +119,7 @@ impl Glm {
         weights: Option<&[f64]>,
         clusters: &[u32],
     ) -> Matrix<f64> {
-        let options = GlmOptions { weights, ..GlmOptions::default() };
+        let options = GlmOptions { weights, ridge: self.ridge };
         let mut rows = weighted_rows(terms.rows(), weights);
         rows.sort_by_key(|&row| clusters[row as usize]);
         let terms = Centred::new(terms, rows);
@@ -222,4 +181,18 @@ pub(super) fn require_finite(sums: &Sums) -> Result<()> {
         return Ok(());
     }
     Err(Error::Failed("a regression met a missing or infinite value among its terms or targets".into()))
+}
+
+/// The coefficients of the centred terms, intercept first.
+fn least_squares(terms: &Centred, y: &[f64], options: GlmOptions) -> Result<Vec<f64>> {
+    let mut sums = terms.sums(Pass { coefficients: None, targets: 1, gram: true }, &|block| {
+        for (i, &row) in block.rows.iter().enumerate() {
+            block.curvature[i] = options.weight(row);
+            block.residuals[i] = options.weight(row) * y[row as usize];
+        }
+        0.0
+    });
+    require_finite(&sums)?;
+    add_ridge(&mut sums.gram, options.ridge);
+    Ok(Cholesky::new(&sums.gram).solve(sums.scores.row(0)))
 }

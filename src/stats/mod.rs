@@ -5,6 +5,7 @@ mod design;
 mod distribution;
 mod glm;
 mod newton;
+mod over_seeds;
 mod summary;
 mod sums;
 mod symmetric;
@@ -14,10 +15,10 @@ mod tests;
 pub use definite::Definite;
 pub use design::{Design, design};
 pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
-pub use glm::{Family, Glm, GlmOptions};
+pub use glm::{Family, Glm};
+pub use over_seeds::OverSeeds;
 pub use summary::{
     clustered_standard_error, correlation, effective_sample_size, mean, quantile, quantile_of_sorted, variance,
-    weighted_mean,
 };
 pub use sums::cross_products;
 pub use symmetric::{Cholesky, dot, symmetric_eigen};

@@ -17,13 +17,12 @@ const FAST: f64 = 0.1;
 
 /// The coefficients of the centred terms, intercept first.
 pub(super) fn logistic(terms: &Centred, y: &[f64], options: GlmOptions) -> Result<Vec<f64>> {
+    if let Some(y) = terms.rows.iter().map(|&row| y[row as usize]).find(|y| !(0.0..=1.0).contains(y)) {
+        return Err(Error::Failed(format!("a logistic regression was given the target {y}, outside 0 to 1")));
+    }
     let problem = Problem { terms, y, options };
-    let start = match options.start {
-        Some(glm) => [&[glm.intercept + dot(&glm.slopes, &terms.centre)], &glm.slopes[..]].concat(),
-        None => problem.first_guess()?,
-    };
     // In squared standard errors. An unpenalised fit is reported, and a penalised one only predicts.
-    problem.minimise(start, if options.ridge == 0.0 { 1e-11 } else { 1e-3 })
+    problem.minimise(problem.first_guess()?, if options.ridge == 0.0 { 1e-11 } else { 1e-3 })
 }
 
 struct Problem<'a> {
@@ -45,9 +44,7 @@ impl Problem<'_> {
         let mut guess = vec![0.0; self.terms.width()];
         let rows = self.terms.rows.iter();
         let rate = rows.map(|&row| self.options.weight(row) * self.y[row as usize]).sum::<f64>() / self.total_weight();
-        if self.options.offset.is_none() {
-            guess[0] = logit(rate.clamp(1e-12, 1.0 - 1e-12));
-        }
+        guess[0] = logit(rate.clamp(1e-12, 1.0 - 1e-12));
         // The sample needs enough rows of the rarer class for each term.
         let rarer = self.terms.rows.len() as f64 * rate.min(1.0 - rate);
         let stride = (rarer / (20 * self.terms.width()).max(500) as f64) as usize;
@@ -66,7 +63,7 @@ impl Problem<'_> {
             let mut loss = 0.0;
             for (i, &row) in block.rows.iter().enumerate() {
                 let (weight, y) = (self.options.weight(row), self.y[row as usize]);
-                let linear = block.linear[i] + self.options.offset(row);
+                let linear = block.linear[i];
                 let odds = (-linear.abs()).exp();
                 let larger = 1.0 / (1.0 + odds);
                 let smaller = odds * larger;

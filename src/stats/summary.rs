@@ -5,12 +5,6 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// The weighted mean. A value with weight 0 may be NaN.
-pub fn weighted_mean(values: &[f64], weights: &[f64]) -> f64 {
-    let used = values.iter().zip(weights).filter(|&(_, &weight)| weight != 0.0);
-    used.map(|(value, weight)| value * weight).sum::<f64>() / weights.iter().sum::<f64>()
-}
-
 /// The sample variance, with divisor n - 1; 0 for fewer than two values.
 pub fn variance(values: &[f64]) -> f64 {
     if values.len() < 2 {

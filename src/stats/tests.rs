@@ -97,22 +97,10 @@ fn separation_gives_finite_coefficients_and_the_right_side() {
 }
 
 #[test]
-fn an_offset_shifts_a_slope_and_a_poor_start_does_not_matter() {
-    let (x, y) = sample(900, 3);
-    let offset: Vec<f64> = x.column(0).map(|x| 1.5 * x).collect();
-    let start = Glm { family: Family::Logistic, intercept: 9.0, slopes: vec![-5.0, 4.0, 0.0], ridge: 0.0 };
-    for family in [Family::Linear, Family::Logistic] {
-        let plain = Glm::fit(family, &x, &y, None, 0.0).unwrap();
-        let options = GlmOptions { offset: Some(&offset), start: Some(&start), ..GlmOptions::default() };
-        close(Glm::fit_with(family, &x, &y, options).unwrap().slopes[0], plain.slopes[0] - 1.5, 1e-6);
-    }
-}
-
-#[test]
 fn a_ridge_shrinks_each_target_by_the_closed_form() {
     let x = Matrix::from_values(4, 1, vec![-1.0, -1.0, 1.0, 1.0]);
-    let options = GlmOptions { ridge: 4.0, ..GlmOptions::default() };
-    let fits = Glm::fit_linear(&x, &[&[0.0, 0.0, 4.0, 4.0], &[7.0, 7.0, 1.0, 1.0]], options).unwrap();
+    let fits =
+        [[0.0, 0.0, 4.0, 4.0], [7.0, 7.0, 1.0, 1.0]].map(|y| Glm::fit(Family::Linear, &x, &y, None, 4.0).unwrap());
     close(fits[0].slopes[0], 1.0, 1e-12);
     close(fits[1].slopes[0], -1.5, 1e-12);
     close(fits[1].intercept, 4.0, 1e-12);

@@ -5,13 +5,13 @@ use std::path::Path;
 use super::fit::factor_scope;
 use crate::error::{Error, Result, require};
 use crate::factor::checks::{self, CheckUnits};
-use crate::factor::{Ablation, FactorModel, Variant, VariantResult};
+use crate::factor::{Ablation, AblationVariant, FactorModel, VariantResult};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::panel::{Encoder, Panel};
 use crate::progress::{Progress, Silent};
 use crate::report::ablation_page;
-use crate::simulate::{Cohort, SimulateSettings, simulate};
+use crate::simulate::{SimulateSettings, Simulator, simulate};
 
 /// Runs the ablation for `seeds` seeds from that of the settings on, and writes `ablation.json` and `report.html`.
 /// Without a panel file, each seed gets its own draw of the paper's simulation.
@@ -27,13 +27,13 @@ pub fn ablation(
     require(settings.factor.substitutes > 0, "factor.substitutes", 0, "1 or more for an ablation")?;
     let given = panel.map(|path| Panel::read(path, &settings.roles)).transpose()?;
     let seeds: Vec<u64> = (0..seeds as u64).map(|index| settings.seed.wrapping_add(index)).collect();
-    let mut runs = Variant::ALL.map(|variant| (variant, Vec::new()));
+    let mut runs = AblationVariant::ALL.map(|variant| (variant, Vec::new()));
     progress.start("ablation", (seeds.len() * runs.len()) as u64);
     for &seed in &seeds {
         let simulation = SimulateSettings { seed, counterfactual_patients: 0, ..SimulateSettings::default() };
         let panel = match &given {
             Some(panel) => panel,
-            None => &simulate(Cohort::Autoregressive, &simulation)?.panel,
+            None => &simulate(Simulator::Autoregressive, &simulation)?.panel,
         };
         let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel, &Silent)?;
         if let (false, Some(reason)) = factor_scope(&data, settings.factor.substitutes) {
@@ -53,7 +53,7 @@ pub fn ablation(
         }
     }
     let variants = runs.iter().map(|(variant, runs)| VariantResult::new(*variant, runs)).collect();
-    let ablation = Ablation { seeds, settings: Variant::Lstm.of(&settings.factor), variants };
+    let ablation = Ablation { seeds, settings: AblationVariant::Lstm.of(&settings.factor), variants };
     output.write_json("ablation.json", &ablation)?;
     output.write("report.html", ablation_page(&ablation))?;
     output.commit()?;

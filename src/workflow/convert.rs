@@ -8,7 +8,7 @@ use crate::io::Output;
 use crate::progress::Progress;
 
 /// Converts the raw tables at `source` and writes the panel.
-pub fn convert(
+pub fn convert_files(
     format: Format,
     source: &Path,
     settings: &ConvertSettings,

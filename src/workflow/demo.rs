@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::fit::write_model;
 use super::simulate::write_simulation;
 use super::{effect, fit};
 use crate::effect::sensitivity::SensitivitySettings;
@@ -12,8 +13,8 @@ use crate::io::{Output, Table};
 use crate::model::{FitSettings, PredictSettings};
 use crate::progress::Progress;
 use crate::propensity::Adjustment;
-use crate::report::{Comparison, ComparisonRow, demo_page, fit_page};
-use crate::simulate::{Cohort, SimulateSettings, Truth, simulate};
+use crate::report::{Comparison, ComparisonRow, demo_page};
+use crate::simulate::{SimulateSettings, Simulator, Truth, simulate};
 
 const PATIENTS: usize = 4000;
 const HORIZON: usize = 3;
@@ -45,14 +46,13 @@ pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> 
         counterfactual_patients: 20,
         ..Default::default()
     };
-    let simulation = simulate(Cohort::Icu, &settings)?;
+    let simulation = simulate(Simulator::Icu, &settings)?;
     write_simulation(&simulation, &output)?;
     let panel = &simulation.panel;
 
     let model = fit(panel, &FitSettings { seed, horizon: HORIZON, ..Default::default() }, progress)?;
     let model_folder = output.subfolder("model")?;
-    model.write(&model_folder)?;
-    model_folder.write("report.html", fit_page(&model, &panel.summary(), None))?;
+    write_model(&model, panel, &model_folder)?;
     model_folder.commit()?;
 
     let plans = Table::new("plans.parquet", simulation.plans.clone());

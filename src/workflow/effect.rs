@@ -28,7 +28,7 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
 }
 
 /// Adds `effects.json`, `report.html` and any `weights.parquet` to a folder, which the caller commits.
-pub fn write_effects(analysis: &Analysis, folder: &Output) -> Result<()> {
+fn write_effects(analysis: &Analysis, folder: &Output) -> Result<()> {
     folder.write_json("effects.json", &analysis.effects)?;
     folder.write("report.html", effect_page(&analysis.effects))?;
     analysis.weights.iter().try_for_each(|weights| folder.write_table("weights.parquet", weights))

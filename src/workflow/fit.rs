@@ -2,18 +2,34 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
 use crate::error::Result;
 use crate::factor::FactorModel;
-use crate::factor::checks::{self, CheckUnits, Roster};
+use crate::factor::checks::{self, CheckUnits, Checks, Roster};
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
 use crate::outcome::{Estimator, Fitting, Frame, Targets};
-use crate::panel::{Cohort, Encoded, Encoder, Panel, Split};
+use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::{Progress, Silent};
 use crate::propensity::Decisions;
 use crate::report::fit_page;
+
+/// What `fit` found.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct FitSummary {
+    /// Where the report is.
+    pub report: String,
+    /// The panel's columns that have no role.
+    pub unused_columns: Vec<String>,
+    /// As in `checks.json`.
+    pub checks: Checks,
+    /// As in `metrics.json`.
+    pub metrics: Metrics,
+}
 
 /// Fits a panel file and writes the model folder, with its report. With `trials`, it tunes the settings first.
 pub fn fit_file(
@@ -22,17 +38,25 @@ pub fn fit_file(
     trials: Option<usize>,
     output: Output,
     progress: &dyn Progress,
-) -> Result<Model> {
+) -> Result<FitSummary> {
     settings.check()?;
     let panel = Panel::read(panel, &settings.roles)?;
     let tuning = trials.map(|trials| tune(&panel, settings, trials, progress)).transpose()?;
     let model = fit(&panel, tuning.as_ref().map_or(settings, |Tuning { settings, .. }| settings), progress)?;
     tuning.iter().try_for_each(|tuning| tuning.write(&output))?;
-    model.write(&output)?;
-    let graph = model.screen.as_ref().map(|screen| crate::report::screen::section(screen, &model.metrics.pruned));
-    output.write("report.html", fit_page(&model, &panel.summary(), graph))?;
+    let unused_columns = write_model(&model, &panel, &output)?.unused_columns;
+    let report = output.path().join("report.html").display().to_string();
     output.commit()?;
-    Ok(model)
+    Ok(FitSummary { report, unused_columns, checks: model.checks, metrics: model.metrics })
+}
+
+/// Writes a model and its report into a folder, and returns the summary of the panel that the report shows.
+pub(super) fn write_model(model: &Model, panel: &Panel, folder: &Output) -> Result<Summary> {
+    let graph = model.screen.as_ref().map(|screen| crate::report::screen::section(screen, &model.metrics.pruned));
+    let summary = panel.summary();
+    model.write(folder)?;
+    folder.write("report.html", fit_page(model, &summary, graph))?;
+    Ok(summary)
 }
 
 /// Screens the panel, fits the factor model, checks it, and fits the outcome models with and without its substitutes.

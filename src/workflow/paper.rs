@@ -12,8 +12,8 @@ use crate::outcome::Estimator;
 use crate::panel::{Panel, PanelMetadata};
 use crate::progress::{Progress, Silent};
 use crate::propensity::Adjustment;
-use crate::simulate::{Cohort, SimulateSettings, Simulation, simulate};
-use crate::stats::{mean, variance};
+use crate::simulate::{SimulateSettings, Simulation, Simulator, simulate};
+use crate::stats::{OverSeeds, mean};
 
 /// Further patients, never fitted on, whose true effects are compared with the forecast ones.
 const SCORED_PATIENTS: usize = 500;
@@ -41,7 +41,7 @@ impl Default for PaperSettings {
 /// What an outcome model is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Variant {
+pub enum PaperVariant {
     /// The covariates alone.
     Confounded,
     /// The covariates and one substitute.
@@ -54,7 +54,7 @@ pub enum Variant {
     Oracle,
 }
 
-impl Variant {
+impl PaperVariant {
     /// Its name for people.
     pub fn title(self) -> &'static str {
         match self {
@@ -84,33 +84,15 @@ pub struct PaperResult {
     /// The kind of outcome model.
     pub estimator: Estimator,
     /// What it was given.
-    pub variant: Variant,
+    pub variant: PaperVariant,
     /// The paper's measure: the root mean squared error of next outcomes under the treatments really given.
     pub outcome_rmse: OverSeeds,
     /// The root mean squared error of each patient's next-step effect of each treatment, against none.
     pub effect_rmse: OverSeeds,
 }
 
-/// A figure over the seeds.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct OverSeeds {
-    /// The mean.
-    pub mean: f64,
-    /// The standard deviation; 0 with one seed.
-    pub deviation: f64,
-    /// By seed.
-    pub values: Vec<f64>,
-}
-
-impl FromIterator<f64> for OverSeeds {
-    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
-        let values: Vec<f64> = values.into_iter().collect();
-        Self { mean: mean(&values), deviation: variance(&values).sqrt(), values }
-    }
-}
-
 /// One model's outcome error and effect error on one cohort.
-type Score = ((Estimator, Variant), [f64; 2]);
+type Score = ((Estimator, PaperVariant), [f64; 2]);
 
 /// Simulates, fits and scores every variant, and writes `experiment.json`.
 pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn Progress) -> Result<PaperExperiment> {
@@ -129,13 +111,18 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
         cohort
     };
     settings.gammas.iter().try_for_each(|&gamma| cohort(gamma, 0).check())?;
-    let fitted = [Variant::OneSubstitute, Variant::FiveSubstitutes, Variant::CovariateWithheld, Variant::Oracle];
+    let fitted = [
+        PaperVariant::OneSubstitute,
+        PaperVariant::FiveSubstitutes,
+        PaperVariant::CovariateWithheld,
+        PaperVariant::Oracle,
+    ];
     progress.start("fits", (settings.gammas.len() * fitted.len()) as u64 * settings.seeds);
     let mut results = Vec::new();
     for &gamma in &settings.gammas {
         let mut scores = Vec::new();
         for seed in 0..settings.seeds {
-            let simulation = simulate(Cohort::Autoregressive, &cohort(gamma, seed))?;
+            let simulation = simulate(Simulator::Autoregressive, &cohort(gamma, seed))?;
             for variant in fitted {
                 scores.extend(score_variant(
                     &simulation,
@@ -148,8 +135,8 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
         scores.sort_by_key(|(model, _)| *model);
         results.extend(scores.chunk_by(|a, b| a.0 == b.0).map(|by_seed| {
             let (estimator, variant) = by_seed[0].0;
-            let [outcome_rmse, effect_rmse] =
-                [0, 1].map(|measure| by_seed.iter().map(|(_, errors)| errors[measure]).collect());
+            let [outcome_rmse, effect_rmse] = [0, 1]
+                .map(|measure| OverSeeds::of(by_seed.iter().map(|(_, errors)| errors[measure])).unwrap_or_default());
             PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse }
         }));
     }
@@ -160,17 +147,17 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
 }
 
 /// The fit with one substitute also gives the confounded models, which are the same but for the substitute.
-fn score_variant(simulation: &Simulation, variant: Variant, mut settings: FitSettings) -> Result<Vec<Score>> {
+fn score_variant(simulation: &Simulation, variant: PaperVariant, mut settings: FitSettings) -> Result<Vec<Score>> {
     let mut metadata: PanelMetadata = simulation.panel.metadata.clone();
     settings.factor.substitutes = 1;
     match variant {
-        Variant::FiveSubstitutes => settings.factor.substitutes = 5,
-        Variant::CovariateWithheld => metadata.roles.covariates.retain(|name| name != "x1"),
-        Variant::Oracle => {
+        PaperVariant::FiveSubstitutes => settings.factor.substitutes = 5,
+        PaperVariant::CovariateWithheld => metadata.roles.covariates.retain(|name| name != "x1"),
+        PaperVariant::Oracle => {
             settings.factor.substitutes = 0;
             metadata.roles.covariates.push("z".into());
         }
-        Variant::Confounded | Variant::OneSubstitute => {}
+        PaperVariant::Confounded | PaperVariant::OneSubstitute => {}
     }
     let (table, scored_rows) = (&simulation.panel.table, simulation.panel.units.starts[SCORED_PATIENTS]);
     let model = fit(
@@ -182,8 +169,8 @@ fn score_variant(simulation: &Simulation, variant: Variant, mut settings: FitSet
     let mut scores = Vec::new();
     for error in &model.metrics.errors {
         let variant = match (variant, error.adjustment) {
-            (Variant::OneSubstitute, Adjustment::Observed) => Variant::Confounded,
-            (Variant::Oracle, _) | (_, Adjustment::Substitute) => variant,
+            (PaperVariant::OneSubstitute, Adjustment::Observed) => PaperVariant::Confounded,
+            (PaperVariant::Oracle, _) | (_, Adjustment::Substitute) => variant,
             _ => continue,
         };
         let asked = PredictSettings {

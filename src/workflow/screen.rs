@@ -14,7 +14,7 @@ use crate::panel::{Panel, Roles};
 use crate::progress::Progress;
 use crate::propensity::Lag;
 use crate::report;
-use crate::screen::{self, Screen, ScreenSettings, Truth};
+use crate::screen::{self, Screen, ScreenSettings, TrueGraph};
 
 /// The settings of `screen`, as in its config file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub fn screen_file(
         return Err(Error::Usage(format!("{}: {problem}", table.source)));
     }
     let panel = if run.series { as_one_unit(table, &run.roles)? } else { Panel::for_screen(table, &run.roles)? };
-    let truth = truth.map(|path| Truth::new(&read_table(path)?, &panel)).transpose()?;
+    let truth = truth.map(|path| TrueGraph::new(&read_table(path)?, &panel)).transpose()?;
     let units: Vec<u32> = (0..panel.units().count() as u32).collect();
     let mut screen = screen::panel(&panel, &units, &run.screen, run.seed, progress)?;
     if screen.nodes.iter().all(|node| node.skipped.is_some()) {

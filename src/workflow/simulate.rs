@@ -2,10 +2,10 @@
 
 use crate::error::Result;
 use crate::io::Output;
-use crate::simulate::{Cohort, SimulateSettings, Simulation, Truth};
+use crate::simulate::{SimulateSettings, Simulation, Simulator, Truth};
 
 /// Simulates a cohort into a folder: `panel.parquet`, `plans.parquet`, `truth.parquet` and `truth.json`.
-pub fn simulate(cohort: Cohort, settings: &SimulateSettings, output: Output) -> Result<Truth> {
+pub fn simulate_files(cohort: Simulator, settings: &SimulateSettings, output: Output) -> Result<Truth> {
     let simulation = crate::simulate::simulate(cohort, settings)?;
     write_simulation(&simulation, &output)?;
     output.commit()?;

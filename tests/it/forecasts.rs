@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use deconf::io::{Table, labels};
+use deconf::Table;
+use deconf::internal::labels;
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -80,14 +81,14 @@ fn a_model_depends_on_neither_the_thread_count_nor_its_storage() {
         assert_eq!(scratch.read(&format!("again/{file}")), scratch.read(&format!("model/{file}")), "{file}");
     }
 
-    let stored = deconf::model::Model::load(&scratch.path("model")).unwrap();
+    let stored = deconf::Model::load(&scratch.path("model")).unwrap();
     let panel = stored.read_panel(&scratch.path("cohort/panel.parquet")).unwrap();
-    let settings = deconf::model::FitSettings { horizon: 3, ..Default::default() };
-    let settings = deconf::io::read_config(&scratch.path("quick.toml"), settings).unwrap();
-    let fresh = deconf::workflow::fit(&panel, &settings, &deconf::progress::Silent).unwrap();
-    let asked = deconf::model::PredictSettings { all: true, horizon: Some(3), ..Default::default() };
+    let settings = deconf::FitSettings { horizon: 3, ..Default::default() };
+    let settings = deconf::read_config(&scratch.path("quick.toml"), settings).unwrap();
+    let fresh = deconf::fit(&panel, &settings, &deconf::Silent).unwrap();
+    let asked = deconf::PredictSettings { all: true, horizon: Some(3), ..Default::default() };
     let [from_stored, from_fresh] =
-        [stored, fresh].map(|model| model.predict(&panel, &asked, None, &deconf::progress::Silent).unwrap().0);
+        [stored, fresh].map(|model| model.predict(&panel, &asked, None, &deconf::Silent).unwrap().0);
     assert_eq!(from_stored, from_fresh);
 }
 
@@ -193,7 +194,7 @@ fn the_substitute_tracks_a_constant_hidden_confounder() {
     scratch.ok("fit cohort/panel.parquet -o model --horizon 1 --estimators msm --no-outcome-history");
     scratch.ok("augment model cohort/panel.parquet -o augmented.parquet");
     let table = scratch.read_table("augmented.parquet");
-    let correlation = deconf::stats::correlation(&table.numbers("z1").unwrap(), &table.numbers("u").unwrap());
+    let correlation = deconf::internal::correlation(&table.numbers("z1").unwrap(), &table.numbers("u").unwrap());
     assert!(correlation.abs() > 0.8, "{correlation}");
     let weights = table.numbers("weight").unwrap();
     assert!((weights.iter().sum::<f64>() / weights.len() as f64 - 1.0).abs() < 0.1);
@@ -294,7 +295,7 @@ fn a_unit_lost_within_a_step_is_weighted_for_in_that_steps_risk() {
 fn the_msms_weights_guard_its_coefficient_against_a_curved_outcome() {
     let (scratch, _) = untreated_means("--outcomes y", "y", 1, |noise| {
         let x = 1.0 + noise();
-        let treated = (1.0 + noise()) / 2.0 < deconf::stats::sigmoid(2.0 * x - 3.5);
+        let treated = (1.0 + noise()) / 2.0 < deconf::internal::sigmoid(2.0 * x - 3.5);
         vec![format!("{x},{},{},0", u8::from(treated), 4.0 * x * x + 0.3 * noise())]
     });
     let coefficient = &scratch.read_json("model/metrics.json")["coefficients"][0];

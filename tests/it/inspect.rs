@@ -1,7 +1,6 @@
 //! `deconf inspect`: roles, validation and the summary.
 
-use deconf::io::Output;
-use deconf::panel::{OutcomeTiming, Panel, PanelMetadata, Roles};
+use deconf::{OutcomeTiming, Output, Panel, PanelMetadata, Roles};
 use serde_json::json;
 
 use crate::support::{Scratch, WARD_ROLES, assert_mentions, outside_data, ward_csv};

@@ -35,17 +35,25 @@ fn add_command(page: &mut String, scratch: &Scratch, command: &str) {
 /// Adds a row for each key of a table. A kind of table that is in `seen` is referred to instead of repeated.
 fn add_keys(page: &mut String, root: &Value, table: &Value, prefix: &str, seen: &mut Vec<(Value, String)>) {
     for (key, property) in table["properties"].as_object().into_iter().flatten() {
-        let (path, mut meaning) = (format!("{prefix}{key}"), property["description"].as_str().unwrap_or("").replace('\n', " "));
-        let reference = [property, &property["anyOf"][0], &property["items"]].into_iter().find_map(|part| part["$ref"].as_str());
+        let (path, mut meaning) =
+            (format!("{prefix}{key}"), property["description"].as_str().unwrap_or("").replace('\n', " "));
+        let reference =
+            [property, &property["anyOf"][0], &property["items"]].into_iter().find_map(|part| part["$ref"].as_str());
         let kind = reference.and_then(|reference| root.pointer(&reference[1..])).unwrap_or(&Value::Null);
-        let mut choices = kind["oneOf"].as_array().into_iter().flatten().filter_map(|choice| choice["const"].as_str()).peekable();
+        let mut choices =
+            kind["oneOf"].as_array().into_iter().flatten().filter_map(|choice| choice["const"].as_str()).peekable();
         if choices.peek().is_some() {
             write!(meaning, " Values: {}.", choices.map(|choice| format!("`{choice}`")).join(", ")).unwrap();
         }
         let earlier = seen.iter().find(|(other, _)| other == kind).map(|(_, path)| path.clone());
         meaning.extend(earlier.iter().map(|earlier| format!(" Its keys are those of `{earlier}`.")));
         let default = Some(&property["default"]).filter(|default| !default.is_null() && !default.is_object());
-        let shown = |default: &Value| default.as_f64().filter(|_| default.is_f64()).map_or(default.to_string(), |number| (number as f32).to_string());
+        let shown = |default: &Value| {
+            default
+                .as_f64()
+                .filter(|_| default.is_f64())
+                .map_or(default.to_string(), |number| (number as f32).to_string())
+        };
         let default = default.map_or(String::new(), |default| format!("`{}`", shown(default)));
         writeln!(page, "| `{path}` | {default} | {} |", meaning.replace('|', "\\|")).unwrap();
         if earlier.is_none() && kind["properties"].is_object() {
@@ -62,7 +70,12 @@ fn the_reference_matches_the_program() {
     page.push_str("\n## Settings\n");
     for (name, schema) in formats() {
         if let Some(command) = name.strip_suffix("-config") {
-            writeln!(page, "\n### Settings of `{}`\n\n| key | default | meaning |\n|---|---|---|", command.replace('-', " ")).unwrap();
+            writeln!(
+                page,
+                "\n### Settings of `{}`\n\n| key | default | meaning |\n|---|---|---|",
+                command.replace('-', " ")
+            )
+            .unwrap();
             let mut seen = Vec::new();
             if command != "fit" {
                 seen.extend(schema.pointer("/$defs/FitSettings").map(|fit| (fit.clone(), "deconf fit".into())));

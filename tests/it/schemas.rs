@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use deconf::io::{Table, numbers};
+use deconf::Table;
+use deconf::internal::numbers;
 use regex::Regex;
 use schemars::consts::meta_schemas::DRAFT2020_12;
 use schemars::generate::SchemaSettings;
@@ -16,32 +17,33 @@ use crate::support::Scratch;
 /// Every format, by the name of its file. A table's schema is that of one row.
 pub fn formats() -> BTreeMap<&'static str, Schema> {
     BTreeMap::from([
-        ("ablation", written::<deconf::factor::Ablation>()),
+        ("ablation", written::<deconf::Ablation>()),
         ("augment", augmented_row()),
-        ("augment-summary", written::<deconf::workflow::AugmentSummary>()),
-        ("checks", written::<deconf::factor::checks::Checks>()),
-        ("demo", written::<deconf::workflow::Demo>()),
-        ("conversion", written::<deconf::convert::Conversion>()),
-        ("convert-config", read::<deconf::convert::ConvertSettings>()),
-        ("effect-config", read::<deconf::effect::EffectSettings>()),
-        ("effects", written::<deconf::effect::Effects>()),
-        ("fit-config", read::<deconf::model::FitSettings>()),
-        ("inspect", written::<deconf::panel::Summary>()),
-        ("manifest", written::<deconf::model::Manifest>()),
-        ("metrics", written::<deconf::model::Metrics>()),
-        ("panel-metadata", read::<deconf::panel::PanelMetadata>()),
-        ("experiment-paper", written::<deconf::workflow::PaperExperiment>()),
-        ("experiment-paper-config", read::<deconf::workflow::PaperSettings>()),
-        ("predict-config", read::<deconf::model::PredictSettings>()),
+        ("augment-summary", written::<deconf::AugmentSummary>()),
+        ("checks", written::<deconf::Checks>()),
+        ("demo", written::<deconf::Demo>()),
+        ("conversion", written::<deconf::Conversion>()),
+        ("convert-config", read::<deconf::ConvertSettings>()),
+        ("effect-config", read::<deconf::EffectSettings>()),
+        ("effects", written::<deconf::Effects>()),
+        ("fit", written::<deconf::FitSummary>()),
+        ("fit-config", read::<deconf::FitSettings>()),
+        ("inspect", written::<deconf::Summary>()),
+        ("manifest", written::<deconf::Manifest>()),
+        ("metrics", written::<deconf::Metrics>()),
+        ("panel-metadata", read::<deconf::PanelMetadata>()),
+        ("experiment-paper", written::<deconf::PaperExperiment>()),
+        ("experiment-paper-config", read::<deconf::PaperSettings>()),
+        ("predict-config", read::<deconf::PredictSettings>()),
         ("plans", plans_row()),
-        ("predict-summary", written::<deconf::model::PredictSummary>()),
-        ("predictions", written::<deconf::model::PredictionRow>()),
-        ("screen", written::<deconf::screen::Screen>()),
-        ("screen-config", read::<deconf::workflow::ScreenRun>()),
-        ("simulate-config", read::<deconf::simulate::SimulateSettings>()),
-        ("truth", written::<deconf::simulate::Truth>()),
+        ("predict-summary", written::<deconf::PredictSummary>()),
+        ("predictions", written::<deconf::PredictionRow>()),
+        ("screen", written::<deconf::Screen>()),
+        ("screen-config", read::<deconf::ScreenRun>()),
+        ("simulate-config", read::<deconf::SimulateSettings>()),
+        ("truth", written::<deconf::Truth>()),
         ("truth-table", truth_row()),
-        ("tuning", written::<deconf::workflow::Tuning>()),
+        ("tuning", written::<deconf::Tuning>()),
         ("weights", weights_row()),
     ])
 }

@@ -1,5 +1,4 @@
-use deconf::seed::stream;
-use deconf::stats::sigmoid;
+use deconf::internal::{sigmoid, stream};
 use rand::RngExt;
 use serde_json::Value;
 

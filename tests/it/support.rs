@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use deconf::io::{Table, read_table};
+use deconf::{Table, read_table};
 use serde_json::Value;
 
 /// A folder that is removed when the test ends. Commands run in it, so file names can be relative.
@@ -108,7 +108,7 @@ pub const WARD_ROLES: &str = "--id stay --group patient --time time --treatments
 /// A small made-up panel as a clean CSV file: 80 stays of 6 steps, two to a patient, with gaps in `lactate`.
 pub fn ward_csv() -> String {
     use rand::RngExt;
-    let mut rng = deconf::seed::stream(1, 0);
+    let mut rng = deconf::internal::stream(1, 0);
     let mut text = String::from("patient,stay,time,sex,heart_rate,lactate,pressure,drug,fluid\n");
     for (stay, time) in (100..180).flat_map(|stay| (0..6).map(move |time| (stay, time))) {
         let (patient, sex) = (stay / 2, ["F", "M"][stay / 2 % 2]);

@@ -13,7 +13,8 @@ mod verdict;
 mod wording;
 
 pub use result::{
-    CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, Step, TreatmentCheck, Verdict,
+    CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck, TreatmentCheck,
+    Verdict,
 };
 pub use roster::Roster;
 use schemars::JsonSchema;

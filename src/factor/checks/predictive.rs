@@ -5,13 +5,13 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::sample::Sample;
-use super::{CheckSettings, Predictive, Step};
+use super::{CheckSettings, Predictive, StepCheck};
 use crate::factor::Inference;
 use crate::seed;
 use crate::stats::{Z_95, mean, two_sided_p, variance};
 
 pub(super) struct Replicated {
-    pub steps: Vec<Step>,
+    pub steps: Vec<StepCheck>,
     pub overall: Option<Predictive>,
     pub by_treatment: Vec<Option<Predictive>>,
 }
@@ -47,7 +47,7 @@ pub(super) fn check(sample: &Sample, inference: &Inference, settings: &CheckSett
         .map(|(step, rows)| replicate(sample, inference, rows, settings.replicas, seed::stream(seed, *step as u64)))
         .collect();
     let treatments = sample.treatments();
-    let steps = by_step.iter().zip(&statistics).map(|((time, rows), statistics)| Step {
+    let steps = by_step.iter().zip(&statistics).map(|((time, rows), statistics)| StepCheck {
         time: *time,
         patients: rows.iter().map(|&row| sample.patients[row]).dedup().count(),
         p_value: statistics[treatments].p_values[0],

@@ -133,7 +133,7 @@ impl Gain {
 
 /// The predictive check at one step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
+pub struct StepCheck {
     /// Steps since the unit's first row.
     pub time: usize,
     /// Held-out patients with a row at this step.
@@ -259,7 +259,7 @@ pub struct Checks {
     /// The held-out patients that there were to sample from.
     pub available_patients: usize,
     /// The predictive check at each step with enough patients.
-    pub steps: Vec<Step>,
+    pub steps: Vec<StepCheck>,
     /// The predictive check over those steps. Null if there are none.
     pub predictive: Option<Predictive>,
     /// Dependence between treatments.

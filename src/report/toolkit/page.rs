@@ -54,7 +54,7 @@ impl Tone {
 #[derive(Debug, Clone)]
 pub struct Table {
     header: Vec<String>,
-    rows: Vec<(Vec<String>, bool)>,
+    rows: Vec<Vec<String>>,
 }
 
 impl Table {
@@ -65,20 +65,14 @@ impl Table {
 
     /// Adds a row.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.rows.push((cells.into_iter().map(Into::into).collect(), false));
-        self
-    }
-
-    /// Adds a row that stands out, such as the primary estimate.
-    pub fn strong_row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.rows.push((cells.into_iter().map(Into::into).collect(), true));
+        self.rows.push(cells.into_iter().map(Into::into).collect());
         self
     }
 
     /// The class of each column's cells.
     fn classes(&self) -> Vec<&'static str> {
         let is_number = |cell: &String| cell.chars().next().is_none_or(|first| "0123456789+-–<>∞(".contains(first));
-        let holds_numbers = |column| self.rows.iter().filter_map(|(cells, _)| cells.get(column)).all(is_number);
+        let holds_numbers = |column| self.rows.iter().filter_map(|cells| cells.get(column)).all(is_number);
         (0..self.header.len())
             .map(|column| if column > 0 && holds_numbers(column) { "number" } else { "text" })
             .collect()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use deconf::io::{Table, read_table};
+use deconf::{Table, read_table};
 use itertools::{Itertools, izip};
 
 use super::hospital::Converted;

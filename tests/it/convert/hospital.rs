@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use deconf::io::Table;
+use deconf::Table;
 use itertools::Itertools;
 use serde_json::Value;
 

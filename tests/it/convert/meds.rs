@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float32Array, Int64Array, LargeStringArray, RecordBatch, TimestampMicrosecondArray};
-use deconf::io::Output;
+use deconf::Output;
 
 use super::hospital::{Converted, NONE, seconds};
 use crate::support::Scratch;

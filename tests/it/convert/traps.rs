@@ -256,7 +256,7 @@ fn parquet_tables_and_any_row_order_give_the_same_panel() {
     let scratch = Hospital::iv().with("chartevents", &rows).write();
     for (table, parquet) in [("chartevents", "chartevents/part-0.parquet"), ("icustays", "icustays.parquet")] {
         let text = format!("raw/icu/{table}.csv.gz");
-        let output = deconf::io::Output::file(&scratch.path("raw/icu").join(parquet), false).unwrap();
+        let output = deconf::Output::file(&scratch.path("raw/icu").join(parquet), false).unwrap();
         output.save_table(&scratch.read_table(&text).batch).unwrap();
         std::fs::remove_file(scratch.path(text)).unwrap();
     }
