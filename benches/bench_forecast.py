@@ -36,7 +36,7 @@ def error_by_width(forecasts: pd.DataFrame) -> str:
     rows = forecasts[forecasts["step"] == 1]
     fifths = pd.qcut((rows["upper"] - rows["lower"]).rank(method="first"), 5, labels=False)
     errors = ((rows["estimate"] - rows["truth"]) ** 2).groupby(fifths).mean() ** 0.5
-    return f"{errors.iloc[-1] / errors.iloc[0]:,.1f}"
+    return f"{errors.iloc[-1] / errors.iloc[0]:.2g}"
 
 
 def under_random_plans(scratch: Path, name: str, outcome: str, treatments: list[str], *options: object) -> list[str]:

@@ -89,22 +89,17 @@ impl Layers {
         spans: &mut dyn Iterator<Item = Span>,
         dropout: Dropout,
     ) {
-        let inputs = |Slot { row, .. }, out: &mut [f32]| {
+        // A sequence that starts late starts like any other, with no surprise.
+        let surprises =
+            |Slot { row, step, .. }| frame.surprises.row(if step == 0 { row - frame.steps[row] as usize } else { row });
+        let inputs = |slot @ Slot { row, .. }: Slot, out: &mut [f32]| {
             let substitute = if self.additive_substitutes { &[] } else { history.substitute(row) };
-            concatenate(
-                out,
-                &[history.inputs(row), frame.surprises.row(row), substitute, history.last_treatments(row)],
-            );
+            concatenate(out, &[history.inputs(row), surprises(slot), substitute, history.last_treatments(row)]);
         };
-        let extras = |Slot { row, .. }, out: &mut [f32]| {
+        let extras = |slot @ Slot { row, .. }: Slot, out: &mut [f32]| {
             concatenate(
                 out,
-                &[
-                    frame.data.treatments.row(row),
-                    history.inputs(row),
-                    frame.surprises.row(row),
-                    history.substitute(row),
-                ],
+                &[frame.data.treatments.row(row), history.inputs(row), surprises(slot), history.substitute(row)],
             );
         };
         self.encoder.load(pass, spans, &inputs, &extras);
@@ -163,6 +158,9 @@ struct WeightedLoss<'a> {
     dropout: f32,
     /// One origin in this many is decoded in a pass, so that the cost does not grow with the horizon.
     stride: usize,
+    /// If nobody is treated in a first row, nothing shows the network what treatment does with no history. Half of the
+    /// sequences then start at the second row, before which nothing was given either.
+    starts_late: bool,
 }
 
 impl WeightedLoss<'_> {
@@ -192,17 +190,15 @@ impl Objective for WeightedLoss<'_> {
         let (Layers { encoder, adapter, decoder, .. }, frame) = (self.layers, self.frame);
         let (mut gradient, mut rng) = backward.map(|Backward { gradient, rng }| (gradient, rng)).unzip();
         let phase = rng.as_mut().map_or(0, |rng| rng.random_range(0..self.stride));
+        let half = rng.as_mut().filter(|_| self.starts_late).map_or(0, |rng| rng.random_range(0..2));
+        let mut spans = units.iter().map(|&unit| {
+            let rows = frame.data.units.rows(unit as usize);
+            Span::from(rows.start + usize::from(self.starts_late && unit % 2 == half && rows.len() > 1)..rows.end)
+        });
         let mut loss = Loss::default();
 
         let dropout = Dropout::in_training(self.dropout, rng.as_deref_mut());
-        self.layers.encode(
-            parameters,
-            &mut scratch.encoder,
-            frame,
-            self.history,
-            &mut frame.data.spans(units),
-            dropout,
-        );
+        self.layers.encode(parameters, &mut scratch.encoder, frame, self.history, &mut spans, dropout);
         encoder.score(parameters, &mut scratch.encoder, gradient.as_deref_mut(), &mut |slot, outputs| {
             self.score(&mut loss, slot.row, 0, 1.0, outputs)
         });
@@ -279,8 +275,17 @@ impl Rmsn {
             }
         }
         let stride = (frame.targets.horizon - 1).max(1);
-        let objective =
-            WeightedLoss { layers: &layers, frame, history, examples, dropout: networks.outcome.dropout, stride };
+        let mut first_rows = frame.data.spans(training.items).map(|span| frame.data.treatments.row(span.first_row));
+        let starts_late = first_rows.all(|given| !given.contains(&1.0));
+        let objective = WeightedLoss {
+            layers: &layers,
+            frame,
+            history,
+            examples,
+            dropout: networks.outcome.dropout,
+            stride,
+            starts_late,
+        };
         let (parameters, curve) = train(&objective, layout, training)?;
         Ok(Self { layers, parameters, curve })
     }

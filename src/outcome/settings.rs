@@ -43,7 +43,7 @@ pub struct RmsnSettings {
     pub denominator: NetworkSettings,
     /// The encoder and the decoder.
     pub network: NetworkSettings,
-    /// Networks trained from different seeds and averaged. Left out, 2, or 4 for a small cohort.
+    /// Networks trained from different seeds and averaged. Left out, 2 to 4, by the cohort's size.
     pub members: Option<usize>,
     /// Where changes are relative, weighs each origin by its last value to this power: 0 minimises the relative
     /// error, and 2 the error in the outcome's units.
@@ -112,13 +112,15 @@ impl RmsnSettings {
         let propensity =
             |updates| Network { units: 16, head_units: 16, dropout, schedule: workload.schedule(updates, 2) };
         let units = if small { 16 } else { 32 };
+        // Small cohorts need the averaging, and large ones can afford it, since their updates are capped.
+        let members = if small { 4 } else { 2 + usize::from(workload.rows > 240_000) };
         let updates = (workload.rows / 40).clamp(600, 6_000);
         let outcome = Network { units, head_units: 2 * units, dropout, schedule: workload.schedule(updates, 8) };
         Networks {
             numerator: self.numerator.or(propensity(400), treatments),
             denominator: self.denominator.or(propensity(800), treatments + inputs),
             outcome: self.network.or(outcome, treatments + inputs),
-            members: self.members.unwrap_or(if small { 4 } else { 2 }),
+            members: self.members.unwrap_or(members),
             emphasis: self.emphasis,
             additive_substitutes: self.additive_substitutes,
         }
