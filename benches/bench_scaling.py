@@ -14,16 +14,19 @@ def simulate(scratch: Path, patients: int, steps: int, *options: object) -> Run:
 
 def commands(scratch: Path, patients: int, steps: int) -> dict[str, Run]:
     panel, model = scratch / "cohort" / "panel.parquet", scratch / "model"
-    file, folder = ("-o", scratch / "out.parquet", "--force"), ("-o", scratch / "out", "--force")
+
+    def out(name: str) -> tuple[object, ...]:
+        return ("-o", scratch / name, "--force")
+
     return {
         "simulate": simulate(scratch, patients, steps),
         "inspect": deconf("inspect", panel),
-        "screen": deconf("screen", panel, *folder),
+        "screen": deconf("screen", panel, *out("screen")),
         "fit": deconf("fit", panel, "-o", model, "--force"),
         "check": deconf("check", model, panel),
-        "augment": deconf("augment", model, panel, *file),
-        "predict": deconf("predict", model, panel, *file, *PLANS),
-        "effect": deconf("effect", model, panel, *folder, *PLANS, "--horizon", 3),
+        "augment": deconf("augment", model, panel, *out("augmented.parquet")),
+        "predict": deconf("predict", model, panel, *out("out.parquet"), *PLANS),
+        "effect": deconf("effect", model, panel, *out("out"), *PLANS, "--horizon", 3),
     }
 
 

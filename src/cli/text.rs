@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 /// Aligned columns under a ruled header, with no final line break. Columns of numbers are flush right.
 pub fn table<S: ToString>(header: &[S], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let is_number = |cell: &String| cell.trim_end_matches('%').parse::<f64>().is_ok();
+    let is_number = |cell: &String| cell.trim_end_matches('%').replace(',', "").parse::<f64>().is_ok();
     let is_blank = |cell: &&String| matches!(cell.as_str(), "" | "-");
     let is_numeric =
         |column| rows.iter().filter_map(|row| row.get(column)).filter(|cell| !is_blank(cell)).all(is_number);

@@ -60,9 +60,12 @@ impl Workload {
     /// An annealed schedule of about `updates` updates, but of at least `least_epochs`.
     pub fn schedule(self, updates: usize, least_epochs: usize) -> Schedule {
         const ROWS_PER_BATCH: usize = 700;
+        /// Batches of long sequences count as several updates, so that the time follows the rows.
+        const MOST_ROWS_PER_UPDATE: usize = 4000;
         let by_rows = (ROWS_PER_BATCH * self.sequences / self.rows.max(1)).next_multiple_of(2 * SHARD);
         let batch = by_rows.max(2 * SHARD).min((self.sequences / 6).max(8));
-        let epochs = (updates / self.sequences.div_ceil(batch).max(1)).clamp(least_epochs, 100);
+        let updates_per_epoch = self.sequences.div_ceil(batch).max(self.rows / MOST_ROWS_PER_UPDATE).max(1);
+        let epochs = (updates / updates_per_epoch).clamp(least_epochs, 100);
         Schedule {
             epochs,
             batch,
