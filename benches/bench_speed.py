@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from common import TORCH_BASELINE, deconf, measure, table
 
-TRAIN = (datasets.AUTOREGRESSIVE / "train.parquet", *datasets.AUTOREGRESSIVE_ROLES)
+TRAIN, ROLES = datasets.AUTOREGRESSIVE / "train.parquet", datasets.AUTOREGRESSIVE_ROLES
 BASELINE_ROWS = 32 * 128 * 25
 
 
@@ -25,7 +25,7 @@ def factor_epoch(scratch: Path, *options: object, env: dict[str, str] | None = N
     for epochs in (2, 22):
         (scratch / "epochs.toml").write_text(f"estimators = []\n[factor]\ndraws = 2\nnetwork.epochs = {epochs}")
         config = ("--preset", "paper", "--config", scratch / "epochs.toml", *options)
-        seconds.append(datasets.fit(TRAIN[0], scratch / "paper", *TRAIN[1:], *config, env=env).seconds)
+        seconds.append(datasets.fit(TRAIN, scratch / "paper", *ROLES, *config, env=env).seconds)
     rows = json.loads((scratch / "paper" / "metrics.json").read_text())["splits"][0]["rows"]
     return float((seconds[1] - seconds[0]) / 20 * BASELINE_ROWS / rows)
 
@@ -57,7 +57,7 @@ def run(scratch: Path) -> str:
     torch, epoch = torch_epoch(), factor_epoch(scratch)
     single = factor_epoch(scratch, "--threads", 1)
     avx2 = factor_epoch(scratch, env={"DECONF_SIMD": "avx2"})
-    paper = datasets.fit(TRAIN[0], scratch / "model", *TRAIN[1:], "--preset", "paper", "--horizon", 1)
+    paper = datasets.fit(TRAIN, scratch / "model", *ROLES, "--preset", "paper", "--horizon", 1)
     epochs = [
         ["PyTorch, two threads", f"{torch:.3f}", "", ""],
         ["deconf, two threads", f"{epoch:.3f}", f"{torch / epoch:.1f} times as fast as PyTorch", "5"],
@@ -67,7 +67,7 @@ def run(scratch: Path) -> str:
     sized = paper_sized(scratch)
     runs = [
         ("`demo`", deconf("demo", "-o", scratch / "demo"), "15 s"),
-        ("`fit`, autoregressive data (110,000 rows)", datasets.fit(TRAIN[0], scratch / "model", *TRAIN[1:]), "15 s"),
+        ("`fit`, autoregressive data (110,000 rows)", datasets.fit(TRAIN, scratch / "model", *ROLES), "15 s"),
         (
             "`fit`, 6,256 patients by 12 steps on average, 25 covariates (30% missing), 3 outcomes",
             datasets.fit(scratch / "sized.csv", scratch / "sized", *sized),
@@ -75,7 +75,7 @@ def run(scratch: Path) -> str:
         ),
         (
             "`fit --tune 50`, autoregressive",
-            datasets.fit(TRAIN[0], scratch / "model", *TRAIN[1:], "--tune", 50),
+            datasets.fit(TRAIN, scratch / "model", *ROLES, "--tune", 50),
             "300 s",
         ),
         ("`fit --preset paper --horizon 1`, autoregressive", paper, f"36 PyTorch epochs ({36 * torch:.1f} s), 500 MB"),
