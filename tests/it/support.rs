@@ -54,7 +54,7 @@ impl Scratch {
                 command.arg(part)
             };
         }
-        command.current_dir(self.0.path());
+        command.current_dir(self.0.path()).env_remove("COLUMNS");
         command
     }
 
