@@ -61,7 +61,7 @@ impl Workload {
     pub fn schedule(self, updates: usize, least_epochs: usize) -> Schedule {
         const ROWS_PER_BATCH: usize = 700;
         /// Batches of long sequences count as several updates, so that the time follows the rows.
-        const MOST_ROWS_PER_UPDATE: usize = 4000;
+        const MOST_ROWS_PER_UPDATE: usize = 2500;
         let by_rows = (ROWS_PER_BATCH * self.sequences / self.rows.max(1)).next_multiple_of(2 * SHARD);
         let batch = by_rows.max(2 * SHARD).min((self.sequences / 6).max(8));
         let updates_per_epoch = self.sequences.div_ceil(batch).max(self.rows / MOST_ROWS_PER_UPDATE).max(1);
