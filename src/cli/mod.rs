@@ -99,8 +99,5 @@ pub fn run() -> ExitCode {
 
 fn set_threads(threads: Option<u16>) -> anyhow::Result<()> {
     let Some(threads) = threads.map(usize::from) else { return Ok(()) };
-    // SAFETY: the only other thread waits for a signal and does not read the environment.
-    // polars has a pool of its own, whose size can be set in no other way.
-    unsafe { std::env::set_var("POLARS_MAX_THREADS", threads.to_string()) };
     Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
 }

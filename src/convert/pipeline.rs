@@ -41,7 +41,7 @@ pub fn convert(format: Format, path: &Path, settings: &ConvertSettings, progress
 
     let engine = Engine::new(&recipe, &timeline);
     let coverage = run(jobs, &engine, progress)?;
-    let totals = engine.finish()?;
+    let totals = engine.finish();
 
     let recorded: Vec<Vec<bool>> = (0..recipe.concepts.len())
         .map(|concept| timeline.stays.iter().map(|stay| is_recorded(concept, stay, &recipe, &coverage)).collect())
@@ -115,7 +115,6 @@ fn run(
             }
         }
     };
-    // Not rayon's threads: one that waits for polars would meanwhile take up a whole other table.
     std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
     let coverage = std::mem::take(&mut lock().1);
     failure.into_inner().map_or(Ok(coverage), Err)
