@@ -55,9 +55,9 @@ pub use effect::sensitivity::{
     Threshold, TreatmentPair, VarianceShare,
 };
 pub use effect::{
-    AfterEvent, Analysis, EffectEstimator, EffectSettings, Effects, Estimand, Estimate, Findings, FlowStep, Formula,
-    Formulas, Measure, ModelSummary, NaturalCourse, OutcomeKind, PlanSummary, Start, Subgroup, Support, Truncated,
-    Withheld,
+    AfterEvent, Analysis, EffectEstimator, EffectOrigin, EffectSettings, Effects, Estimand, Estimate, Findings,
+    FlowStep, Formula, Formulas, Measure, ModelSummary, NaturalCourse, OutcomeKind, PlanSummary, Subgroup, Support,
+    Truncated, Withheld,
 };
 pub use error::{Error, Result};
 pub use factor::checks::{

@@ -2,9 +2,34 @@
 
 use std::path::PathBuf;
 
-use deconf::{OutcomeTiming, Output, Result, Roles, read_config};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use deconf::{Adjustment, FitSettings, OutcomeTiming, Output, Preset, Result, Roles, read_config};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// A list given as flags replaces the config file's.
+pub fn either<T>(flags: Vec<T>, configured: Vec<T>) -> Vec<T> {
+    if flags.is_empty() { configured } else { flags }
+}
+
+/// Reads one of these adjustments, spelled as flags are or as files are.
+pub fn adjustment(allowed: &'static [Adjustment]) -> impl TypedValueParser<Value = Adjustment> {
+    let value = |adjustment: &Adjustment| match adjustment {
+        Adjustment::NegativeControl => PossibleValue::new("negative-control").alias(adjustment.name()),
+        _ => PossibleValue::new(adjustment.name()),
+    };
+    PossibleValuesParser::new(allowed.iter().map(value)).map(move |name| {
+        *allowed.iter().find(|adjustment| value(adjustment).matches(&name, false)).expect("clap has checked it")
+    })
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ModelArgs {
+    /// The folder that `fit` wrote
+    pub model: PathBuf,
+    /// A panel with the columns that the model was fitted on: the same patients, or others
+    pub panel: PathBuf,
+}
 
 #[derive(Debug, clap::Args)]
 pub struct OutputArgs {
@@ -40,6 +65,30 @@ impl ConfigArgs {
             Some(path) => read_config(path, base),
             None => Ok(base),
         }
+    }
+}
+
+// Its roles have a heading of their own, so flatten it last.
+#[derive(Debug, clap::Args)]
+pub struct FitArgs {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The settings to start from
+    #[arg(long, default_value = "default")]
+    preset: Preset,
+    /// Decides the split of the patients and every random number [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    roles: RoleArgs,
+}
+
+impl FitArgs {
+    /// The flags over the config file, over the preset.
+    pub fn settings(self) -> Result<FitSettings> {
+        let configured = self.config.read(FitSettings::preset(self.preset))?;
+        let (roles, seed) = (self.roles.over(&configured.roles), self.seed.unwrap_or(configured.seed));
+        Ok(FitSettings { roles, seed, ..configured })
     }
 }
 

@@ -1,13 +1,10 @@
 //! `deconf effect`
 
-use std::path::PathBuf;
-
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use deconf::{Adjustment, AfterEvent, EffectSettings, Effects, Start, TextTable};
+use deconf::{Adjustment, AfterEvent, EffectOrigin, EffectSettings, Effects, TextTable};
 use itertools::Itertools;
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs};
+use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
 use super::sensitivity::{self, SensitivityArgs};
 use super::text::table;
 
@@ -21,10 +18,8 @@ const STEPS_SHOWN: usize = 4;
       --eligible 'mbp<65 and lactate>2 and prev(vasopressor)=0' \\
       --plan 'late: vasopressor=0/0/1/natural' --plan 'now: vasopressor=1/natural'")]
 pub struct Args {
-    /// A folder that `fit` wrote
-    model: PathBuf,
-    /// The patients: the panel that the model was fitted to, or another like it
-    panel: PathBuf,
+    #[command(flatten)]
+    input: ModelArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -44,7 +39,7 @@ pub struct Args {
     eligible: Option<String>,
     /// Start at the first row, at row N (from 0), or at all rows [default: first; all with no plan and no rule]
     #[arg(long, value_name = "first|all|N")]
-    origin: Option<Start>,
+    origin: Option<EffectOrigin>,
     /// Also estimate in subgroups, by a column or a rule at the origin; may be repeated
     #[arg(long, value_name = "COLUMN|RULE")]
     by: Vec<String>,
@@ -62,7 +57,8 @@ pub struct Args {
     #[arg(long, value_name = "QUANTILE")]
     truncate: Option<f64>,
     /// The adjustment of the primary estimates [default: substitute, if the model has substitutes]
-    #[arg(long, value_name = "ADJUSTMENT", value_parser = PossibleValuesParser::new(["observed", "substitute", "negative-control"]).map(adjustment))]
+    #[arg(long, value_name = "ADJUSTMENT")]
+    #[arg(value_parser = adjustment(&[Adjustment::Observed, Adjustment::Substitute, Adjustment::NegativeControl]))]
     primary: Option<Adjustment>,
     /// Also write each row's propensities and weights to weights.parquet
     #[arg(long)]
@@ -72,18 +68,6 @@ pub struct Args {
     seed: Option<u64>,
     #[command(flatten)]
     sensitivity: SensitivityArgs,
-}
-
-fn adjustment(name: String) -> Adjustment {
-    match &name[..] {
-        "observed" => Adjustment::Observed,
-        "substitute" => Adjustment::Substitute,
-        _ => Adjustment::NegativeControl,
-    }
-}
-
-pub fn either<T>(flag: Vec<T>, file: Vec<T>) -> Vec<T> {
-    if flag.is_empty() { file } else { flag }
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
@@ -106,7 +90,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         ..file
     };
     let output = args.output.folder()?;
-    let effects = deconf::effect_files(&args.model, &args.panel, &settings, output, context.progress())?;
+    let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
     let report = args.output.output.join("report.html");
     context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))
 }

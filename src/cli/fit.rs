@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use deconf::{Estimator, FitSettings, FitSummary, HeldOutError, Metrics, Preset};
+use deconf::{Estimator, FitSummary, HeldOutError, Metrics};
 use itertools::Itertools;
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs, RoleArgs};
+use super::args::{FitArgs, OutputArgs};
 use super::text::{number, percent, table};
 
 /// Fit the factor model, its checks and the outcome models, and write a model folder with a report
@@ -20,11 +20,6 @@ pub struct Args {
     panel: PathBuf,
     #[command(flatten)]
     output: OutputArgs,
-    #[command(flatten)]
-    config: ConfigArgs,
-    /// The settings to start from
-    #[arg(long, default_value = "default")]
-    preset: Preset,
     /// The most steps that `predict` can be asked for [default: 5]
     #[arg(long, value_name = "STEPS")]
     horizon: Option<usize>,
@@ -43,22 +38,17 @@ pub struct Args {
     /// Try this many settings on the validation patients first, and write the winner as tuned.toml
     #[arg(long, value_name = "N")]
     tune: Option<usize>,
-    /// Decides the split of the patients and every random number [default: 0]
-    #[arg(long)]
-    seed: Option<u64>,
     #[command(flatten)]
-    roles: RoleArgs,
+    fit: FitArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    let mut settings = args.config.read(FitSettings::preset(args.preset))?;
-    settings.roles = args.roles.over(&settings.roles);
+    let mut settings = args.fit.settings()?;
     settings.horizon = args.horizon.unwrap_or(settings.horizon);
     settings.factor.substitutes = args.substitutes.unwrap_or(settings.factor.substitutes);
     settings.estimators = args.estimators.unwrap_or(settings.estimators);
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
-    settings.seed = args.seed.unwrap_or(settings.seed);
     let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;
     context.print(&summary, || describe(&summary))
 }

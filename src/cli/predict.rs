@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings, PredictSummary};
 use itertools::Itertools;
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs};
+use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
 use super::text::{number, table};
 
 /// Forecast each patient's outcomes under treatment plans
@@ -17,10 +16,8 @@ use super::text::{number, table};
   deconf predict model panel.parquet -o forecasts.csv --plans plans.csv
   deconf predict model panel.parquet -o forecasts.csv --plan 'on: vasopressor=1' --plot plot.html --plot-ids 17,42")]
 pub struct Args {
-    /// The folder that `fit` wrote
-    model: PathBuf,
-    /// The patients' histories, with the columns that the model was fitted on
-    panel: PathBuf,
+    #[command(flatten)]
+    input: ModelArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -42,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     estimator: Option<Estimator>,
     /// What the model adjusts for [default: substitute, where the model has one]
-    #[arg(long, value_parser = PossibleValuesParser::new(["observed", "substitute"]).map(adjustment))]
+    #[arg(long, value_parser = adjustment(&[Adjustment::Observed, Adjustment::Substitute]))]
     adjustment: Option<Adjustment>,
     /// Forecast with every outcome model
     #[arg(long, conflicts_with_all = ["estimator", "adjustment"])]
@@ -55,14 +52,10 @@ pub struct Args {
     plot_ids: Vec<String>,
 }
 
-fn adjustment(name: String) -> Adjustment {
-    if name == Adjustment::Observed.name() { Adjustment::Observed } else { Adjustment::Substitute }
-}
-
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let configured = args.config.read(PredictSettings::default())?;
     let settings = PredictSettings {
-        plans: if args.plan.is_empty() { configured.plans } else { args.plan },
+        plans: either(args.plan, configured.plans),
         origin: args.origin.unwrap_or(configured.origin),
         horizon: args.horizon.or(configured.horizon),
         estimator: args.estimator.or(configured.estimator),
@@ -71,7 +64,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     };
     let (output, plans) = (args.output.file()?, args.plans.as_deref());
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
-    let summary = deconf::predict_file(&args.model, &args.panel, &settings, plans, output, plot, context.progress())?;
+    let summary =
+        deconf::predict_file(&args.input.model, &args.input.panel, &settings, plans, output, plot, context.progress())?;
     context.print(&summary, || {
         let written = format!(
             "Wrote {} forecasts from {} origins to {}.",

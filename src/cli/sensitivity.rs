@@ -3,7 +3,8 @@
 use deconf::{Effects, SensitivitySettings};
 use itertools::Itertools;
 
-use super::effect::{either, show};
+use super::args::either;
+use super::effect::show;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hidden confounding")]

@@ -35,4 +35,4 @@ pub use results::{
     EffectEstimator, Effects, Estimand, Estimate, Findings, FlowStep, Measure, ModelSummary, NaturalCourse,
     OutcomeKind, PlanSummary, Subgroup, Support, Truncated, Withheld,
 };
-pub use settings::{AfterEvent, EffectSettings, Formula, Formulas, Start};
+pub use settings::{AfterEvent, EffectOrigin, EffectSettings, Formula, Formulas};

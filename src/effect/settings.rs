@@ -15,7 +15,7 @@ pub(super) const MAX_HORIZON: usize = 1000;
 /// The row of each unit at which plans begin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Start {
+pub enum EffectOrigin {
     /// The unit's first row.
     First,
     /// Every row, pooled.
@@ -84,7 +84,7 @@ pub struct EffectSettings {
     /// The steps to estimate. Default: all up to the horizon.
     pub steps: Vec<usize>,
     /// Where plans begin. Default: at the first eligible row; with neither plans nor a rule, at every row.
-    pub origin: Option<Start>,
+    pub origin: Option<EffectOrigin>,
     /// The rule that an origin must meet.
     pub eligible: Option<String>,
     /// Columns or rules whose values at the origin define subgroups.
@@ -168,7 +168,7 @@ impl AfterEvent {
     }
 }
 
-impl FromStr for Start {
+impl FromStr for EffectOrigin {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {

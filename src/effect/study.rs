@@ -14,7 +14,7 @@ use super::subgroups::subgroups;
 use super::targets::{EndValue, LaterEvents, Measured, Series, Target};
 use super::terms::Terms;
 use super::window::{Fate, Origins, Slot, Window};
-use super::{AfterEvent, EffectSettings, Estimand, FlowStep, OutcomeKind, Start, wording};
+use super::{AfterEvent, EffectOrigin, EffectSettings, Estimand, FlowStep, OutcomeKind, wording};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, Panel};
@@ -42,7 +42,7 @@ pub struct Study<'a> {
     pub settings: &'a EffectSettings,
     /// Per unit, the treatments that were on before its first row.
     pub earlier: Vec<u64>,
-    pub start: Option<Start>,
+    pub start: Option<EffectOrigin>,
     pub flow: Vec<FlowStep>,
     pub window: Window,
     /// The plans asked for, and then the natural course if it is not among them.
@@ -89,7 +89,7 @@ impl<'a> Study<'a> {
         names.iter().try_for_each(|name| history.admit(&Reading::previous(name)))?;
         refuse_unanswerable(panel, settings, has_events && !chosen.is_empty())?;
 
-        let start = settings.origin.or((settings.plans.is_empty() && eligible.is_none()).then_some(Start::All));
+        let start = settings.origin.or((settings.plans.is_empty() && eligible.is_none()).then_some(EffectOrigin::All));
         let mut origins = Origins::select(&encoded.units, start, eligible.as_ref(), &history)?;
         let mut warnings = vec![];
         let horizon = horizon(encoded, settings, &plans, &chosen, &origins, &mut warnings)?;

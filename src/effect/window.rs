@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::FlowStep;
 use super::history::{History, Place};
-use super::settings::Start;
+use super::settings::EffectOrigin;
 use crate::error::{Error, Result};
 use crate::panel::{Encoded, Ending, Units};
 use crate::plan::Rule;
@@ -83,17 +83,22 @@ pub struct Origins {
 
 impl Origins {
     /// With no `start`, each unit begins at its first eligible row.
-    pub fn select(units: &Units, start: Option<Start>, eligible: Option<&Rule>, history: &History) -> Result<Self> {
+    pub fn select(
+        units: &Units,
+        start: Option<EffectOrigin>,
+        eligible: Option<&Rule>,
+        history: &History,
+    ) -> Result<Self> {
         let candidates = |unit: usize| match start {
-            Some(Start::First) => vec![0],
-            Some(Start::Row(row)) => (row < units.rows(unit).len()).then_some(row as u32).into_iter().collect(),
+            Some(EffectOrigin::First) => vec![0],
+            Some(EffectOrigin::Row(row)) => (row < units.rows(unit).len()).then_some(row as u32).into_iter().collect(),
             None if eligible.is_none() => vec![0],
-            None | Some(Start::All) => (0..units.rows(unit).len() as u32).collect(),
+            None | Some(EffectOrigin::All) => (0..units.rows(unit).len() as u32).collect(),
         };
         let by_unit = (0..units.count()).map(candidates).collect();
         let flow = vec![FlowStep { criterion: "in the panel".into(), units: units.count() }];
-        let mut origins = Self { by_unit, flow, pooled: start == Some(Start::All) };
-        if let Some(Start::Row(row @ 1..)) = start {
+        let mut origins = Self { by_unit, flow, pooled: start == Some(EffectOrigin::All) };
+        if let Some(EffectOrigin::Row(row @ 1..)) = start {
             origins.count(format!("still there at row {row}"))?;
         }
         for (number, condition) in eligible.map_or(&[][..], Rule::conditions).iter().enumerate() {

@@ -6,7 +6,7 @@ use super::history::earlier_column;
 use super::study::Study;
 use super::targets::Measured;
 use super::window::Fate;
-use super::{AfterEvent, PlanSummary, Start};
+use super::{AfterEvent, EffectOrigin, PlanSummary};
 use crate::panel::Roles;
 use crate::plan::Rule;
 
@@ -61,9 +61,13 @@ impl Study<'_> {
             (self.window.origins.len(), step(self.window.horizon, self.panel.metadata.step_seconds));
         let of_patients = if origins == patients { String::new() } else { format!(" of {patients} patients") };
         let who = match self.start {
-            Some(Start::All) => format!("Over {origins} rows{of_patients}{with}"),
-            Some(Start::Row(row)) => format!("Among {origins} units{of_patients}{with} at row {row}, from there on"),
-            Some(Start::First) => format!("Among {origins} units{of_patients}{with} at their first row, from there on"),
+            Some(EffectOrigin::All) => format!("Over {origins} rows{of_patients}{with}"),
+            Some(EffectOrigin::Row(row)) => {
+                format!("Among {origins} units{of_patients}{with} at row {row}, from there on")
+            }
+            Some(EffectOrigin::First) => {
+                format!("Among {origins} units{of_patients}{with} at their first row, from there on")
+            }
             None => format!("Among {origins} units{of_patients}, each from its first row{with}"),
         };
         let outcomes = self.targets.iter().map(|target| &target.estimand.outcome).join(", ");
