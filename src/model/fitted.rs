@@ -10,6 +10,7 @@ use super::{Manifest, Metrics};
 use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
+use crate::io::list_names;
 use crate::nn::Parameters;
 use crate::outcome::{Estimator, OutcomeModel, Targets};
 use crate::panel::{Encoded, Encoder, Panel};
@@ -49,13 +50,8 @@ impl Learned {
             self.factor.iter_mut().map(|factor| ("factor".to_owned(), &mut factor.parameters)).collect();
         for model in &mut self.outcome_models {
             let prefix = format!("{}.{}", model.estimator().name(), model.adjustment.name());
-            named.extend(
-                model
-                    .parameters_mut()
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, parameters)| (format!("{prefix}.{index}"), parameters)),
-            );
+            let networks = model.parameters_mut().into_iter().enumerate();
+            named.extend(networks.map(|(index, parameters)| (format!("{prefix}.{index}"), parameters)));
         }
         named
     }
@@ -66,22 +62,17 @@ impl Learned {
             estimator.is_none_or(|wanted| wanted == model.estimator())
                 && adjustment.is_none_or(|wanted| wanted == model.adjustment)
         };
-        self.outcome_models.iter().filter(wanted).max_by_key(|model| (model.estimator(), model.adjustment)).ok_or_else(
-            || {
-                let name = |model: &OutcomeModel| {
-                    format!("--estimator {} --adjustment {}", model.estimator().name(), model.adjustment.name())
-                };
-                Error::Usage(match self.outcome_models.is_empty() {
-                    true => {
-                        "the model was fitted with no outcome models; fit it again with the default `estimators`".into()
-                    }
-                    false => format!(
-                        "the model has no such outcome model; it has {}",
-                        self.outcome_models.iter().map(name).join(", and ")
-                    ),
-                })
-            },
-        )
+        if self.outcome_models.is_empty() {
+            return Err(Error::Usage("the model has no outcome models; fit it again without --estimators".into()));
+        }
+        let fullest = self.outcome_models.iter().filter(wanted).max_by_key(|model| model.kind());
+        fullest.ok_or_else(|| {
+            let kinds = self.outcome_models.iter().map(OutcomeModel::kind);
+            let mut flags = kinds.map(|(estimator, adjustment)| {
+                format!("--estimator {} --adjustment {}", estimator.name(), adjustment.name())
+            });
+            Error::Usage(format!("the model has no such outcome model; it has {}", flags.join(", and ")))
+        })
     }
 }
 
@@ -99,6 +90,17 @@ impl Model {
     /// A panel as the model sees it. Warns of categories and values unlike those that it was trained on.
     pub(crate) fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
         self.learned.encoder.encode(panel, progress)
+    }
+
+    /// Reasons to doubt any result from this model on these data. They name no unit, so they may be published.
+    pub(crate) fn cautions(&self, data: &Encoded) -> Vec<String> {
+        let unfamiliar = (!data.unfamiliar.is_empty()).then(|| {
+            format!(
+                "Results may be off: {} had values that the model did not see in training.",
+                list_names(&data.unfamiliar)
+            )
+        });
+        self.checks.caution().into_iter().chain(unfamiliar).collect()
     }
 
     /// What the factor model says of each row, if there is one.

@@ -100,7 +100,7 @@ impl<'a> Tally<'a> {
     /// Counts one model's rows for one query.
     pub fn add(&mut self, questions: &Questions, query: usize, rows: &[PredictionRow]) {
         self.rows += rows.len();
-        if (rows[0].estimator, rows[0].adjustment) != (self.chosen.estimator(), self.chosen.adjustment) {
+        if (rows[0].estimator, rows[0].adjustment) != self.chosen.kind() {
             return;
         }
         let (origin, plan) = (questions.queries.origin(query), questions.plans[query]);
@@ -172,7 +172,7 @@ impl<'a> Tally<'a> {
     }
 
     fn warnings(&self, source: &dyn Source, steps: usize) -> Vec<String> {
-        let mut warnings: Vec<String> = self.model.checks.caution().into_iter().collect();
+        let mut warnings = self.model.cautions(self.frame.data);
         if source.skipped() > 0 {
             warnings.push(format!("{} origins were skipped, because their unit has too few rows.", source.skipped()));
         }

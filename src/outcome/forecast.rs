@@ -64,6 +64,11 @@ impl OutcomeModel {
         }
     }
 
+    /// What tells it from a model's other outcome models. The fullest is the greatest.
+    pub fn kind(&self) -> (Estimator, Adjustment) {
+        (self.estimator(), self.adjustment)
+    }
+
     fn history<'a>(&self, frame: &'a Frame, substitutes: Option<&'a Matrix>) -> History<'a> {
         frame.history(substitutes.filter(|_| self.adjustment == Adjustment::Substitute))
     }

@@ -25,8 +25,9 @@ impl Encoder {
             columns.push(Column::new(code, variable, delay(&self.roles, code.role), width));
             width += code.inputs().len();
         }
-        let warnings: Vec<_> = columns.par_iter().flat_map_iter(|column| column.warnings(panel)).collect();
-        warnings.iter().for_each(|warning| progress.warn(&format!("{}: {warning}", panel.source)));
+        let warnings: Vec<_> = columns.par_iter().map(|column| column.warnings(panel)).collect();
+        warnings.iter().flatten().for_each(|warning| progress.warn(&format!("{}: {warning}", panel.source)));
+        let unfamiliar = columns.iter().zip(&warnings).filter(|(_, warnings)| !warnings.is_empty());
 
         let outcome_delay = delay(&self.roles, InputRole::Outcome);
         let (next_outcomes, last_outcomes) = shift_outcomes(panel, outcome_delay);
@@ -36,6 +37,7 @@ impl Encoder {
             splits: self.splitter.assign(&panel.units),
             inputs: fill_inputs(panel, &columns, width),
             input_info: self.inputs(),
+            unfamiliar: unfamiliar.map(|(column, _)| column.variable.name.clone()).collect(),
             treatments: Matrix::from_fn(panel.rows(), panel.treatments.len(), treatment),
             treatment_names: self.roles.treatments.clone(),
             next_outcomes,

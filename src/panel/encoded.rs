@@ -76,6 +76,8 @@ pub struct Encoded {
     pub inputs: Matrix,
     /// What each column of `inputs` is.
     pub input_info: Vec<Input>,
+    /// The panel's columns with values, gaps or categories that training did not show.
+    pub unfamiliar: Vec<String>,
     /// A(t): 0 or 1; NaN only where a last row's treatment is undecided.
     pub treatments: Matrix,
     pub treatment_names: Vec<String>,

@@ -64,6 +64,7 @@ impl World {
             units,
             splits,
             inputs,
+            unfamiliar: Vec::new(),
             input_info: names("x").into_iter().map(input).collect(),
             treatments: given,
             treatment_names: names("a"),
