@@ -1,6 +1,7 @@
 //! Estimates what two steps of a vasopressor do to blood pressure in a simulated cohort, where the truth is known.
 
-use deconf::{EffectSettings, FitSettings, Measure, Silent, SimulateSettings, Simulator};
+use anyhow::Context;
+use deconf::{EffectSettings, Estimate, FitSettings, Measure, Silent, SimulateSettings, Simulator};
 
 fn main() -> anyhow::Result<()> {
     let plans = vec!["off: vasopressor=0".to_owned(), "on: vasopressor=1".to_owned()];
@@ -15,18 +16,13 @@ fn main() -> anyhow::Result<()> {
         EffectSettings { plans, horizon: Some(2), outcomes: vec!["mbp".into()], ..EffectSettings::default() };
     let effects = deconf::effect(&model, &simulation.panel, &question, &Silent)?.effects;
 
-    for estimate in effects.findings.estimates.iter().filter(|own| own.primary && own.measure == Measure::Difference) {
+    let differences = effects.findings.estimates.iter().filter(|own| own.primary && own.measure == Measure::Difference);
+    for Estimate { outcome, plan, step, estimate, lower, upper, .. } in differences {
         let mut truths = simulation.truth.means.iter();
-        let truth = truths
-            .find(|own| (&own.outcome, &own.plan, own.step) == (&estimate.outcome, &estimate.plan, estimate.step));
-        println!(
-            "step {}: {:.2} mmHg, 95% interval {:.2?} to {:.2?}; truth {:.2?}",
-            estimate.step,
-            estimate.estimate,
-            estimate.lower,
-            estimate.upper,
-            truth.map(|truth| truth.difference)
-        );
+        let truth = truths.find(|own| (&own.outcome, &own.plan, own.step) == (outcome, plan, *step));
+        let (truth, (lower, upper)) =
+            (truth.context("no truth")?.difference, lower.zip(*upper).context("no interval")?);
+        println!("step {step}: {estimate:.2} mmHg, 95% interval {lower:.2} to {upper:.2}; truth {truth:.2}");
     }
     Ok(())
 }

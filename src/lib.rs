@@ -80,7 +80,7 @@ pub use progress::{Progress, Silent};
 pub use propensity::{
     Adjustment, Balance, Lag, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
 };
-pub use report::{Comparison, ComparisonRow, TextTable};
+pub use report::{Demo, DemoRow, TextTable};
 pub use screen::{
     Accuracy, AttentionSettings, Covariate, CovariateRole, Edge, HiddenCause, HiddenCauseSign, Method, Node, Score,
     Screen, ScreenSettings, SeriesRole,
@@ -91,9 +91,9 @@ pub use simulate::{
 };
 pub use stats::OverSeeds;
 pub use workflow::{
-    AugmentSummary, CheckPatients, Demo, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings,
-    PaperVariant, ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect,
-    effect_files, fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
+    AugmentSummary, CheckPatients, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings, PaperVariant,
+    ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect, effect_files,
+    fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
 };
 
 /// What the binary and its tests share with the library. It is no part of the API, and changes freely.

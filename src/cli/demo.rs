@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use deconf::{Comparison, Output};
+use deconf::{Demo, Output};
 
 use super::Context;
 use super::effect::show;
@@ -45,9 +45,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
              The effect of each treatment on {}, with 95% intervals:\n\n{}\n\n{}\n\n\
              Report:        {}\nModel checks:  {}\nForecasts:     {}",
             demo.patients,
-            demo.comparison.outcome,
-            show(demo.comparison.table()),
-            Comparison::STORY.join("\n"),
+            demo.outcome,
+            show(demo.table()),
+            Demo::STORY.join("\n"),
             path("report.html"),
             path("model/report.html"),
             path("predictions.parquet"),

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Model;
 use super::plans_file::PlansFile;
-use super::predictions::{self, PredictionRow};
+use super::predictions::PredictionRow;
 use super::questions::{Origin, Questions, SamePlans, Source};
 use super::tally::{PredictSummary, Tally};
 use crate::error::{Error, Result, require};
+use crate::factor::FactorModel;
 use crate::io::Table;
 use crate::matrix::Matrix;
 use crate::outcome::{Estimator, Forecasts, Frame, OutcomeModel};
-use crate::panel::Panel;
+use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
 use crate::progress::Progress;
 use crate::propensity::{Adjustment, Decisions, Logits};
@@ -84,10 +85,9 @@ impl<'a> Forecaster<'a> {
             for (index, target) in frame.targets.list.iter().enumerate() {
                 let (lower, upper) = model.interval(frame, &forecasts[0], line, ahead, index).unzip();
                 let mut draws = [0.0; SPREAD_DRAWS];
-                draws
-                    .iter_mut()
-                    .zip(&forecasts[1..])
-                    .for_each(|(draw, forecasts)| *draw = forecasts.estimates[(line, index)]);
+                for (draw, forecasts) in draws.iter_mut().zip(&forecasts[1..]) {
+                    *draw = forecasts.estimates[(line, index)];
+                }
                 rows.push(PredictionRow {
                     unit: frame.units[origin],
                     origin: frame.steps[origin] as i32,
@@ -110,6 +110,11 @@ impl<'a> Forecaster<'a> {
             }
         }
     }
+}
+
+fn mean_and_draws(factor: &FactorModel, data: &Encoded) -> Vec<Matrix> {
+    let single_draws = (0..SPREAD_DRAWS.min(factor.draws())).map(|draw| draw..draw + 1);
+    std::iter::once(0..factor.draws()).chain(single_draws).map(|draws| factor.substitutes(data, draws)).collect()
 }
 
 impl Model {
@@ -139,6 +144,18 @@ impl Model {
         progress: &dyn Progress,
         sink: &mut dyn FnMut(RecordBatch) -> Result<()>,
     ) -> Result<PredictSummary> {
+        let ids = panel.ids();
+        self.predict_rows(panel, settings, plans, progress, &mut |rows| sink(PredictionRow::table(rows, &ids)?))
+    }
+
+    pub(crate) fn predict_rows(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+        sink: &mut dyn FnMut(&[PredictionRow]) -> Result<()>,
+    ) -> Result<PredictSummary> {
         let learned = &self.learned;
         let chosen = learned.outcome_model(settings.estimator, settings.adjustment)?;
         let models: Vec<&OutcomeModel> =
@@ -154,18 +171,15 @@ impl Model {
         }
 
         progress.start("forecasts", source.count() as u64);
-        let mut substitutes = Vec::new();
-        if let Some(factor) =
-            learned.factor.as_ref().filter(|_| models.iter().any(|model| model.adjustment == Adjustment::Substitute))
-        {
-            substitutes.push(factor.substitutes(&data, 0..factor.draws()));
-            substitutes
-                .extend((0..SPREAD_DRAWS.min(factor.draws())).map(|draw| factor.substitutes(&data, draw..draw + 1)));
-        }
+        let is_needed = models.iter().any(|model| model.adjustment == Adjustment::Substitute);
+        let substitutes = match &learned.factor {
+            Some(factor) if is_needed => mean_and_draws(factor, &data),
+            _ => Vec::new(),
+        };
         let forecaster = |model| Forecaster::new(model, &frame, &learned.decisions, &substitutes);
         let forecasters: Vec<Forecaster> = models.into_iter().map(forecaster).collect();
 
-        let (names, ids) = (source.plan_names(), panel.ids());
+        let names = source.plan_names();
         let mut tally = Tally::new(self, chosen, &frame);
         source.ask(&mut |questions| {
             let forecasts: Vec<_> = forecasters.iter().map(|forecaster| forecaster.forecast(questions)).collect();
@@ -179,7 +193,7 @@ impl Model {
                 }
             }
             progress.advance(questions.queries.count() as u64);
-            sink(predictions::table(&rows, &ids)?)
+            sink(&rows)
         })?;
         Ok(tally.finish(&*source))
     }

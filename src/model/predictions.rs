@@ -44,33 +44,36 @@ pub struct PredictionRow<'a> {
     pub reference: &'a str,
 }
 
-/// `ids` has one entry per unit.
-pub(super) fn table(rows: &[PredictionRow], ids: &ArrayRef) -> Result<RecordBatch> {
-    let failed = |cause| Error::Failed(format!("the predictions could not be tabulated: {cause}"));
-    let count =
-        |value: fn(&PredictionRow) -> i32| Arc::new(Int32Array::from_iter_values(rows.iter().map(value))) as ArrayRef;
-    let text = |value: for<'a> fn(&'a PredictionRow) -> &'a str| {
-        Arc::new(StringArray::from_iter_values(rows.iter().map(value))) as ArrayRef
-    };
-    let number = |value: fn(&PredictionRow) -> Option<f64>| {
-        Arc::new(Float64Array::from_iter(rows.iter().map(value))) as ArrayRef
-    };
-    let units = UInt32Array::from_iter_values(rows.iter().map(|row| row.unit));
-    RecordBatch::try_from_iter_with_nullable([
-        ("id", arrow::compute::take(ids, &units, None).map_err(failed)?, false),
-        ("origin", count(|row| row.origin), false),
-        ("plan", text(|row| row.plan), false),
-        ("step", count(|row| row.step), false),
-        ("outcome", text(|row| row.outcome), false),
-        ("estimator", text(|row| row.estimator.name()), false),
-        ("adjustment", text(|row| row.adjustment.name()), false),
-        ("estimate", number(|row| Some(row.estimate)), false),
-        ("lower", number(|row| row.lower), true),
-        ("upper", number(|row| row.upper), true),
-        ("effect", number(|row| row.effect), true),
-        ("substitute_sd", number(|row| row.substitute_sd), true),
-        ("support", number(|row| Some(row.support)), false),
-        ("reference", text(|row| row.reference), false),
-    ])
-    .map_err(failed)
+impl PredictionRow<'_> {
+    /// `ids` has one entry per unit.
+    pub(crate) fn table(rows: &[PredictionRow], ids: &ArrayRef) -> Result<RecordBatch> {
+        let failed = |cause| Error::Failed(format!("the predictions could not be tabulated: {cause}"));
+        let count = |value: fn(&PredictionRow) -> i32| {
+            Arc::new(Int32Array::from_iter_values(rows.iter().map(value))) as ArrayRef
+        };
+        let text = |value: for<'a> fn(&'a PredictionRow) -> &'a str| {
+            Arc::new(StringArray::from_iter_values(rows.iter().map(value))) as ArrayRef
+        };
+        let number = |value: fn(&PredictionRow) -> Option<f64>| {
+            Arc::new(Float64Array::from_iter(rows.iter().map(value))) as ArrayRef
+        };
+        let units = UInt32Array::from_iter_values(rows.iter().map(|row| row.unit));
+        RecordBatch::try_from_iter_with_nullable([
+            ("id", arrow::compute::take(ids, &units, None).map_err(failed)?, false),
+            ("origin", count(|row| row.origin), false),
+            ("plan", text(|row| row.plan), false),
+            ("step", count(|row| row.step), false),
+            ("outcome", text(|row| row.outcome), false),
+            ("estimator", text(|row| row.estimator.name()), false),
+            ("adjustment", text(|row| row.adjustment.name()), false),
+            ("estimate", number(|row| Some(row.estimate)), false),
+            ("lower", number(|row| row.lower), true),
+            ("upper", number(|row| row.upper), true),
+            ("effect", number(|row| row.effect), true),
+            ("substitute_sd", number(|row| row.substitute_sd), true),
+            ("support", number(|row| Some(row.support)), false),
+            ("reference", text(|row| row.reference), false),
+        ])
+        .map_err(failed)
+    }
 }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::forecast::Forecasts;
+use super::frame::Frame;
 use super::queries::Queries;
-use super::targets::Frame;
 
 /// The share of outcomes left out on each side of an interval.
 const TAIL: f64 = 0.025;

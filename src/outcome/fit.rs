@@ -4,15 +4,16 @@ use rayon::prelude::*;
 
 use super::calibration::Calibration;
 use super::forecast::{Estimator, Fitted, OutcomeModel};
+use super::frame::Frame;
+use super::metrics::HeldOutError;
 use super::msm::{Coefficient, Msm};
 use super::queries::Queries;
 use super::rmsn::{Examples, Rmsn};
 use super::settings::{MsmSettings, Networks};
-use super::targets::Frame;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::nn::{Curve, Network};
-use crate::panel::Cohort;
+use crate::panel::{Cohort, Split};
 use crate::propensity::{
     Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
     WeightDiagnostics, WeightSettings,
@@ -21,14 +22,12 @@ use crate::seed;
 
 /// What the outcome models are fitted on.
 pub struct Fitting<'a> {
-    cohort: &'a Cohort<'a>,
+    pub cohort: &'a Cohort<'a>,
     frame: &'a Frame<'a>,
     decisions: &'a Decisions,
     answers: Matrix,
     substitutes: Option<&'a Matrix>,
-    weights: &'a WeightSettings,
-    /// The estimator whose weights are diagnosed, under its fullest adjustment.
-    pub diagnosed: Option<Estimator>,
+    weights: WeightSettings,
     seed: u64,
 }
 
@@ -48,19 +47,10 @@ impl<'a> Fitting<'a> {
         frame: &'a Frame,
         decisions: &'a Decisions,
         substitutes: Option<&'a Matrix>,
-        weights: &'a WeightSettings,
+        weights: WeightSettings,
         seed: u64,
     ) -> Self {
-        Self {
-            cohort,
-            frame,
-            decisions,
-            answers: decisions.answers(cohort.data),
-            substitutes,
-            weights,
-            diagnosed: None,
-            seed,
-        }
+        Self { cohort, frame, decisions, answers: decisions.answers(cohort.data), substitutes, weights, seed }
     }
 
     fn adjustments(&self) -> Vec<(Adjustment, Option<&Matrix>)> {
@@ -68,39 +58,40 @@ impl<'a> Fitting<'a> {
         std::iter::once((Adjustment::Observed, None)).chain(with_substitutes).collect()
     }
 
-    fn weigh(
-        &self,
-        estimator: Estimator,
-        history: History,
-        numerator: &Logits,
-        denominator: &Logits,
-    ) -> (Vec<StepWeights>, Option<WeightDiagnostics>) {
-        let ratios =
-            Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator };
+    fn ratios<'b>(&'b self, numerator: &'b Logits, denominator: &'b Logits) -> Ratios<'b> {
+        Ratios { data: self.frame.data, decisions: self.decisions, answers: &self.answers, numerator, denominator }
+    }
+
+    /// Only the R-MSN may drop the origin's ratio: a linear model is wrong enough to need it.
+    fn weigh(&self, estimator: Estimator, ratios: &Ratios) -> Vec<StepWeights> {
         let stabilise_on_origin = self.weights.stabilise_on_origin && estimator == Estimator::Rmsn;
-        let settings = WeightSettings { stabilise_on_origin, ..*self.weights };
-        let weights = ratios.by_step(self.cohort, self.frame.targets.horizon, &settings);
-        let diagnosed =
-            self.diagnosed == Some(estimator) && history.substitutes.is_some() == self.substitutes.is_some();
-        let diagnostics = diagnosed.then(|| {
-            WeightDiagnostics::new(self.cohort, &ratios, &weights, history.substitutes, self.weights.truncate)
-        });
-        (weights, diagnostics)
+        ratios.by_step(self.cohort, self.frame.targets.horizon, &WeightSettings { stabilise_on_origin, ..self.weights })
     }
 
-    /// Runs `fit` for each adjustment side by side, and calibrates its model on the validation patients.
+    /// The report shows the weights of the fullest adjustment alone.
+    fn diagnose(&self, history: History, ratios: &Ratios, weights: &[StepWeights]) -> Option<WeightDiagnostics> {
+        (history.substitutes.is_some() == self.substitutes.is_some())
+            .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history.substitutes, self.weights.truncate))
+    }
+
+    pub fn test_errors(&self, model: &OutcomeModel) -> Vec<HeldOutError> {
+        model.errors(self.frame, self.substitutes, &self.frame.data.units_in(Split::Test))
+    }
+
     fn each_adjustment(&self, fit: FitOne) -> Result<Vec<Fit>> {
-        let queries = Queries::as_observed(self.frame, &self.cohort.validation);
-        let calibrated = |(adjustment, substitutes)| {
-            let mut fit = fit(adjustment, self.frame.history(substitutes))?;
-            fit.model.calibration =
-                Calibration::fit(self.frame, &queries, &fit.model.forecast(self.frame, substitutes, &queries));
-            Ok(fit)
-        };
-        self.adjustments().into_par_iter().map(calibrated).collect()
+        let adjustments = self.adjustments().into_par_iter();
+        adjustments.map(|(adjustment, substitutes)| fit(adjustment, self.frame.history(substitutes))).collect()
     }
 
-    pub fn msm(&self, settings: &MsmSettings) -> Result<Vec<Fit>> {
+    /// Sets a model's intervals by its errors on the validation patients.
+    fn calibrated(&self, adjustment: Adjustment, fitted: Fitted) -> OutcomeModel {
+        let model = OutcomeModel { adjustment, fitted, calibration: Calibration::default() };
+        let queries = Queries::as_observed(self.frame, &self.cohort.validation);
+        let forecasts = model.forecast(self.frame, self.substitutes, &queries);
+        OutcomeModel { calibration: Calibration::fit(self.frame, &queries, &forecasts), ..model }
+    }
+
+    pub fn msm(&self, settings: &MsmSettings, diagnosed: bool) -> Result<Vec<Fit>> {
         let targets = self.frame.targets;
         self.cohort.progress.start("MSM", (self.adjustments().len() * targets.count() * targets.horizon) as u64);
         let propensity = |terms: &Terms| {
@@ -119,16 +110,14 @@ impl<'a> Fitting<'a> {
         self.each_adjustment(&|adjustment, history| {
             let terms = Terms::new(history, &settings.lags);
             let (logits, denominator) = propensity(&terms)?;
-            let (weights, diagnostics) = self.weigh(Estimator::Msm, history, &numerator_logits, &logits);
+            let ratios = self.ratios(&numerator_logits, &logits);
+            let weights = self.weigh(Estimator::Msm, &ratios);
+            let diagnostics = diagnosed.then(|| self.diagnose(history, &ratios, &weights)).flatten();
             let (regressions, coefficients) =
                 Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
             let fitted =
                 Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions };
-            Ok(Fit {
-                model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() },
-                coefficients,
-                diagnostics,
-            })
+            Ok(Fit { model: self.calibrated(adjustment, fitted), coefficients, diagnostics })
         })
     }
 
@@ -171,16 +160,14 @@ impl<'a> Fitting<'a> {
             let named = |network: &str| format!("{network} ({})", adjustment.name());
             let (logits, denominator) =
                 self.propensity_network(history, networks.denominator, &named("denominator network"))?;
-            let (weights, diagnostics) = self.weigh(Estimator::Rmsn, history, &numerator_logits, &logits);
+            let ratios = self.ratios(&numerator_logits, &logits);
+            let weights = self.weigh(Estimator::Rmsn, &ratios);
+            let diagnostics = self.diagnose(history, &ratios, &weights);
             let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
             let member = |index| self.member(history, &examples, networks, &named("encoder and decoder"), index);
             let members = (0..networks.members).into_par_iter().map(member).collect::<Result<_>>()?;
             let fitted = Fitted::Rmsn { numerator: numerator.clone(), denominator, members };
-            Ok(Fit {
-                model: OutcomeModel { adjustment, fitted, calibration: Calibration::default() },
-                coefficients: Vec::new(),
-                diagnostics,
-            })
+            Ok(Fit { model: self.calibrated(adjustment, fitted), coefficients: Vec::new(), diagnostics })
         })
     }
 
@@ -189,7 +176,7 @@ impl<'a> Fitting<'a> {
         let history = self.frame.history(self.substitutes);
         let (numerator, _) = self.numerator_network(networks)?;
         let (denominator, _) = self.propensity_network(history, networks.denominator, "denominator network")?;
-        let (weights, _) = self.weigh(Estimator::Rmsn, history, &numerator, &denominator);
+        let weights = self.weigh(Estimator::Rmsn, &self.ratios(&numerator, &denominator));
         let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
         Ok(move |outcome| {
             Ok(self.member(history, &examples, Networks { outcome, ..networks }, "encoder and decoder", 0)?.curve)

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
+use super::frame::Frame;
 use super::msm::Msm;
 use super::queries::Queries;
 use super::rmsn::Rmsn;
-use super::targets::Frame;
 use crate::matrix::Matrix;
 use crate::nn::{Curve, Parameters};
 use crate::propensity::{Adjustment, History, Lag, LogisticPropensity, Logits, PropensityNetwork, Terms};
@@ -109,14 +109,13 @@ impl OutcomeModel {
         let mut spreads = estimates.clone();
         for (line, (origin, ahead)) in queries.each_line().enumerate() {
             for (index, target) in frame.targets.list.iter().enumerate() {
-                estimates[(line, index)] = target.baseline().map_or_else(
-                    || sigmoid(mean(line, index)),
-                    |baseline| {
-                        let anchor = baseline.anchor(frame.past(origin, index), ahead);
-                        spreads[(line, index)] = anchor.scale() * mean(line, count + index).clamp(-12.0, 12.0).exp();
-                        baseline.bound(anchor.level + anchor.scale() * mean(line, index))
-                    },
-                );
+                let Some(baseline) = target.baseline() else {
+                    estimates[(line, index)] = sigmoid(mean(line, index));
+                    continue;
+                };
+                let anchor = baseline.anchor(frame.past(origin, index), ahead);
+                estimates[(line, index)] = baseline.bound(anchor.level + anchor.scale() * mean(line, index));
+                spreads[(line, index)] = anchor.scale() * mean(line, count + index).clamp(-12.0, 12.0).exp();
             }
         }
         Forecasts { estimates, spreads }

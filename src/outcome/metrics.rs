@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::forecast::{Estimator, OutcomeModel};
+use super::frame::Frame;
 use super::queries::Queries;
-use super::targets::Frame;
 use crate::matrix::Matrix;
 use crate::propensity::Adjustment;
 

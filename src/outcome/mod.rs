@@ -4,6 +4,7 @@ mod baseline;
 mod calibration;
 mod fit;
 mod forecast;
+mod frame;
 mod metrics;
 mod msm;
 mod queries;
@@ -13,8 +14,9 @@ mod targets;
 
 pub use fit::Fitting;
 pub use forecast::{Estimator, Forecasts, OutcomeModel};
+pub use frame::Frame;
 pub use metrics::HeldOutError;
 pub use msm::{Coefficient, CoefficientScale};
 pub use queries::Queries;
 pub use settings::{MsmSettings, RmsnSettings};
-pub use targets::{Frame, Targets};
+pub use targets::Targets;

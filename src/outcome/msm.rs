@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::MsmSettings;
-use super::targets::Frame;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::panel::{Cohort, InputKind, InputRole};

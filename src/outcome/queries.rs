@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::targets::Frame;
+use super::frame::Frame;
 
 /// Origins with planned treatments. Each planned step is a line, and a model answers line by line.
 /// Queries of one unit should be neighbours, so that its history is read once.

@@ -6,9 +6,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::Networks;
-use super::targets::Frame;
 use crate::error::Result;
 use crate::matrix::{Matrix, concatenate};
 use crate::nn::{

@@ -4,8 +4,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Reading, Rule, Value, parse};
+use super::{Comparison, Reading, Rule, Value, parse};
 use crate::error::{Error, Result};
+use crate::io::plain_name;
 
 /// What a plan does with one treatment at one step.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,14 +47,13 @@ impl Plan {
             actions[index] = steps;
         }
         let mut plan = Self { name: String::new(), treatments: treatments.to_vec(), actions };
-        let mut readings = plan.rules().flat_map(Rule::comparisons).flat_map(|comparison| comparison.readings());
-        if let Some(Reading { column, .. }) = readings.find(|r| r.lag == 0 && position(treatments, &r.column).is_some())
-        {
+        let is_undecided = |reading: &&Reading| reading.lag == 0 && position(treatments, &reading.column).is_some();
+        let comparisons = plan.rules().flat_map(Rule::comparisons);
+        if let Some(Reading { column, .. }) = comparisons.flat_map(Comparison::readings).find(is_undecided) {
             return Err(refuse(format!(
                 "a rule cannot read `{column}` in the step that it decides; use prev({column}) for the step before"
             )));
         }
-        drop(readings);
         plan.name = name.unwrap_or_else(|| plan.to_string());
         Ok(plan)
     }
@@ -178,10 +178,10 @@ impl Plan {
     }
 }
 
-/// An exact match wins over one that ignores letter case.
+/// An exact match wins over one that differs in letter case or separators.
 fn position(names: &[String], name: &str) -> Option<usize> {
-    let lowered = name.to_lowercase();
-    names.iter().position(|own| own == name).or_else(|| names.iter().position(|own| own.to_lowercase() == lowered))
+    let plain = plain_name(name);
+    names.iter().position(|own| own == name).or_else(|| names.iter().position(|own| plain_name(own) == plain))
 }
 
 impl fmt::Display for Action {

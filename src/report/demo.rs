@@ -7,22 +7,25 @@ use super::effect::{TextTable, add_effect_sections};
 use super::toolkit::format::{ABSENT, count, fixed};
 use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page};
 use crate::effect::{Effects, Estimate};
-use crate::stats::mean;
 
-/// Several methods' estimates of the treatments' next-step effects, where the truth is known.
+/// What the demo found: several methods' estimates of the treatments' next-step effects, beside the truth.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Comparison {
+pub struct Demo {
+    /// The number of simulated patients.
+    pub patients: usize,
     /// The outcome in words, with its unit.
     pub outcome: String,
     /// The methods' names.
     pub methods: Vec<String>,
     /// By treatment.
-    pub rows: Vec<ComparisonRow>,
+    pub rows: Vec<DemoRow>,
+    /// Each method's mean absolute error, apart from the control; absent if it lacks an estimate.
+    pub mean_errors: Vec<Option<f64>>,
 }
 
-/// One treatment in a [`Comparison`].
+/// One treatment in a [`Demo`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct ComparisonRow {
+pub struct DemoRow {
     /// Its name.
     pub treatment: String,
     /// Whether it served as the negative control.
@@ -33,13 +36,13 @@ pub struct ComparisonRow {
     pub truth: f64,
 }
 
-impl ComparisonRow {
+impl DemoRow {
     fn label(&self) -> String {
         format!("{}{}", self.treatment, if self.is_control { " (control)" } else { "" })
     }
 }
 
-impl Comparison {
+impl Demo {
     /// How to read it.
     pub const STORY: [&str; 4] = [
         "Sicker patients get more treatment, so the crude effects mislead.",
@@ -55,16 +58,11 @@ impl Comparison {
             let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
             format!("{:>5}{margin}", fixed(own.estimate, 1))
         };
-        let row = |row: &ComparisonRow| {
+        let row = |row: &DemoRow| {
             [row.label()].into_iter().chain(row.estimates.iter().map(cell)).chain([fixed(row.truth, 1)]).collect()
         };
-        let error = |method: usize| {
-            let rows = self.rows.iter().filter(|row| !row.is_control);
-            let errors: Option<Vec<f64>> =
-                rows.map(|row| Some((row.estimates[method].as_ref()?.estimate - row.truth).abs())).collect();
-            errors.map_or(ABSENT.into(), |errors| format!("{:>5}", fixed(mean(&errors), 1)))
-        };
-        let errors = ["mean error".into()].into_iter().chain((0..self.methods.len()).map(error)).chain([String::new()]);
+        let error = |error: &Option<f64>| error.map_or(ABSENT.into(), |error| format!("{:>5}", fixed(error, 1)));
+        let errors = ["mean error".into()].into_iter().chain(self.mean_errors.iter().map(error)).chain([String::new()]);
         TextTable {
             header: [&["treatment".into()], &self.methods[..], &["truth".into()]].concat(),
             rows: self.rows.iter().map(row).chain([errors.collect()]).collect(),
@@ -85,14 +83,14 @@ impl Comparison {
 }
 
 /// The demo's report, as one offline HTML file.
-pub fn demo_page(comparison: &Comparison, effects: &Effects) -> String {
+pub fn demo_page(demo: &Demo, effects: &Effects) -> String {
     let mut page = Page::new("deconf demo", format!("{} simulated ICU patients", count(effects.findings.patients)));
     let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
     page.section("Each estimate beside the truth")
-        .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", comparison.outcome))
-        .table(comparison.table().into())
-        .figure(Figure::new("From the crude estimate to the truth", reading).with(comparison.forest()))
-        .paragraph(Comparison::STORY.join(" "))
+        .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", demo.outcome))
+        .table(demo.table().into())
+        .figure(Figure::new("From the crude estimate to the truth", reading).with(demo.forest()))
+        .paragraph(Demo::STORY.join(" "))
         .paragraph(
             "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
         );

@@ -9,7 +9,7 @@ pub mod screen;
 pub mod toolkit;
 
 pub use ablation::{ablation_page, ablation_rows};
-pub use demo::{Comparison, ComparisonRow, demo_page};
+pub use demo::{Demo, DemoRow, demo_page};
 pub use effect::{TextTable, effect_page};
 pub use fit::{fit_page, model_name};
 pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

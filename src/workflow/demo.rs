@@ -1,8 +1,5 @@
 //! `demo`: the whole tool on a simulated cohort, where the truth is known.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::fit::write_model;
 use super::simulate::write_simulation;
 use super::{effect, fit};
@@ -13,8 +10,9 @@ use crate::io::{Output, Table};
 use crate::model::{FitSettings, PredictSettings};
 use crate::progress::Progress;
 use crate::propensity::Adjustment;
-use crate::report::{Comparison, ComparisonRow, demo_page};
+use crate::report::{Demo, DemoRow, demo_page};
 use crate::simulate::{SimulateSettings, Simulator, Truth, simulate};
+use crate::stats::mean;
 
 const PATIENTS: usize = 4000;
 const HORIZON: usize = 3;
@@ -26,16 +24,6 @@ const METHODS: [(&str, EffectEstimator, Adjustment); 4] = [
     ("with the substitute", EffectEstimator::Tmle, Adjustment::Substitute),
     ("corrected", EffectEstimator::Residual, Adjustment::NegativeControl),
 ];
-
-/// What the demo found.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Demo {
-    /// The number of simulated patients.
-    pub patients: usize,
-    /// Each method's estimates beside the truth.
-    #[serde(flatten)]
-    pub comparison: Comparison,
-}
 
 /// Simulates an ICU cohort with a hidden confounder, fits it, forecasts, and estimates the treatments' effects.
 pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> {
@@ -67,30 +55,38 @@ pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> 
         ..Default::default()
     };
     let effects = effect(&model, panel, &settings, progress)?.effects;
-    let comparison = compare(&effects, &simulation.truth);
+    let demo = compare(&effects, &simulation.truth);
     output.write_json("effects.json", &effects)?;
-    output.write("report.html", demo_page(&comparison, &effects))?;
+    output.write("report.html", demo_page(&demo, &effects))?;
     output.commit()?;
-    Ok(Demo { patients: PATIENTS, comparison })
+    Ok(demo)
 }
 
-fn compare(effects: &Effects, truth: &Truth) -> Comparison {
+fn compare(effects: &Effects, truth: &Truth) -> Demo {
     let rows = truth.next_step.iter().filter(|truth| truth.outcome == OUTCOME).map(|truth| {
         let plan = format!("{}=1", truth.treatment);
         let estimate = |&(_, estimator, adjustment): &(&str, _, _)| {
             let mut estimates = effects.findings.of(OUTCOME, &plan, Measure::Difference);
             estimates.find(|own| own.estimator == estimator && own.adjustment == adjustment).cloned()
         };
-        ComparisonRow {
+        DemoRow {
             treatment: truth.treatment.clone(),
             is_control: truth.treatment == CONTROL,
             estimates: METHODS.iter().map(estimate).collect(),
             truth: truth.difference,
         }
     });
-    Comparison {
+    let rows: Vec<DemoRow> = rows.collect();
+    let mean_error = |method: usize| {
+        let error = |row: &DemoRow| Some((row.estimates[method].as_ref()?.estimate - row.truth).abs());
+        let errors: Option<Vec<f64>> = rows.iter().filter(|row| !row.is_control).map(error).collect();
+        errors.map(|errors| mean(&errors))
+    };
+    Demo {
+        patients: PATIENTS,
+        mean_errors: (0..METHODS.len()).map(mean_error).collect(),
         outcome: "mean blood pressure six hours later (mmHg)".into(),
         methods: METHODS.map(|(name, ..)| name.into()).into(),
-        rows: rows.collect(),
+        rows,
     }
 }

@@ -12,11 +12,12 @@ use crate::factor::FactorModel;
 use crate::factor::checks::{self, CheckUnits, Checks, Roster};
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
-use crate::outcome::{Estimator, Fitting, Frame, Targets};
+use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::{Progress, Silent};
 use crate::propensity::Decisions;
 use crate::report::fit_page;
+use crate::screen::Screen;
 
 /// What `fit` found.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -63,67 +64,22 @@ pub(super) fn write_model(model: &Model, panel: &Panel, folder: &Output) -> Resu
 pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Result<Model> {
     settings.check()?;
     let (mut settings, mut metrics) = (settings.clone(), Metrics::default());
-    let mut encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
-    let mut data = encoder.encode(panel, progress)?;
-    let screen = screen_for_fit(panel, &data.units_in(Split::Train), &mut settings, &mut metrics, progress)?;
-    let pruned = (!metrics.pruned.is_empty()).then(|| panel.without_inputs(&metrics.pruned));
-    if let Some(pruned) = &pruned {
-        encoder = Encoder::fit(pruned, &settings.split, settings.seed)?;
-        data = encoder.encode(pruned, &Silent)?;
-    }
+    let (encoder, data, screen) = screen_and_encode(panel, &mut settings, &mut metrics, progress)?;
+    metrics.splits = SplitSize::all(&data);
     let cohort = Cohort::new(&data, progress);
-    let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
-    if targets.horizon < settings.horizon {
-        metrics.notes.push(format!(
-            "The horizon is {}, not {}: too few units have outcomes after more steps.",
-            targets.horizon, settings.horizon
-        ));
-        settings.horizon = targets.horizon;
-    }
+    let targets = fit_targets(&cohort, panel, &mut settings, &mut metrics)?;
 
-    let (can_factor, note) = factor_scope(&data, settings.factor.substitutes);
-    metrics.notes.extend(note);
-    let factor = can_factor.then(|| FactorModel::fit(&data, &settings.factor, settings.seed, progress)).transpose()?;
-    match &factor {
-        Some(factor) => settings.factor.network = factor.network.into(),
-        None => settings.factor.substitutes = 0,
-    }
-    metrics.curves.extend(factor.iter().map(|factor| factor.curve.clone()));
+    let factor = fit_factor(&cohort, &mut settings, &mut metrics)?;
     progress.start("substitutes", 1);
     let inference = factor.as_ref().map(|factor| factor.infer(&data));
-    let checks = checks::run(
-        &data,
-        inference.as_ref(),
-        &CheckUnits::by_split(&data),
-        &settings.checks,
-        settings.seed,
-        progress,
-    )?;
+    let units = CheckUnits::by_split(&data);
+    let checks = checks::run(&data, inference.as_ref(), &units, &settings.checks, settings.seed, progress)?;
     let substitutes = inference.map(|inference| inference.substitutes);
 
     let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
-    let mut fitting = Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), &settings.weights, settings.seed);
-    fitting.diagnosed = settings.estimators.iter().max().copied();
-    let mut fits = Vec::new();
-    if settings.estimators.contains(&Estimator::Msm) {
-        fits.extend(fitting.msm(&settings.msm)?);
-    }
-    if settings.estimators.contains(&Estimator::Rmsn) {
-        let networks = settings.rmsn.resolve(&cohort);
-        fits.extend(fitting.rmsn(networks)?);
-        settings.rmsn = settings.rmsn.with(networks);
-    }
-    let (test, mut outcome_models) = (data.units_in(Split::Test), Vec::new());
-    for fit in fits {
-        metrics.errors.extend(fit.model.errors(&frame, substitutes.as_ref(), &test));
-        metrics.coefficients.extend(fit.coefficients);
-        metrics.weights = fit.diagnostics.or(metrics.weights.take());
-        let shared = |curve: &&_| metrics.curves.contains(curve);
-        let curves: Vec<_> = fit.model.curves().into_iter().filter(|curve| !shared(curve)).cloned().collect();
-        metrics.curves.extend(curves);
-        outcome_models.push(fit.model);
-    }
-    metrics.splits = SplitSize::all(&data);
+    let fitting =
+        Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
+    let outcome_models = fit_outcome_models(&fitting, &mut settings, &mut metrics)?;
 
     settings.roles = panel.roles().clone();
     let manifest = Manifest {
@@ -141,6 +97,82 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         screen,
         learned: Learned { roster: Roster::of_training(&data), encoder, factor, decisions, targets, outcome_models },
     })
+}
+
+// Each stage below fills in the settings that it chose from the data, and adds what it found to the metrics.
+
+/// Pruning changes the inputs, so the encoding that counts comes after the screen.
+fn screen_and_encode(
+    panel: &Panel,
+    settings: &mut FitSettings,
+    metrics: &mut Metrics,
+    progress: &dyn Progress,
+) -> Result<(Encoder, Encoded, Option<Screen>)> {
+    let mut encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
+    let mut data = encoder.encode(panel, progress)?;
+    let screen = screen_for_fit(panel, &data.units_in(Split::Train), settings, metrics, progress)?;
+    if !metrics.pruned.is_empty() {
+        let pruned = panel.without_inputs(&metrics.pruned);
+        encoder = Encoder::fit(&pruned, &settings.split, settings.seed)?;
+        data = encoder.encode(&pruned, &Silent)?;
+    }
+    Ok((encoder, data, screen))
+}
+
+fn fit_targets(cohort: &Cohort, panel: &Panel, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Targets> {
+    let targets = Targets::fit(cohort, panel, settings.horizon, settings.relative_changes)?;
+    if targets.horizon < settings.horizon {
+        metrics.notes.push(format!(
+            "The horizon is {}, not {}: too few units have outcomes after more steps.",
+            targets.horizon, settings.horizon
+        ));
+        settings.horizon = targets.horizon;
+    }
+    Ok(targets)
+}
+
+fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Option<FactorModel>> {
+    let (can_factor, note) = factor_scope(cohort.data, settings.factor.substitutes);
+    metrics.notes.extend(note);
+    if !can_factor {
+        settings.factor.substitutes = 0;
+        return Ok(None);
+    }
+    let factor = FactorModel::fit(cohort.data, &settings.factor, settings.seed, cohort.progress)?;
+    settings.factor.network = factor.network.into();
+    metrics.curves.push(factor.curve.clone());
+    Ok(Some(factor))
+}
+
+fn fit_outcome_models(
+    fitting: &Fitting,
+    settings: &mut FitSettings,
+    metrics: &mut Metrics,
+) -> Result<Vec<OutcomeModel>> {
+    let mut fits = Vec::new();
+    let has_rmsn = settings.estimators.contains(&Estimator::Rmsn);
+    if settings.estimators.contains(&Estimator::Msm) {
+        fits.extend(fitting.msm(&settings.msm, !has_rmsn)?);
+    }
+    if has_rmsn {
+        let networks = settings.rmsn.resolve(fitting.cohort);
+        fits.extend(fitting.rmsn(networks)?);
+        settings.rmsn = settings.rmsn.with(networks);
+    }
+    let mut models = Vec::new();
+    for fit in fits {
+        metrics.errors.extend(fitting.test_errors(&fit.model));
+        metrics.coefficients.extend(fit.coefficients);
+        metrics.weights = fit.diagnostics.or(metrics.weights.take());
+        // The adjustments share one numerator network.
+        for curve in fit.model.curves() {
+            if !metrics.curves.contains(curve) {
+                metrics.curves.push(curve.clone());
+            }
+        }
+        models.push(fit.model);
+    }
+    Ok(models)
 }
 
 /// Whether a factor model can be fitted, and what the user should know about that.

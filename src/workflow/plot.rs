@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{Float64Type, Int32Type};
 use itertools::Itertools;
 
 use crate::error::{Error, Result, require};
 use crate::io::{Output, labels};
-use crate::model::PredictSummary;
+use crate::model::{PredictSummary, PredictionRow};
+use crate::outcome::Estimator;
 use crate::panel::Panel;
 use crate::progress::Progress;
+use crate::propensity::Adjustment;
 use crate::report::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture, model_name};
 
 /// The units drawn when none is named.
@@ -26,16 +26,18 @@ pub struct ForecastPlot {
     is_picture: bool,
     /// As the user named them; empty for the first few.
     ids: Vec<String>,
+    /// The units that `ids` name.
+    named: Vec<u32>,
     kept: Vec<Kept>,
 }
 
 /// A unit's forecasts from its latest origin so far.
 #[derive(Debug)]
 struct Kept {
-    id: String,
-    origin: usize,
+    unit: u32,
+    origin: i32,
     /// Each with the model that made it.
-    points: Vec<(String, ForecastPoint)>,
+    points: Vec<((Estimator, Adjustment), ForecastPoint)>,
 }
 
 impl ForecastPlot {
@@ -47,79 +49,73 @@ impl ForecastPlot {
             _ => return Err(Error::Usage(format!("{}: the name of a plot must end in .html or .svg", path.display()))),
         };
         require(ids.len() <= MOST_UNITS, "the number of plotted units", ids.len(), &format!("{MOST_UNITS} or fewer"))?;
-        Ok(Self { output: Output::file(path, force)?, is_picture, ids, kept: Vec::new() })
+        Ok(Self { output: Output::file(path, force)?, is_picture, ids, named: Vec::new(), kept: Vec::new() })
     }
 
     /// Refuses an id that the panel lacks, before any work is done.
-    pub(super) fn check(&self, panel: &Panel) -> Result<()> {
-        self.ids.iter().try_for_each(|id| find_unit(panel, id).map(drop))
-    }
-
-    /// Keeps what it needs of a part of the predictions.
-    pub(super) fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let ids = labels(&batch["id"]).map_err(|bad| Error::Failed(bad.problem))?;
-        let text = |name: &str, row| batch[name].as_string::<i32>().value(row);
-        let whole = |name: &str, row| batch[name].as_primitive::<Int32Type>().value(row) as usize;
-        let number = |name: &str, row| match batch[name].as_primitive::<Float64Type>() {
-            column if column.is_null(row) => f64::NAN,
-            column => column.value(row),
-        };
-        for (row, id) in ids.iter().flatten().enumerate() {
-            let is_wanted =
-                self.ids.iter().any(|wanted| wanted == id) || self.ids.is_empty() && self.kept.len() < FIRST_UNITS;
-            let index = match self.kept.iter().position(|kept| kept.id == id) {
-                Some(index) => index,
-                None if is_wanted => {
-                    self.kept.push(Kept { id: id.to_owned(), origin: 0, points: Vec::new() });
-                    self.kept.len() - 1
-                }
-                None => continue,
-            };
-            let Kept { origin, points, .. } = &mut self.kept[index];
-            if std::mem::replace(origin, whole("origin", row)) != *origin {
-                points.clear();
-            }
-            let point = ForecastPoint {
-                plan: text("plan", row).into(),
-                outcome: text("outcome", row).into(),
-                step: whole("step", row),
-                estimate: number("estimate", row),
-                interval: (number("lower", row), number("upper", row)),
-            };
-            points.push(([text("estimator", row), text("adjustment", row)].join(" "), point));
+    pub(super) fn find_units(&mut self, panel: &Panel) -> Result<()> {
+        let known = id_labels(panel)?;
+        for id in &self.ids {
+            let unit = known.iter().position(|other| other == Some(id));
+            let unknown = || panel.error(format!("it has no unit {id} to plot; its first is {}", known.value(0)));
+            self.named.push(unit.ok_or_else(unknown)? as u32);
         }
         Ok(())
     }
 
+    /// Keeps what it needs of a part of the predictions, which come unit by unit.
+    pub(super) fn add(&mut self, rows: &[PredictionRow]) {
+        for rows in rows.chunk_by(|a, b| (a.unit, a.origin) == (b.unit, b.origin)) {
+            let PredictionRow { unit, origin, .. } = rows[0];
+            self.kept.pop_if(|earlier| earlier.unit == unit);
+            let is_wanted =
+                if self.ids.is_empty() { self.kept.len() < FIRST_UNITS } else { self.named.contains(&unit) };
+            if is_wanted {
+                let points = rows.iter().map(|row| ((row.estimator, row.adjustment), point(row))).collect();
+                self.kept.push(Kept { unit, origin, points });
+            }
+        }
+    }
+
     /// Draws the forecasts of the summary's model, and writes the file.
     pub(super) fn save(self, panel: &Panel, summary: &PredictSummary, progress: &dyn Progress) -> Result<()> {
-        if let Some(id) = self.ids.iter().find(|id| self.kept.iter().all(|kept| kept.id != **id)) {
-            return Err(
-                panel.error(format!("unit {id} has no forecast from the origin asked for, so it cannot be plotted"))
-            );
+        let has_forecast = |unit: u32| self.kept.iter().any(|kept| kept.unit == unit);
+        if let Some((id, _)) = self.ids.iter().zip(&self.named).find(|(_, unit)| !has_forecast(**unit)) {
+            let problem = format!("unit {id} has no forecast from the origin asked for, so it cannot be plotted");
+            return Err(panel.error(problem));
         }
-        let model = [summary.estimator.name(), summary.adjustment.name()].join(" ");
+        let (ids, model) = (id_labels(panel)?, (summary.estimator, summary.adjustment));
         let (mut units, mut warnings) = (Vec::new(), summary.warnings.clone());
-        for Kept { id, origin, points } in self.kept {
+        for Kept { unit, origin, points } in self.kept {
+            let id = ids.value(unit as usize).to_owned();
             let mut points = points.into_iter().filter(|(of, _)| *of == model).map(|(_, point)| point).collect_vec();
             let plans = points.iter().map(|point| point.plan.clone()).unique().collect_vec();
             if plans.len() > MOST_PLANS {
                 points.retain(|point| plans[..MOST_PLANS].contains(&point.plan));
-                warnings
-                    .push(format!("Unit {id} has {} plans, of which the first {MOST_PLANS} are drawn.", plans.len()));
+                let warning =
+                    format!("Unit {id} has {} plans, of which the first {MOST_PLANS} are drawn.", plans.len());
+                progress.warn(&warning);
+                warnings.push(warning);
             }
-            units.push(UnitForecasts { unit: find_unit(panel, &id)?, id, origin, points });
+            units.push(UnitForecasts { id, unit: unit as usize, origin: origin as usize, points });
         }
-        warnings[summary.warnings.len()..].iter().for_each(|warning| progress.warn(warning));
         self.output.save(match self.is_picture {
             true => forecast_picture(panel, &units),
-            false => forecast_page(panel, &units, &model_name((summary.estimator, summary.adjustment)), &warnings),
+            false => forecast_page(panel, &units, &model_name(model), &warnings),
         })
     }
 }
 
-fn find_unit(panel: &Panel, id: &str) -> Result<usize> {
-    let ids = labels(&panel.ids()).map_err(|bad| panel.error(bad.problem))?;
-    let found = ids.iter().position(|other| other == Some(id));
-    found.ok_or_else(|| panel.error(format!("it has no unit {id} to plot; its first is {}", ids.value(0))))
+fn point(row: &PredictionRow) -> ForecastPoint {
+    ForecastPoint {
+        plan: row.plan.into(),
+        outcome: row.outcome.into(),
+        step: row.step as usize,
+        estimate: row.estimate,
+        interval: row.lower.zip(row.upper).unwrap_or((f64::NAN, f64::NAN)),
+    }
+}
+
+fn id_labels(panel: &Panel) -> Result<arrow::array::StringArray> {
+    labels(&panel.ids()).map_err(|bad| panel.error(bad.problem))
 }

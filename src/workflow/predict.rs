@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::ForecastPlot;
 use crate::error::Result;
 use crate::io::{Output, read_table};
-use crate::model::{Model, PredictSettings, PredictSummary};
+use crate::model::{Model, PredictSettings, PredictSummary, PredictionRow};
 use crate::progress::Progress;
 
 /// Writes each patient's forecasts, under the plans of the settings or of the file `plans`.
@@ -23,16 +23,15 @@ pub fn predict_file(
 ) -> Result<PredictSummary> {
     let model = Model::load(model)?;
     let (panel, plans) = rayon::join(|| model.read_panel(panel), || plans.map(read_table).transpose());
-    let (panel, mut writer) = (panel?, None);
-    plot.iter().try_for_each(|plot| plot.check(&panel))?;
-    let summary = model.predict_in_batches(&panel, settings, plans?.as_ref(), progress, &mut |batch| {
-        plot.iter_mut().try_for_each(|plot| plot.add(&batch))?;
-        match &mut writer {
-            None => writer.insert(output.table_writer(None, batch.schema_ref())?).write(&batch),
-            Some(writer) => writer.write(&batch),
-        }
+    let panel = panel?;
+    plot.iter_mut().try_for_each(|plot| plot.find_units(&panel))?;
+    let ids = panel.ids();
+    let mut writer = output.table_writer(None, PredictionRow::table(&[], &ids)?.schema_ref())?;
+    let summary = model.predict_rows(&panel, settings, plans?.as_ref(), progress, &mut |rows| {
+        plot.iter_mut().for_each(|plot| plot.add(rows));
+        writer.write(&PredictionRow::table(rows, &ids)?)
     })?;
-    writer.into_iter().try_for_each(|writer| writer.finish())?;
+    writer.finish()?;
     plot.into_iter().try_for_each(|plot| plot.save(&panel, &summary, progress))?;
     output.commit()?;
     summary.warnings.iter().for_each(|warning| progress.warn(warning));

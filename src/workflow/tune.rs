@@ -103,7 +103,8 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     if settings.estimators.contains(&Estimator::Rmsn) {
         let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
         let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
-        let fitting = Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), &settings.weights, settings.seed);
+        let fitting =
+            Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
         let networks = settings.rmsn.resolve(&cohort);
         let train = fitting.rmsn_trial(networks)?;
         let size = substitutes.as_ref().map_or(0, |substitutes| substitutes.columns());

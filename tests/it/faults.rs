@@ -82,6 +82,8 @@ fn a_panel_unlike_the_training_one_is_reported_or_refused() {
         &["`sex` has a category unseen in training, `X`", "`heart_rate` is far outside", "time 1: 800"],
     );
     assert!(scratch.read("out.csv").lines().skip(1).all(|line| line.starts_with("007,")));
+    let kept = scratch.json("predict model new.csv -o out.csv --force --quiet")["warnings"].to_string();
+    assert_mentions(&kept, &["`heart_rate`, `sex` had values that the model did not see"]);
 
     scratch.write("new.csv", format!("{header}\n1,7,0,F,80,,70,0,0\n1,7,2,F,80,,71,0,0\n"));
     scratch.fails("predict model new.csv -o other.csv", 1, &["2 apart", "step is 1"]);
