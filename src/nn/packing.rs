@@ -58,6 +58,14 @@ impl Packing {
         self.ranked.len()
     }
 
+    /// Each slot with its position, a sequence at a time, which reads the caller's rows in their order.
+    pub fn by_sequence(&self) -> impl Iterator<Item = (usize, Slot)> {
+        self.ranked.iter().enumerate().flat_map(move |(rank, &(sequence, span))| {
+            let steps = self.steps[..span.length].iter().enumerate();
+            steps.map(move |(step, slots)| (slots.start + rank, Slot { sequence, step, row: span.first_row + step }))
+        })
+    }
+
     /// The index in `slots` of a sequence's step.
     pub fn position(&self, sequence: usize, step: usize) -> usize {
         self.steps[step].start + self.rank[sequence]

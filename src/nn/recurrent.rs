@@ -91,7 +91,7 @@ impl Recurrent {
         pass.packing.pack(spans);
         self.lstm.prepare(&mut pass.tape, &pass.packing);
         pass.heads.input.resize(pass.packing.slots.len(), self.heads.inputs());
-        for (position, &slot) in pass.packing.slots.iter().enumerate() {
+        for (position, slot) in pass.packing.by_sequence() {
             inputs(slot, self.lstm.input(&mut pass.tape, position));
             extras(slot, &mut pass.heads.input.row_mut(position)[self.lstm.outputs()..]);
         }
