@@ -47,7 +47,7 @@ def under_random_plans(scratch: Path, name: str, outcome: str, treatments: list[
         tosses = [f"{treatment}={'/'.join(map(str, rng.integers(0, 2, 5)))}" for treatment in treatments]
         plans += ["--plan", f"random {number}: {', '.join(tosses)}"]
     sizes = ("--patients", 5000 + scored, "--counterfactual-patients", scored, "--truth-patients", 100)
-    deconf("simulate", name, "-o", cohort, *sizes, *plans, *options)
+    deconf("simulate", name, "-o", cohort, "--force", *sizes, *plans, *options)
     pd.read_parquet(cohort / "panel.parquet").query(f"id >= {scored}").to_parquet(scratch / "fitted.parquet")
     roles = deconf("inspect", cohort / "panel.parquet", "--json").json()["roles"]
     (scratch / "roles.toml").write_text(
@@ -147,8 +147,11 @@ have an earlier value. The target is to beat the last value. The regression is o
 def run(scratch: Path) -> str:
     intervals: list[list[str]] = []
     parts = [tumours(scratch, intervals), autoregressive(scratch, intervals), extract(scratch)]
-    intervals.append(under_random_plans(scratch, "autoregressive", "y", ["a1", "a2", "a3"]))
-    intervals.append(under_random_plans(scratch, "icu", "mbp", ["vasopressor", "antibiotic"]))
+    for gamma in (0, 0.6):
+        intervals.append(under_random_plans(scratch, "autoregressive", "y", ["a1", "a2", "a3"], "--gamma", gamma))
+    for strength in (0, 1):
+        treatments = ["vasopressor", "antibiotic"]
+        intervals.append(under_random_plans(scratch, "icu", "mbp", treatments, "--strength", strength))
     header = ["cohort", "treatments as given (target: 93 to 97%)", "other plans", "error, widest fifth / narrowest"]
     return (
         "\n\n".join(parts)
@@ -158,7 +161,7 @@ def run(scratch: Path) -> str:
 
 The share of test patients' outcomes inside the 95% intervals, from the lowest step to the highest. Intervals are
 calibrated under the treatments really given, and nothing guarantees them under other plans: those are the benchmark's
-for the tumours, and coin tosses for the simulators.
+for the tumours, and coin tosses for the simulators, whose hidden confounder is absent at 0.
 
 {table(header, intervals)}"""
     )

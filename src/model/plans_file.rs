@@ -37,11 +37,11 @@ fn same_query(a: &Line, b: &Line) -> bool {
 }
 
 fn at(table: &Table, column: &str, row: usize, problem: impl std::fmt::Display) -> Error {
-    table.error(format!("column `{column}`, data row {}: {problem}", row + 1))
+    table.cell_error(column, BadCell { row, problem: problem.to_string() })
 }
 
 fn texts(table: &Table, column: &str) -> Result<StringArray> {
-    let texts = labels(table.column(column)?).map_err(|BadCell { row, problem }| at(table, column, row, problem))?;
+    let texts = labels(table.column(column)?).map_err(|bad| table.cell_error(column, bad))?;
     match texts.iter().position(|text| text.is_none()) {
         Some(row) => Err(at(table, column, row, "it is empty; fill it in")),
         None => Ok(texts),
@@ -95,23 +95,12 @@ impl<'a> PlansFile<'a> {
             for (expected, line) in (1..).zip(query) {
                 line.first_row = first_row;
                 if line.step != expected {
-                    let fault = if line.step < expected {
-                        format!("step {} twice", line.step)
-                    } else {
-                        format!("no step {expected}")
-                    };
-                    let query = format!(
-                        "plan `{}` of unit {} from origin {}",
-                        plan_names[line.plan],
-                        ids.value(line.row),
-                        origins[line.row]
-                    );
-                    return Err(at(
-                        table,
-                        "step",
-                        line.row,
-                        format!("{query} has {fault}; give each step once, from 1 on"),
-                    ));
+                    let (step, row) = (line.step, line.row);
+                    let fault =
+                        if step < expected { format!("step {step} twice") } else { format!("no step {expected}") };
+                    let (plan, unit, origin) = (&plan_names[line.plan], ids.value(row), origins[row]);
+                    let query = format!("plan `{plan}` of unit {unit} from origin {origin}");
+                    return Err(at(table, "step", row, format!("{query} has {fault}; give each step once, from 1 on")));
                 }
             }
         }

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use deconf::Table;
-use deconf::internal::numbers;
 use regex::Regex;
 use schemars::consts::meta_schemas::DRAFT2020_12;
 use schemars::generate::SchemaSettings;
@@ -68,7 +67,7 @@ fn augmented_row() -> Schema {
             "split": {"type": "string", "enum": ["train", "validation", "test"]},
         },
         "additionalProperties": {"description": "The panel's own columns."},
-        "required": ["weight", "cumulative_weight", "split"],
+        "required": ["split"],
     })
 }
 
@@ -192,7 +191,7 @@ fn assert_table_fits(format: &str, table: &Table) {
         let is_whole = |values: Vec<f64>| values.iter().all(|value| value.is_nan() || value.fract() == 0.0);
         let fits = match column.data_type() {
             _ if column.logical_null_count() == column.len() => true,
-            own if own.is_numeric() => allows("number") || allows("integer") && numbers(column).is_ok_and(is_whole),
+            own if own.is_numeric() => allows("number") || allows("integer") && table.numbers(name).is_ok_and(is_whole),
             _ => allows("string") || allows("boolean"),
         };
         // A reference to an enumeration, like a column of any type, has no `type` of its own.
