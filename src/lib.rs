@@ -99,7 +99,7 @@ pub use workflow::{
 /// What the binary and its tests share with the library. It is no part of the API, and changes freely.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::io::{BadCell, cell_text, labels, numbers};
+    pub use crate::io::{BadCell, cell_text, labels, numbers, to_json};
     pub use crate::panel::describe_seconds;
     pub use crate::report::ablation_rows;
     pub use crate::report::screen::{

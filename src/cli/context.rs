@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
+use deconf::internal::to_json;
 use deconf::{Progress, Silent};
 use serde::Serialize;
 
@@ -25,7 +26,7 @@ impl Context {
     /// Prints a command's result: `result` with `--json`, and otherwise what `text` returns.
     pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         self.terminal.iter().for_each(Terminal::clear);
-        let text = if self.json { serde_json::to_string_pretty(result)? } else { printable(&text()) };
+        let text = if self.json { to_json("the result", result)? } else { printable(&text()) };
         print_out(format!("{}\n", text.trim_end()).as_bytes())
     }
 }

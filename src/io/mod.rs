@@ -2,6 +2,7 @@
 
 mod cells;
 mod config;
+mod json;
 mod names;
 mod output;
 mod read;
@@ -17,6 +18,7 @@ mod write;
 pub(crate) use cells::is_missing;
 pub use cells::{BadCell, cell_text, is_categorical, is_text, labels, numbers, truth_value};
 pub use config::read_config;
+pub use json::to_json;
 pub use names::{did_you_mean, list_names, plain_name};
 pub use output::Output;
 pub(crate) use read::GZIP_MAGIC;

@@ -8,9 +8,9 @@ use arrow::datatypes::SchemaRef;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::TableWriter;
 use super::replace::{FileKind, foreign_entry, is_same_kind, mark_folder};
 use super::staging::Staging;
+use super::{TableWriter, to_json};
 use crate::error::{Error, Result};
 
 /// A file or folder that is being written. Claim it before the work, so that a refusal is quick.
@@ -69,10 +69,9 @@ impl Output {
         std::io::Write::write_all(&mut file, bytes.as_ref()).map_err(Error::io(&path))
     }
 
-    /// Adds a JSON file to a folder.
+    /// Adds a JSON file to a folder. A number that is not finite is an error.
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let text = serde_json::to_string_pretty(value).map_err(|cause| Error::Failed(format!("{name}: {cause}")))?;
-        self.write(name, text + "\n")
+        self.write(name, to_json(name, value)?)
     }
 
     /// Adds a table to a folder.

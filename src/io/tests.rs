@@ -36,12 +36,36 @@ fn text_cannot_run_as_a_formula() {
 }
 
 #[test]
-fn nan_is_missing_where_that_is_allowed_and_an_error_elsewhere() {
-    let column: ArrayRef = Arc::new(Float64Array::from(vec![1.0, f64::NAN]));
-    let (_, read) = round_trip("t.parquet", &batch(vec![("x", column.clone())])).unwrap();
+fn a_number_that_is_not_finite_is_an_error_in_a_result_table() {
+    for odd in [f64::NAN, f64::NEG_INFINITY] {
+        let table = batch(vec![("lower", Arc::new(Float64Array::from(vec![Some(1.0), None, Some(odd)])))]);
+        assert!(round_trip("t.csv", &table).unwrap_err().to_string().contains("no finite number for `lower`"));
+        assert_eq!(round_trip("t.parquet", &table.slice(0, 2)).unwrap().1.batch, table.slice(0, 2));
+    }
+}
+
+#[test]
+fn nan_in_a_panel_is_written_as_missing() {
+    let table = batch(vec![("x", Arc::new(Float64Array::from(vec![1.0, f64::NAN])))]);
+    let schema = table.schema_ref().as_ref().clone().with_metadata([(METADATA_KEY, "{}")]);
+    let (_, read) = round_trip("t.parquet", &table.with_schema(schema.into()).unwrap()).unwrap();
     assert_eq!(read.batch.column(0).null_count(), 1);
-    let required = RecordBatch::try_from_iter([("estimate", column)]).unwrap();
-    assert!(round_trip("t.csv", &required).unwrap_err().to_string().contains("`estimate`"));
+}
+
+#[test]
+fn a_number_that_is_not_finite_is_an_error_in_json() {
+    #[derive(serde::Serialize)]
+    struct Estimate {
+        lower: Option<f32>,
+    }
+    let json = |lower| {
+        let estimates = [Estimate { lower: Some(1.0) }, Estimate { lower }];
+        to_json("e.json", &std::collections::BTreeMap::from([("estimates", estimates)]))
+    };
+    assert!(json(None).unwrap().contains("\"lower\": null"));
+    for odd in [f32::NAN, f32::INFINITY] {
+        assert!(json(Some(odd)).unwrap_err().to_string().contains("`estimates[1].lower`"));
+    }
 }
 
 #[test]

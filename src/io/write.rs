@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::nullif;
-use arrow::datatypes::{Field, Float32Type, Float64Type, SchemaRef};
+use arrow::datatypes::{Float32Type, Float64Type, SchemaRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use flate2::write::GzEncoder;
 use itertools::Itertools;
@@ -20,6 +20,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+use super::json::not_finite;
 use super::{METADATA_KEY, is_text};
 use crate::error::{Error, Result};
 
@@ -32,7 +33,7 @@ const TEXT_ROWS: usize = 1 << 12;
 
 /// Writes the batches of one table. The table is complete only after [`finish`](Self::finish).
 ///
-/// NaN is written as missing in a nullable column, and is an error in any other.
+/// A number that is not finite is an error, except in a panel, whose columns are the user's. There NaN means missing.
 pub struct TableWriter {
     /// The table's final place, for messages.
     path: PathBuf,
@@ -59,8 +60,17 @@ impl TableWriter {
 
     /// Appends rows. They must have the table's schema.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns = batch.columns().par_iter().zip(&batch.schema_ref().fields()[..]);
-        let columns: Vec<_> = columns.map(|(column, field)| without_nan(column, field)).collect::<Result<_>>()?;
+        let is_panel = batch.schema_ref().metadata().contains_key(METADATA_KEY);
+        let mut columns = batch.columns().to_vec();
+        for (column, field) in columns.iter_mut().zip(batch.schema_ref().fields()) {
+            if is_panel && field.is_nullable() {
+                if let Some(is_nan) = find_floats(column, f64::is_nan) {
+                    *column = nullif(column, &is_nan).expect("they have one length");
+                }
+            } else if find_floats(column, |value| !value.is_finite()).is_some() {
+                return Err(not_finite(self.path.display(), field.name()));
+            }
+        }
         match &mut self.format {
             Format::Parquet(sink) => sink.write(&columns, batch.num_rows()).map_err(io_error),
             Format::Text(sink) => sink.write(&columns, batch.num_rows()),
@@ -78,17 +88,13 @@ impl TableWriter {
     }
 }
 
-fn without_nan(column: &ArrayRef, field: &Field) -> Result<ArrayRef> {
-    let is_nan = match (column.as_primitive_opt::<Float64Type>(), column.as_primitive_opt::<Float32Type>()) {
-        (Some(values), _) => BooleanArray::from_unary(values, f64::is_nan),
-        (_, Some(values)) => BooleanArray::from_unary(values, f32::is_nan),
-        _ => return Ok(column.clone()),
+/// Which cells hold a float that passes `test`, if any do.
+fn find_floats(column: &ArrayRef, test: impl Fn(f64) -> bool) -> Option<BooleanArray> {
+    let found = match column.as_primitive_opt::<Float32Type>() {
+        Some(values) => BooleanArray::from_unary(values, |value| test(value.into())),
+        None => BooleanArray::from_unary(column.as_primitive_opt::<Float64Type>()?, test),
     };
-    if is_nan.true_count() == 0 {
-        return Ok(column.clone());
-    }
-    let column = nullif(column, &is_nan).ok().filter(|_| field.is_nullable());
-    column.ok_or_else(|| Error::Failed(format!("the computation gave no number for `{}` in some rows", field.name())))
+    (found.true_count() > 0).then_some(found)
 }
 
 /// Keeps the operating system's own words for a full disk.

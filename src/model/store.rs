@@ -7,10 +7,9 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{FORMAT_VERSION, Learned, Manifest, Metrics, Model};
+use super::{FORMAT_VERSION, Learned, Manifest, Model};
 use crate::error::{Error, Result};
-use crate::factor::checks::Checks;
-use crate::io::Output;
+use crate::io::{Output, to_json};
 use crate::nn::Parameters;
 
 const MANIFEST: &str = "manifest.json";
@@ -39,19 +38,8 @@ impl Model {
             .map_err(|cause| failed(&cause))?;
         let files = [
             (WEIGHTS, safetensors::serialize(tensors, None).map_err(|cause| failed(&cause))?),
-            (LEARNED, serde_json::to_vec(&learned).map_err(|cause| failed(&cause))?),
+            (LEARNED, to_json(LEARNED, &learned)?.into_bytes()),
         ];
-        // JSON writes what is not finite as null, which would be a silent NaN in a model that cannot be opened.
-        let reads_back = [
-            serde_json::from_slice::<Learned>(&files[1].1).map(drop),
-            serde_json::to_value(&self.checks).and_then(Checks::deserialize).map(drop),
-            serde_json::to_value(&self.metrics).and_then(Metrics::deserialize).map(drop),
-        ];
-        if let Some(cause) = reads_back.into_iter().find_map(|result| result.err()) {
-            return Err(failed(&format!(
-                "some number in it is not finite ({cause}); look for extreme values in the panel"
-            )));
-        }
         let mut manifest = self.manifest.clone();
         for (name, bytes) in files {
             manifest.files.insert(name.to_owned(), checksum(&bytes));
