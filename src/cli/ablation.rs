@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let settings = args.fit.settings()?;
-    let (panel, output) = (args.panel.as_deref(), args.output.folder()?);
+    let (panel, output) = (args.panel.as_deref(), args.output.folder("experiment ablation")?);
     let ablation = deconf::ablation(panel, &settings, args.seeds, output, context.progress())?;
     context.print(&ablation, || {
         let rows = ablation_rows(&ablation);

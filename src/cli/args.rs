@@ -46,8 +46,8 @@ impl OutputArgs {
         Output::file(&self.output, self.force)
     }
 
-    pub fn folder(&self) -> Result<Output> {
-        Output::folder(&self.output, self.force)
+    pub fn folder(&self, command: &str) -> Result<Output> {
+        Output::folder(&self.output, command, self.force)
     }
 }
 

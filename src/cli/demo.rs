@@ -37,7 +37,7 @@ fn usual_folder(force: bool) -> PathBuf {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let folder = args.output.unwrap_or_else(|| usual_folder(args.force));
-    let demo = deconf::demo(args.seed, Output::folder(&folder, args.force)?, context.progress())?;
+    let demo = deconf::demo(args.seed, Output::folder(&folder, "demo", args.force)?, context.progress())?;
     let path = |name: &str| folder.join(name).display().to_string();
     context.print(&demo, || {
         format!(

@@ -89,7 +89,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         sensitivity: args.sensitivity.over(file.sensitivity),
         ..file
     };
-    let output = args.output.folder()?;
+    let output = args.output.folder("effect")?;
     let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
     let report = args.output.output.join("report.html");
     context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))

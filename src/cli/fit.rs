@@ -49,7 +49,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     settings.estimators = args.estimators.unwrap_or(settings.estimators);
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
-    let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder()?, context.progress())?;
+    let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder("fit")?, context.progress())?;
     context.print(&summary, || describe(&summary))
 }
 

@@ -36,7 +36,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         patients: args.patients.unwrap_or(configured.patients),
         fit: configured.fit,
     };
-    let experiment = deconf::paper_experiment(&settings, args.output.folder()?, context.progress())?;
+    let experiment = deconf::paper_experiment(&settings, args.output.folder("experiment paper")?, context.progress())?;
     context.print(&experiment, || {
         format!(
             "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):\n{}\n\n\

@@ -85,7 +85,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     networks.dilation = flags.dilation.unwrap_or(networks.dilation);
     networks.epochs = flags.epochs.unwrap_or(networks.epochs);
 
-    let (output, truth) = (args.output.folder()?, args.truth.as_deref());
+    let (output, truth) = (args.output.folder("screen")?, args.truth.as_deref());
     let screen = deconf::screen_file(&args.panel, &run, truth, output, context.progress())?;
     context.print(&screen, || {
         let parts = [

@@ -212,7 +212,7 @@ impl CohortArgs {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let (cohort, settings, output) = args.cohort.resolve()?;
-    let truth = deconf::simulate_files(cohort, &settings, output.folder()?)?;
+    let truth = deconf::simulate_files(cohort, &settings, output.folder("simulate")?)?;
     context.print(&truth, || describe(&truth, &output.output))
 }
 

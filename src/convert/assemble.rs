@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Float64Array, Int8Array, Int32Array, RecordBatch, UInt64Array};
+use arrow::array::{Array, ArrayRef, Float64Array, Int8Array, Int32Array, RecordBatch, UInt64Array, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
+use arrow::datatypes::{DataType, SchemaRef};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -19,6 +20,17 @@ use crate::error::{Error, Result};
 use crate::io::{list_names, plain_name};
 use crate::panel::{Ending, FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles, with_metadata};
 use crate::progress::Progress;
+
+const GROUP: &str = "subject_id";
+const ID: &str = "stay_id";
+const TIME: &str = "time";
+
+/// What is known of every converted panel before the work: its first columns' names, and that it has metadata.
+pub(crate) fn opening_schema() -> SchemaRef {
+    let columns = [GROUP, ID, TIME].map(|name| (name, new_empty_array(&DataType::Int32)));
+    let batch = RecordBatch::try_from_iter(columns).expect("the columns have one length");
+    with_metadata(batch, &PanelMetadata::default()).schema()
+}
 
 pub(super) struct Assembly<'a> {
     pub recipe: &'a Recipe,
@@ -103,10 +115,10 @@ impl Assembly<'_> {
             Err(cause) => Err(Error::Failed(format!("column `{name}`: {cause}"))),
         };
         let mut columns = vec![
-            spread("subject_id", Role::None, &self.stays.patient_ids)?,
-            spread("stay_id", Role::None, &self.stays.stay_ids)?,
+            spread(GROUP, Role::None, &self.stays.patient_ids)?,
+            spread(ID, Role::None, &self.stays.stay_ids)?,
             Column::new(
-                "time",
+                TIME,
                 Role::None,
                 Arc::new(Int32Array::from_iter_values(self.rows().map(|(_, time)| time as i32))),
             ),
@@ -212,9 +224,9 @@ impl Assembly<'_> {
         }
         let event = |name: &str| self.stays.has_deaths.then(|| name.to_owned());
         Roles {
-            id: Some("stay_id".into()),
-            group: Some("subject_id".into()),
-            time: Some("time".into()),
+            id: Some(ID.into()),
+            group: Some(GROUP.into()),
+            time: Some(TIME.into()),
             treatments,
             outcomes,
             event: event("death"),

@@ -22,6 +22,7 @@ mod summary;
 mod switches;
 mod tally;
 
+pub(crate) use assemble::opening_schema;
 pub use dictionary::BUILT_IN_CONCEPTS;
 pub use length::Length;
 pub use pipeline::{Converted, convert};

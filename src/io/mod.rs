@@ -28,3 +28,4 @@ pub use staging::discard_unfinished_outputs;
 pub(crate) use table::MAX_CELLS;
 pub use table::{METADATA_KEY, Table};
 pub use write::TableWriter;
+pub(crate) use write::text_delimiter;

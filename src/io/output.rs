@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::replace::{FileKind, foreign_entry, is_same_kind, mark_folder};
+use super::replace::{FileKind, foreign_entry, mark_folder, written_by};
 use super::staging::Staging;
 use super::{TableWriter, to_json};
 use crate::error::{Error, Result};
@@ -16,15 +16,16 @@ use crate::error::{Error, Result};
 /// A file or folder that is being written. Claim it before the work, so that a refusal is quick.
 ///
 /// Nothing shows at its path until it is committed, and dropping it leaves the path as it was. A folder is filled by
-/// the `write` methods, whose names may have subfolders, and then committed. A file is written and committed at once
-/// by a `save` method. Tables are Parquet unless their name ends in `.csv` or `.tsv`, with or without `.gz`.
+/// the `write` methods and then committed. A file is written and committed at once by a `save` method.
+/// Tables are Parquet unless their name ends in `.csv` or `.tsv`, with or without `.gz`.
 #[derive(Debug)]
 pub struct Output {
     /// As the user wrote it.
     path: PathBuf,
     /// Absolute, with links resolved.
     target: PathBuf,
-    is_folder: bool,
+    /// For a folder, the command whose output it is.
+    command: Option<String>,
     force: bool,
     staging: Staging,
 }
@@ -32,23 +33,24 @@ pub struct Output {
 impl Output {
     /// Claims a file. With `force` it may replace an earlier output of the same kind.
     pub fn file(path: &Path, force: bool) -> Result<Self> {
-        Self::claim(path, false, force)
+        Self::claim(path, None, force)
     }
 
-    /// Claims a folder. With `force` it may replace one that holds nothing but an earlier output of the same kind.
-    pub fn folder(path: &Path, force: bool) -> Result<Self> {
-        let output = Self::claim(path, true, force)?;
+    /// Claims a folder for the output of `command`, such as `fit`. With `force` it may replace one that holds nothing
+    /// but an earlier output of that command.
+    pub fn folder(path: &Path, command: &str, force: bool) -> Result<Self> {
+        let output = Self::claim(path, Some(command), force)?;
         fs::create_dir(output.staging.draft()).map_err(Error::io(path))?;
         Ok(output)
     }
 
-    fn claim(path: &Path, is_folder: bool, force: bool) -> Result<Self> {
+    fn claim(path: &Path, command: Option<&str>, force: bool) -> Result<Self> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(Error::io(path))?;
         let target: PathBuf = target.components().collect();
         // Checked before anything is made beside the path, and again when it is about to be replaced.
-        check_target(path, &target, is_folder, force)?;
+        check_target(path, &target, command, force)?;
         let staging = Staging::claim(&target, path)?;
-        Ok(Self { path: path.to_owned(), target, is_folder, force, staging })
+        Ok(Self { path: path.to_owned(), target, command: command.map(str::to_owned), force, staging })
     }
 
     /// Where the output will be.
@@ -57,8 +59,8 @@ impl Output {
     }
 
     /// Claims a folder inside a folder. Commit it before the outer one.
-    pub fn subfolder(&self, name: &str) -> Result<Self> {
-        let mut inner = Self::folder(&self.staging.draft().join(name), false)?;
+    pub fn subfolder(&self, name: &str, command: &str) -> Result<Self> {
+        let mut inner = Self::folder(&self.staging.draft().join(name), command, false)?;
         inner.path = self.path.join(name);
         Ok(inner)
     }
@@ -79,11 +81,16 @@ impl Output {
         self.write_batch(Some(name), batch)
     }
 
-    /// Starts a table that comes in batches: `name` in a folder, or with `None` the file itself.
-    /// Finish the writer, then commit.
-    pub(crate) fn table_writer(&self, name: Option<&str>, schema: &SchemaRef) -> Result<TableWriter> {
-        let (file, path) = self.create(name)?;
-        TableWriter::new(file, &path, schema)
+    /// Refuses, before the work, a file that a table which begins with these columns could not replace.
+    pub(crate) fn expect_table(&self, schema: &SchemaRef) -> Result<()> {
+        self.new_table(None, schema)?.finish()?;
+        self.check_file_kind(FileKind::begins_like)
+    }
+
+    /// Starts the file as a table that comes in batches. Finish the writer, then commit.
+    pub(crate) fn table_writer(&self, schema: &SchemaRef) -> Result<TableWriter> {
+        self.expect_table(schema)?;
+        self.new_table(None, schema)
     }
 
     /// Writes a file and commits it.
@@ -101,36 +108,52 @@ impl Output {
     /// Puts the output in its place.
     pub fn commit(self) -> Result<()> {
         let draft = self.staging.draft();
-        seal(&draft).map_err(Error::io(&self.path))?;
-        check_target(&self.path, &self.target, self.is_folder, self.force)?;
+        seal(&draft, self.command.as_deref()).map_err(Error::io(&self.path))?;
+        check_target(&self.path, &self.target, self.command.as_deref(), self.force)?;
+        self.check_file_kind(FileKind::eq)?;
         if let Ok(old) = fs::metadata(&self.target) {
-            if !is_same_kind(&self.target, &draft).map_err(Error::io(&self.path))? {
-                return Err(not_ours(&self.path, "it is not an earlier output of this kind"));
-            }
             // An output that its owner has made private stays private.
             fs::set_permissions(&draft, old.permissions()).map_err(Error::io(&self.path))?;
         }
         self.staging.publish(&self.target).map_err(Error::io(&self.path))
     }
 
+    /// Refuses to replace a file that is not an earlier version of the draft, such as the panel that it came from.
+    fn check_file_kind(&self, is_alike: fn(&FileKind, &FileKind) -> bool) -> Result<()> {
+        if !self.target.is_file() {
+            return Ok(());
+        }
+        let kind = |path: &Path| FileKind::of(path).map_err(Error::io(&self.path));
+        let old = kind(&self.target)?;
+        if old == FileKind::Empty || is_alike(&old, &kind(&self.staging.draft())?) {
+            return Ok(());
+        }
+        Err(not_ours(&self.path, "it is not an earlier output of this kind"))
+    }
+
+    fn new_table(&self, name: Option<&str>, schema: &SchemaRef) -> Result<TableWriter> {
+        let (file, path) = self.create(name)?;
+        TableWriter::new(file, &path, schema)
+    }
+
     fn write_batch(&self, name: Option<&str>, batch: &RecordBatch) -> Result<()> {
-        let mut writer = self.table_writer(name, batch.schema_ref())?;
+        let mut writer = self.new_table(name, batch.schema_ref())?;
         writer.write(batch)?;
         writer.finish()
     }
 
     /// A new file in the draft, and the path that it will have.
     fn create(&self, name: Option<&str>) -> Result<(File, PathBuf)> {
-        assert_eq!(name.is_some(), self.is_folder, "only the files of a folder have names");
+        assert_eq!(name.is_some(), self.command.is_some(), "only the files of a folder have names");
         let (mut draft, mut path) = (self.staging.draft(), self.path.clone());
         draft.extend(name);
         path.extend(name);
-        let file = draft.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(&draft));
-        Ok((file.map_err(Error::io(&path))?, path))
+        Ok((File::create(draft).map_err(Error::io(&path))?, path))
     }
 }
 
-fn check_target(path: &Path, target: &Path, is_folder: bool, force: bool) -> Result<()> {
+fn check_target(path: &Path, target: &Path, command: Option<&str>, force: bool) -> Result<()> {
+    let is_folder = command.is_some();
     let refuse = |reason: &str| Err(Error::Failed(format!("{}: {reason}", path.display())));
     let Ok(found) = fs::metadata(target) else { return Ok(()) };
     if is_folder && !found.is_dir() {
@@ -142,13 +165,16 @@ fn check_target(path: &Path, target: &Path, is_folder: bool, force: bool) -> Res
     if std::env::current_dir().and_then(fs::canonicalize).is_ok_and(|current| current.starts_with(target)) {
         return refuse("the output is a whole folder and cannot replace the current one; name a new folder");
     }
-    if is_folder {
+    if let Some(command) = command {
         if let Some(entry) = foreign_entry(target).map_err(Error::io(path))? {
             let name = entry.strip_prefix(target).unwrap_or(&entry).display();
             return Err(not_ours(path, &format!("it holds `{name}`, which deconf did not write")));
         }
         if fs::read_dir(target).map_err(Error::io(path))?.next().is_none() {
             return Ok(());
+        }
+        if let Some(other) = written_by(target).filter(|other| other != command) {
+            return Err(not_ours(path, &format!("it is the output of `deconf {other}`")));
         }
     } else if FileKind::of(target).map_err(Error::io(path))? == FileKind::ForeignParquet {
         return Err(not_ours(path, "deconf did not write it"));
@@ -163,14 +189,14 @@ fn not_ours(path: &Path, reason: &str) -> Error {
     ))
 }
 
-/// Marks each folder as ours and waits for the disk, which may report only now that it is full.
-fn seal(draft: &Path) -> std::io::Result<()> {
-    let entries = || WalkDir::new(draft).into_iter().collect::<walkdir::Result<Vec<_>>>();
-    for folder in entries()?.iter().filter(|entry| entry.file_type().is_dir()) {
-        mark_folder(folder.path())?;
-    }
-    for file in entries()?.iter().filter(|entry| entry.file_type().is_file()) {
-        File::options().write(true).open(file.path())?.sync_all()?;
+/// Marks a folder as ours, and waits for the disk, which may report only now that it is full.
+fn seal(draft: &Path, command: Option<&str>) -> std::io::Result<()> {
+    command.into_iter().try_for_each(|command| mark_folder(draft, command))?;
+    for entry in WalkDir::new(draft) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            File::options().write(true).open(entry.path())?.sync_all()?;
+        }
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use super::read::GZIP_MAGIC;
 use super::read_parquet::PARQUET_MAGIC;
 use super::write::CREATOR;
 
-/// In each output folder: the names that this program wrote there, one a line.
+/// In each output folder: the command that wrote it, and then the names that it wrote, one a line.
 const CONTENTS: &str = ".deconf";
 /// What file managers leave in a folder that was only looked at.
 const LITTER: [&str; 2] = [".DS_Store", "Thumbs.db"];
@@ -24,8 +24,13 @@ fn names_in(folder: &Path) -> io::Result<BTreeSet<String>> {
 }
 
 /// Lists a finished folder's contents in it.
-pub(super) fn mark_folder(folder: &Path) -> io::Result<()> {
-    fs::write(folder.join(CONTENTS), names_in(folder)?.iter().join("\n"))
+pub(super) fn mark_folder(folder: &Path, command: &str) -> io::Result<()> {
+    fs::write(folder.join(CONTENTS), format!("{command}\n{}\n", names_in(folder)?.iter().join("\n")))
+}
+
+/// The command whose output a folder is.
+pub(super) fn written_by(folder: &Path) -> Option<String> {
+    fs::read_to_string(folder.join(CONTENTS)).ok()?.lines().next().map(str::to_owned)
 }
 
 /// Anything under `folder` that this program did not write.
@@ -33,7 +38,7 @@ pub(super) fn foreign_entry(folder: &Path) -> io::Result<Option<PathBuf>> {
     let listed = fs::read_to_string(folder.join(CONTENTS)).unwrap_or_default();
     for name in names_in(folder)?.iter().filter(|name| *name != CONTENTS && !LITTER.contains(&name.as_str())) {
         let path = folder.join(name);
-        if !listed.lines().contains(name.as_str()) || path.is_symlink() {
+        if !listed.lines().skip(1).contains(name.as_str()) || path.is_symlink() {
             return Ok(Some(path));
         }
         if path.is_dir()
@@ -43,17 +48,6 @@ pub(super) fn foreign_entry(folder: &Path) -> io::Result<Option<PathBuf>> {
         }
     }
     Ok(None)
-}
-
-/// Whether `old` is empty or an earlier version of `new`, and not, say, the panel or the model that `new` came from.
-pub(super) fn is_same_kind(old: &Path, new: &Path) -> io::Result<bool> {
-    if !old.is_dir() {
-        return Ok([FileKind::Empty, FileKind::of(new)?].contains(&FileKind::of(old)?));
-    }
-    // Every kind of folder may have a report, and only its data tells which kind it is.
-    let is_data = |name: &String| !name.starts_with('.') && !name.ends_with(".html");
-    let (old, new) = (names_in(old)?, names_in(new)?);
-    Ok(!old.iter().any(is_data) || old.intersection(&new).any(is_data))
 }
 
 /// What a file is, as far as its opening tells.
@@ -68,8 +62,11 @@ pub(super) enum FileKind {
     },
     /// A page or a plot, by its first tag.
     Markup(String),
-    /// Text has no place for a writer's name, so it is known by the first and last cells of its header.
-    Text(Option<String>, Option<String>),
+    /// Text has no place for a writer's name, so it is known by the first three cells of its header and the last.
+    Text {
+        first: Vec<String>,
+        last: Option<String>,
+    },
 }
 
 impl FileKind {
@@ -96,6 +93,14 @@ impl FileKind {
             return Ok(Self::Markup(line.split([' ', '>']).take(1).collect()));
         }
         let mut cells = line.trim_end().split([',', '\t']).map(str::to_owned);
-        Ok(Self::Text(cells.next(), cells.next_back()))
+        Ok(Self::Text { first: cells.clone().take(3).collect(), last: cells.next_back() })
+    }
+
+    /// Whether the two are alike but for their last columns.
+    pub(super) fn begins_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text { first, .. }, Self::Text { first: others, .. }) => first == others,
+            _ => self == other,
+        }
     }
 }

@@ -13,7 +13,7 @@ fn round_trip(name: &str, batch: &RecordBatch) -> Result<(Vec<u8>, Table)> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     let output = Output::file(&path, false)?;
-    let mut writer = output.table_writer(None, batch.schema_ref())?;
+    let mut writer = output.table_writer(batch.schema_ref())?;
     let half = batch.num_rows() / 2;
     writer.write(&batch.slice(0, half))?;
     writer.write(&batch.slice(half, batch.num_rows() - half))?;
@@ -88,17 +88,21 @@ fn chunks_agree_on_types_and_on_line_breaks_inside_cells() {
 }
 
 #[test]
-fn a_folder_does_not_replace_one_of_another_kind() {
+fn an_output_of_another_kind_is_refused_before_the_work() {
     let scratch = tempfile::tempdir().unwrap();
-    let write = |data: &str| {
-        let output = Output::folder(&scratch.path().join("out"), true)?;
-        [data, "report.html"].iter().try_for_each(|name| output.write(name, ""))?;
-        output.commit()
-    };
-    write("model/manifest.json").unwrap();
-    write("model/manifest.json").unwrap();
-    assert!(write("effects.json").is_err());
-    assert!(scratch.path().join("out/model/manifest.json").exists());
+    let claim = |command| Output::folder(&scratch.path().join("out"), command, true);
+    for _ in 0..2 {
+        let demo = claim("demo").unwrap();
+        demo.write("effects.json", "").unwrap();
+        demo.commit().unwrap();
+    }
+    assert!(claim("effect").unwrap_err().to_string().contains("`deconf demo`"));
+
+    let table = batch(vec![("id", Arc::new(Int64Array::from(vec![1])))]);
+    for name in ["t.csv", "t.parquet"] {
+        std::fs::write(scratch.path().join(name), "stay,time\n").unwrap();
+        assert!(Output::file(&scratch.path().join(name), true).unwrap().table_writer(table.schema_ref()).is_err());
+    }
 }
 
 #[test]

@@ -48,12 +48,10 @@ enum Format {
 impl TableWriter {
     /// The format follows from the end of `path`.
     pub(super) fn new(file: File, path: &Path, schema: &SchemaRef) -> Result<Self> {
-        let name = path.to_string_lossy().to_lowercase();
-        let gzip = name.ends_with(".gz");
-        let format = match name.trim_end_matches(".gz").rsplit('.').next() {
-            Some("csv") => TextSink::new(file, b',', gzip, schema).map(Format::Text),
-            Some("tsv") => TextSink::new(file, b'\t', gzip, schema).map(Format::Text),
-            _ => ParquetSink::new(file, schema).map(|sink| Format::Parquet(sink.into())).map_err(io_error),
+        let gzip = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+        let format = match text_delimiter(path) {
+            Some(delimiter) => TextSink::new(file, delimiter, gzip, schema).map(Format::Text),
+            None => ParquetSink::new(file, schema).map(|sink| Format::Parquet(sink.into())).map_err(io_error),
         };
         Ok(Self { path: path.to_owned(), format: format.map_err(Error::io(path))? })
     }
@@ -85,6 +83,15 @@ impl TableWriter {
             Format::Text(_) => Ok(()),
         }
         .map_err(Error::io(&self.path))
+    }
+}
+
+/// The delimiter of a table with this name, or `None` for Parquet.
+pub(crate) fn text_delimiter(path: &Path) -> Option<u8> {
+    match path.to_string_lossy().to_lowercase().trim_end_matches(".gz").rsplit_once('.')?.1 {
+        "csv" => Some(b','),
+        "tsv" => Some(b'\t'),
+        _ => None,
     }
 }
 

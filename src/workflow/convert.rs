@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::convert::{Conversion, ConvertSettings, Converted, Format};
+use crate::convert::{Conversion, ConvertSettings, Converted, Format, convert, opening_schema};
 use crate::error::Result;
-use crate::io::Output;
+use crate::io::{Output, text_delimiter};
 use crate::progress::Progress;
 
 /// Converts the raw tables at `source` and writes the panel.
@@ -15,11 +15,11 @@ pub fn convert_files(
     output: Output,
     progress: &dyn Progress,
 ) -> Result<Conversion> {
-    let Converted { batch, summary } = crate::convert::convert(format, source, settings, progress)?;
-    let name = output.path().to_string_lossy().to_lowercase();
-    if [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending)) {
+    output.expect_table(&opening_schema())?;
+    if text_delimiter(output.path()).is_some() {
         progress.warn("a text file cannot hold the columns' roles or the cohort's filters; write Parquet to keep them");
     }
+    let Converted { batch, summary } = convert(format, source, settings, progress)?;
     progress.start("Writing the panel", 1);
     output.save_table(&batch)?;
     progress.advance(1);

@@ -39,7 +39,7 @@ pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> 
     let panel = &simulation.panel;
 
     let model = fit(panel, &FitSettings { seed, horizon: HORIZON, ..Default::default() }, progress)?;
-    let model_folder = output.subfolder("model")?;
+    let model_folder = output.subfolder("model", "fit")?;
     write_model(&model, panel, &model_folder)?;
     model_folder.commit()?;
 

@@ -26,7 +26,7 @@ pub fn predict_file(
     let panel = panel?;
     plot.iter_mut().try_for_each(|plot| plot.find_units(&panel))?;
     let ids = panel.ids();
-    let mut writer = output.table_writer(None, PredictionRow::table(&[], &ids)?.schema_ref())?;
+    let mut writer = output.table_writer(PredictionRow::table(&[], &ids)?.schema_ref())?;
     let summary = model.predict_rows(&panel, settings, plans?.as_ref(), progress, &mut |rows| {
         plot.iter_mut().for_each(|plot| plot.add(rows));
         writer.write(&PredictionRow::table(rows, &ids)?)
@@ -51,6 +51,7 @@ pub struct AugmentSummary {
 pub fn augment_file(model: &Path, panel: &Path, output: Output, progress: &dyn Progress) -> Result<AugmentSummary> {
     let model = Model::load(model)?;
     let panel = model.read_panel(panel)?;
+    output.expect_table(panel.batch().schema_ref())?;
     let table = model.augment(&panel, progress)?;
     output.save_table(&table)?;
     let added = table.schema_ref().fields()[panel.table.num_columns()..].iter().map(|field| field.name().clone());

@@ -52,6 +52,7 @@ fn an_output_is_replaced_only_with_force() {
 fn force_deletes_nothing_but_an_earlier_output_of_the_same_kind() {
     let scratch = fitted();
     scratch.ok("augment model p.csv -o panel.parquet");
+    scratch.ok(&fit("p.csv", "other"));
     scratch.write("model/notes.txt", "mine");
     scratch.write("thesis/manifest.json", "mine");
     scratch.write("foreign.parquet", "PAR1 from elsewhere");
@@ -64,6 +65,8 @@ fn force_deletes_nothing_but_an_earlier_output_of_the_same_kind() {
         ("predict model p.csv -o thesis".into(), "is a folder"),
         ("predict model p.csv -o foreign.parquet".into(), "did not write"),
         ("predict model p.csv -o panel.parquet".into(), "not an earlier output"),
+        ("convert mimic absent -o p.csv".into(), "not an earlier output"),
+        ("effect absent p.csv -o other".into(), "`deconf fit`"),
         ("augment model p.csv -o p.csv".into(), "not an earlier output"),
     ] {
         scratch.fails(&format!("{command} --force"), 1, &[phrase]);
