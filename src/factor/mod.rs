@@ -2,6 +2,7 @@
 
 mod ablation;
 pub mod checks;
+mod heads;
 mod network;
 mod settings;
 

@@ -1,7 +1,10 @@
 //! The multitask factor model: an LSTM infers Z(t) from the past, and a head per treatment reads Z(t) and L(t).
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use super::heads::{HeadInputs, overlooked_inputs};
 use super::settings::{FactorSettings, Memory};
 use crate::error::Result;
 use crate::matrix::{Matrix, concatenate};
@@ -23,8 +26,10 @@ pub struct FactorModel {
     pub network: Network,
     /// The loss by epoch.
     pub curve: Curve,
+    /// The names of the inputs whose earlier values the heads read.
+    pub lagged_inputs: Vec<String>,
     memory: Memory,
-    heads_see_last_treatments: bool,
+    head_inputs: HeadInputs,
     draws: usize,
     seed: u64,
 }
@@ -38,10 +43,8 @@ pub struct Inference {
     pub substitute_sd: Matrix,
     /// P(A(t) = 1 | L(t), Z(t)), a column per treatment.
     pub propensities: Matrix,
-    /// ln P(A(t) = 1 | L(t), Z(t)).
-    pub log_treated: Matrix,
-    /// ln P(A(t) = 0 | L(t), Z(t)).
-    pub log_untreated: Matrix,
+    /// Their log-odds.
+    pub log_odds: Matrix,
 }
 
 struct Likelihood<'a> {
@@ -58,14 +61,8 @@ impl Likelihood<'_> {
             0 => concatenate(out, &[&[1.0]]),
             _ => concatenate(out, &[&[0.0], data.inputs.row(slot.row - 1), data.treatments.row(slot.row - 1)]),
         };
-        let extras = |slot: Slot, out: &mut [f32]| {
-            let last = if model.heads_see_last_treatments && steps[slot.row] > 0 {
-                data.treatments.row(slot.row - 1)
-            } else {
-                &[]
-            };
-            concatenate(out, &[data.inputs.row(slot.row), last]);
-        };
+        let extras =
+            |slot: Slot, out: &mut [f32]| model.head_inputs.write(data, slot.row, steps[slot.row] as usize, out);
         match model.memory {
             Memory::Lstm => model.layers.load(pass, units, &inputs, &extras),
             Memory::Mlp => {
@@ -95,9 +92,24 @@ impl FactorModel {
     /// Trains on the training patients, and stops early by the validation patients.
     pub fn fit(data: &Encoded, settings: &FactorSettings, seed: u64, progress: &dyn Progress) -> Result<Self> {
         let (cohort, seed) = (Cohort::new(data, progress), seed::derive(seed, "factor model"));
-        let (inputs, treatments) = (data.inputs.columns(), data.treatments.columns());
-        let network = settings.network_for(&cohort);
-        let extras = inputs + if settings.heads_see_last_treatments { treatments } else { 0 };
+        let plain = HeadInputs { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0 };
+        let first = Self::train(&cohort, settings, plain.clone(), seed)?;
+        if settings.lags == 0 || settings.memory == Memory::Mlp {
+            return Ok(first);
+        }
+        // The substitute has first pick of the history. Given lags from the start, the heads would take from it.
+        let lagged = overlooked_inputs(&cohort, &first.over_draws(data, 0..1).propensities, settings.lags);
+        if lagged.is_empty() {
+            return Ok(first);
+        }
+        let second = Self::train(&cohort, settings, HeadInputs { lagged, lags: settings.lags, ..plain }, seed)?;
+        let loss = |model: &Self| model.curve.kept_loss().unwrap_or(f64::INFINITY);
+        Ok(if loss(&second) < loss(&first) { second } else { first })
+    }
+
+    fn train(cohort: &Cohort, settings: &FactorSettings, head_inputs: HeadInputs, seed: u64) -> Result<Self> {
+        let (data, network) = (cohort.data, settings.network_for(cohort));
+        let (inputs, treatments, extras) = (data.inputs.columns(), data.treatments.columns(), head_inputs.width(data));
         let heads = MlpShape {
             inputs: extras,
             hidden_inputs: extras,
@@ -121,12 +133,13 @@ impl FactorModel {
             parameters: Parameters::default(),
             network,
             curve: Curve::default(),
+            lagged_inputs: head_inputs.lagged.iter().map(|&input| data.input_info[input].name.clone()).collect(),
             memory: settings.memory,
-            heads_see_last_treatments: settings.heads_see_last_treatments,
+            head_inputs,
             draws: settings.draws,
             seed,
         };
-        progress.start("factor model", network.schedule.epochs as u64);
+        cohort.progress.start("factor model", network.schedule.epochs as u64);
         let training = cohort.training("factor model", network.schedule, seed);
         (model.parameters, model.curve) =
             train(&Likelihood { model: &model, data, steps: data.steps() }, layout, training)?;
@@ -143,74 +156,63 @@ impl FactorModel {
         self.draws
     }
 
-    /// Sums over `draws` what `add` makes of each slot's substitute and, `with_heads`, its logits.
-    fn sum_over(
+    /// For each draw and a few units at a time, runs the recurrent layer and lets `add` add to the units' rows.
+    fn sum_over<S: Default>(
         &self,
         data: &Encoded,
-        draws: std::ops::Range<usize>,
+        draws: Range<usize>,
         columns: usize,
-        with_heads: bool,
-        add: Add,
+        add: impl Fn(&mut Pass, &mut S, &mut Sums) + Sync,
     ) -> Matrix {
         let likelihood = Likelihood { model: self, data, steps: data.steps() };
         let masks = seed::derive(self.seed, "draws");
-        data.by_row(columns, |(pass, logits, surprise): &mut (Pass, Vec<f32>, Vec<f32>), units, out| {
-            let first_row = data.units.starts[units.start];
+        data.by_row(columns, |(pass, scratch): &mut (Pass, S), units, values| {
+            let mut sums = Sums { first_row: data.units.starts[units.start], columns, values };
             likelihood.load(pass, &mut units.map(|unit| data.units.rows(unit).into()));
-            let heads = if with_heads { self.layers.outputs() } else { 0 };
             for draw in draws.clone() {
                 // A mask depends on the seed and the draw alone, never on who else is in the file.
                 let rng = &mut seed::stream(masks, draw as u64);
                 self.layers.forward(&self.parameters, pass, Dropout::Shared { rate: self.network.dropout, rng });
-                logits.clear();
-                if with_heads {
-                    self.layers
-                        .score(&self.parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
-                }
-                softplus(logits, surprise);
-                for (position, slot) in pass.packing.slots.iter().enumerate() {
-                    let (substitute, own) =
-                        (&pass.head_input(position)[..self.size()], position * heads..(position + 1) * heads);
-                    add(
-                        substitute,
-                        &logits[own.clone()],
-                        &surprise[own],
-                        &mut out[(slot.row - first_row) * columns..][..columns],
-                    );
-                }
+                add(pass, scratch, &mut sums);
             }
         })
     }
 
     /// The mean substitute over some of the draws.
-    pub fn substitutes(&self, data: &Encoded, draws: std::ops::Range<usize>) -> Matrix {
+    pub fn substitutes(&self, data: &Encoded, draws: Range<usize>) -> Matrix {
         let share = 1.0 / draws.len() as f32;
-        self.sum_over(data, draws, self.size(), false, &|substitute, _, _, sums| {
-            sums.iter_mut().zip(substitute).for_each(|(sum, value)| *sum += share * value);
+        self.sum_over(data, draws, self.size(), |pass, (): &mut (), sums| {
+            for (position, slot) in pass.packing.slots.iter().enumerate() {
+                sums.of(slot).iter_mut().zip(pass.head_input(position)).for_each(|(sum, value)| *sum += share * value);
+            }
         })
     }
 
     /// The substitutes and the treatment probabilities of every row.
     pub fn infer(&self, data: &Encoded) -> Inference {
-        let (size, treatments, share) = (self.size(), self.layers.outputs(), 1.0 / self.draws as f32);
-        let sums = self.sum_over(
-            data,
-            0..self.draws,
-            2 * size + 3 * treatments,
-            true,
-            &|substitute, logits, surprise, sums| {
-                let (moments, heads) = sums.split_at_mut(2 * size);
-                for (index, value) in substitute.iter().enumerate() {
+        self.over_draws(data, 0..self.draws)
+    }
+
+    fn over_draws(&self, data: &Encoded, draws: Range<usize>) -> Inference {
+        let (size, treatments, share) = (self.size(), self.layers.outputs(), 1.0 / draws.len() as f32);
+        let add = |pass: &mut Pass, (logits, surprises): &mut (Vec<f32>, Vec<f32>), sums: &mut Sums| {
+            logits.clear();
+            self.layers.score(&self.parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
+            softplus(logits, surprises);
+            let heads = logits.chunks(treatments).zip(surprises.chunks(treatments));
+            for (position, (slot, (logits, surprises))) in pass.packing.slots.iter().zip(heads).enumerate() {
+                let (moments, heads) = sums.of(slot).split_at_mut(2 * size);
+                for (index, value) in pass.head_input(position)[..size].iter().enumerate() {
                     moments[index] += share * value;
                     moments[size + index] += share * value * value;
                 }
-                for (index, (logit, surprise)) in logits.iter().zip(surprise).enumerate() {
+                for (index, (logit, surprise)) in logits.iter().zip(surprises).enumerate() {
                     heads[index] += share * (logit - surprise).exp();
-                    heads[treatments + index] += share * (logit - surprise);
-                    heads[2 * treatments + index] -= share * surprise;
+                    heads[treatments + index] += share * logit;
                 }
-            },
-        );
+            }
+        };
+        let sums = self.sum_over(data, draws, 2 * (size + treatments), add);
         let part =
             |first: usize, columns| Matrix::from_fn(data.rows(), columns, |row, column| sums[(row, first + column)]);
         let spread = |row, column| (sums[(row, size + column)] - sums[(row, column)].powi(2)).max(0.0).sqrt();
@@ -218,11 +220,20 @@ impl FactorModel {
             substitutes: part(0, size),
             substitute_sd: Matrix::from_fn(data.rows(), size, spread),
             propensities: part(2 * size, treatments),
-            log_treated: part(2 * size + treatments, treatments),
-            log_untreated: part(2 * size + 2 * treatments, treatments),
+            log_odds: part(2 * size + treatments, treatments),
         }
     }
 }
 
-/// Adds to a row's sums from one draw's substitute, logits and their softplus.
-type Add<'a> = &'a (dyn Fn(&[f32], &[f32], &[f32], &mut [f32]) + Sync);
+/// The sums of some consecutive rows.
+struct Sums<'a> {
+    first_row: usize,
+    columns: usize,
+    values: &'a mut [f32],
+}
+
+impl Sums<'_> {
+    fn of(&mut self, slot: &Slot) -> &mut [f32] {
+        &mut self.values[(slot.row - self.first_row) * self.columns..][..self.columns]
+    }
+}

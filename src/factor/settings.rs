@@ -14,7 +14,7 @@ pub enum Memory {
     /// The whole history.
     #[default]
     Lstm,
-    /// Only the row before, through one layer of gated units: an ablation.
+    /// Only the row before, through one layer of gated units, and the heads get no `lags`: an ablation.
     Mlp,
 }
 
@@ -32,6 +32,8 @@ pub struct FactorSettings {
     pub shared_head: bool,
     /// Lets the heads see the treatments of the row before, so that the substitute is not spent on their persistence.
     pub heads_see_last_treatments: bool,
+    /// The earlier rows that the heads may read of an input whose past a first fit overlooks. 0 never fits again.
+    pub lags: usize,
     /// Adds a linear path from the heads' inputs to their logits.
     pub linear_path: bool,
     /// The network's size and training.
@@ -46,6 +48,7 @@ impl Default for FactorSettings {
             memory: Memory::Lstm,
             shared_head: false,
             heads_see_last_treatments: true,
+            lags: 8,
             linear_path: true,
             network: NetworkSettings::default(),
         }
@@ -68,13 +71,14 @@ impl FactorSettings {
             patience: Some(100),
             ..NetworkSettings::default()
         };
-        Self { draws: 50, heads_see_last_treatments: false, linear_path: false, network, ..Self::default() }
+        Self { draws: 50, heads_see_last_treatments: false, lags: 0, linear_path: false, network, ..Self::default() }
     }
 
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
         require(self.substitutes <= 32, "factor.substitutes", self.substitutes, "from 0 to 32")?;
         require((2..=1000).contains(&self.draws), "factor.draws", self.draws, "from 2 to 1000")?;
+        require(self.lags <= 48, "factor.lags", self.lags, "from 0 to 48")?;
         self.network.check("factor.network")
     }
 

@@ -1,5 +1,8 @@
 //! The settings of a recurrent network, and their choice from the size of the data.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -101,39 +104,22 @@ impl NetworkSettings {
 
     /// Refuses values out of range. `section` is where the settings stand in a config file.
     pub fn check(&self, section: &str) -> Result<()> {
-        let counts = [
-            ("units", self.units, 1, MOST_UNITS),
-            ("units_per_input", self.units_per_input, 1, 16),
-            ("head_units", self.head_units, 1, MOST_UNITS),
-            ("epochs", self.epochs, 0, 100_000),
-            ("batch", self.batch, 1, 16_384),
-        ];
-        for (name, value, least, most) in counts {
-            let value = value.unwrap_or(least);
-            require(
-                (least..=most).contains(&value),
-                &format!("{section}.{name}"),
-                value,
-                &format!("from {least} to {most}"),
-            )?;
-        }
-        let rates = [
-            ("dropout", self.dropout, 0.0, 0.9),
-            ("learning_rate", self.learning_rate, 1e-9, 1e3),
-            ("clip", self.clip, 1e-6, 1e9),
-            ("weight_decay", self.weight_decay, 0.0, 10.0),
-        ];
-        for (name, value, least, most) in rates {
-            let value = value.unwrap_or(least);
-            require(
-                (least..=most).contains(&value),
-                &format!("{section}.{name}"),
-                value,
-                &format!("from {least} to {most}"),
-            )?;
-        }
-        Ok(())
+        within(section, "units", self.units, 1..=MOST_UNITS)?;
+        within(section, "units_per_input", self.units_per_input, 1..=16)?;
+        within(section, "head_units", self.head_units, 1..=MOST_UNITS)?;
+        within(section, "epochs", self.epochs, 0..=100_000)?;
+        within(section, "batch", self.batch, 1..=16_384)?;
+        within(section, "dropout", self.dropout, 0.0..=0.9)?;
+        within(section, "learning_rate", self.learning_rate, 1e-9..=1e3)?;
+        within(section, "clip", self.clip, 1e-6..=1e9)?;
+        within(section, "weight_decay", self.weight_decay, 0.0..=10.0)
     }
+}
+
+fn within<T: PartialOrd + Display>(section: &str, key: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()> {
+    let Some(value) = value else { return Ok(()) };
+    let allowed = format!("from {} to {}", range.start(), range.end());
+    require(range.contains(&value), &format!("{section}.{key}"), value, &allowed)
 }
 
 impl From<Network> for NetworkSettings {

@@ -81,6 +81,13 @@ pub struct Curve {
     pub kept_epoch: usize,
 }
 
+impl Curve {
+    /// The validation loss of the parameters that were kept, if they were trained and validated.
+    pub(crate) fn kept_loss(&self) -> Option<f64> {
+        self.validation.get(self.kept_epoch.checked_sub(1)?).copied()
+    }
+}
+
 /// One training run.
 #[derive(Clone, Copy)]
 pub struct Training<'a> {

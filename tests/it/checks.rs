@@ -1,5 +1,7 @@
 //! The checks through `fit` and `check`, and the ablation.
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
 use crate::support::{Scratch, assert_mentions};
@@ -16,6 +18,7 @@ fn fit(scratch: &Scratch, cohort: &str, config: &str) -> Value {
     scratch.read_json("model/checks.json")
 }
 
+const ROLES: &str = "--id id --time time --treatments a,b --outcomes y --outcome-timing after";
 const BRIEF: &str = "[factor.network]\nepochs = 15\nunits = 16";
 
 #[test]
@@ -37,6 +40,35 @@ fn a_sound_model_passes_and_hidden_confounding_in_new_patients_fails() {
 }
 
 #[test]
+fn a_first_row_is_not_taken_for_one_after_no_treatment() {
+    let scratch = Scratch::new();
+    // Both treatments start by the toss of a coin, and then seldom change.
+    let (mut rng, mut panel) = (ChaCha8Rng::seed_from_u64(0), String::from("id,time,a,b,y\n"));
+    for id in 0..1000 {
+        let mut given = [rng.random_bool(0.5), rng.random_bool(0.5)];
+        for time in 0..12 {
+            panel += &format!("{id},{time},{},{},{}\n", given[0], given[1], id % 7);
+            given = given.map(|given| given ^ rng.random_bool(0.05));
+        }
+    }
+    scratch.write("panel.csv", panel);
+    scratch.write("fit.toml", format!("no_screen = true\nestimators = []\n{BRIEF}"));
+    scratch.ok(&format!("fit panel.csv -o model --config fit.toml --no-outcome-history {ROLES}"));
+    let first = &scratch.read_json("model/checks.json")["steps"][0];
+    assert!(first["p_value"].as_f64().unwrap() > 0.01, "{first}");
+}
+
+#[test]
+fn treatments_that_look_back_at_their_own_covariates_pass() {
+    let scratch = Scratch::new();
+    scratch.ok("simulate autoregressive -o cohort --gamma 0 --patients 2000 --seed 2 --counterfactual-patients 0");
+    assert_eq!(fit(&scratch, "cohort", "[factor]\nlags = 0")["reasons"][0], "memory");
+    let checks = fit(&scratch, "cohort", "");
+    assert_eq!(checks["verdict"], "pass", "{}", checks["findings"]);
+    assert_mentions(&scratch.read("model/report.html"), &["the last 8 values of x"]);
+}
+
+#[test]
 fn check_leaves_out_training_patients_and_only_them() {
     let scratch = Scratch::new();
     let panel = |ids: std::ops::Range<usize>| {
@@ -49,8 +81,7 @@ fn check_leaves_out_training_patients_and_only_them() {
     scratch.write("both.csv", panel(0..600));
     scratch.write("new.csv", panel(300..600));
     scratch.write("fit.toml", format!("estimators = []\n{BRIEF}"));
-    let roles = "--id id --time time --treatments a,b --outcomes y --outcome-timing after";
-    scratch.ok(&format!("fit old.csv -o model --config fit.toml {roles}"));
+    scratch.ok(&format!("fit old.csv -o model --config fit.toml {ROLES}"));
     let patients = |arguments: &str| scratch.json(&format!("check model {arguments}"))["patients"].as_u64().unwrap();
     assert_eq!(patients("old.csv"), patients(""));
     assert_eq!(patients("new.csv"), 300);

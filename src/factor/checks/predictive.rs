@@ -76,7 +76,7 @@ fn replicate(
         for &row in rows {
             // The statistic is linear in the treatment, so giving it adds this much.
             let cell = (sample.rows[row], treatment);
-            let added = f64::from(inference.log_treated[cell] - inference.log_untreated[cell]);
+            let added = f64::from(inference.log_odds[cell]);
             let threshold = (f64::from(inference.propensities[cell]) * f64::from(u32::MAX)) as u32;
             values[0] += sample.treated(row, treatment) * added;
             rng.fill(&mut draws[..]);

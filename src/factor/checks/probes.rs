@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::Gain;
 use super::sample::{Sample, row_means};
 use crate::error::Result;
+use crate::factor::heads::varying_inputs;
 use crate::matrix::Matrix;
 use crate::nn::{Perceptron, PerceptronSettings, Schedule, Targets};
-use crate::panel::{InputKind, InputRole};
 use crate::seed;
 use crate::stats::{mean, sigmoid, variance};
 
@@ -89,8 +89,8 @@ impl Probes {
     }
 }
 
-/// Per row: the last treatments, the inputs, the substitutes, the model's log-odds, then summaries of the history.
-/// In this order, each probe reads one run of columns.
+/// Per row: the last treatments, a flag for the first row, the inputs, the substitutes, the model's log-odds, then
+/// summaries of the history. In this order, each probe reads one run of columns.
 struct Terms {
     values: Matrix,
     treated: Matrix,
@@ -103,11 +103,8 @@ impl Terms {
         let (data, treatments, rows) = (sample.data, sample.treatments(), sample.rows.len());
         let treated = Matrix::from_fn(rows, treatments, |row, treatment| sample.treated(row, treatment) as f32);
         let substitutes = standardised_substitutes(sample);
-        let varying = data.input_info.iter().positions(|input| {
-            input.role != InputRole::Static && matches!(input.kind, InputKind::Value | InputKind::Level)
-        });
-        let mut history = History::new(treatments, varying.collect());
-        let inputs = treatments..treatments + data.inputs.columns();
+        let mut history = History::new(treatments, varying_inputs(data));
+        let inputs = treatments..treatments + 1 + data.inputs.columns();
         let logits = inputs.end + substitutes.len()..inputs.end + substitutes.len() + treatments;
         let width = logits.end + history.summaries.len();
         let mut values = Vec::with_capacity(rows * width);
@@ -117,6 +114,7 @@ impl Terms {
                 history.reset();
             }
             values.extend(&history.last_treatments);
+            values.push(f32::from(step == 0));
             values.extend(current);
             values.extend(substitutes.iter().map(|substitute| substitute[row]));
             values.extend(sample.logits.row(row).iter().map(|logit| logit.clamp(-8.0, 8.0) / 3.0));

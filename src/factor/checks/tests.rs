@@ -7,7 +7,7 @@ use super::*;
 use crate::matrix::Matrix;
 use crate::panel::{Ending, Input, InputKind, InputRole, Units};
 use crate::progress::Silent;
-use crate::stats::{mean, sigmoid, variance};
+use crate::stats::{logit, mean, sigmoid, variance};
 
 /// The parts of each treatment's true log-odds.
 #[derive(Clone, Copy)]
@@ -75,13 +75,11 @@ impl World {
             outcome_history: false,
             outcome_in_next_row: false,
         };
-        let of =
-            |value: fn(f32) -> f32| Matrix::from_fn(rows, treatments, |row, column| value(propensities[(row, column)]));
+        let log_odds = |row, column| logit(propensities[(row, column)].into()) as f32;
         let inference = Inference {
             substitutes: Matrix::filled(rows, 1, 0.0),
             substitute_sd: Matrix::filled(rows, 1, 0.0),
-            log_treated: of(f32::ln),
-            log_untreated: of(|p| (1.0 - p).ln()),
+            log_odds: Matrix::from_fn(rows, treatments, log_odds),
             propensities,
         };
         (data, inference)

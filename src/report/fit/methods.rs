@@ -101,8 +101,13 @@ fn trained(network: &NetworkSettings) -> String {
 
 fn factor_model(model: &Model) -> Option<String> {
     let FitSettings { factor, checks, .. } = &model.manifest.settings;
-    if factor.substitutes == 0 {
-        return None;
+    let lagged = &model.learned.factor.as_ref()?.lagged_inputs;
+    let mut read = vec!["the substitute".to_owned(), "the current covariates".to_owned()];
+    if factor.heads_see_last_treatments {
+        read.push("the previous treatments".into());
+    }
+    if !lagged.is_empty() {
+        read.push(format!("the last {} values of {}", factor.lags, listed(lagged)));
     }
     let network = match factor.memory {
         Memory::Lstm => "An LSTM read the earlier covariates and treatments",
@@ -110,18 +115,14 @@ fn factor_model(model: &Model) -> Option<String> {
     };
     Some(format!(
         "We inferred a {}-dimensional substitute confounder at each step with the Time Series Deconfounder (Bica, Alaa \
-         and van der Schaar, ICML 2020). {network} ({}), and {} predicted the treatments from the substitute{}. \
+         and van der Schaar, ICML 2020). {network} ({}), and {} predicted the treatments from {}. \
          The substitute was the mean of {} dropout draws. On {} held-out patients we ran predictive checks ({} \
          replicas) and tested calibration and whether the history predicted the residuals; we also tested for \
          correlation between the treatments' residuals, clustered by patient. The verdict was “{}” ({}).",
         factor.substitutes,
         trained(&factor.network),
         if factor.shared_head { "one shared head" } else { "separate heads" },
-        if factor.heads_see_last_treatments {
-            ", the current covariates and the previous treatments"
-        } else {
-            " and the current covariates"
-        },
+        listed(read),
         factor.draws,
         count(model.checks.patients),
         checks.replicas,

@@ -1,0 +1,125 @@
+//! What the heads read beside the substitute. Whatever they cannot read for themselves, the substitute is spent on.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::matrix::{Matrix, concatenate};
+use crate::panel::{Cohort, Encoded, InputKind, InputRole};
+
+/// The search for lags reads about this many rows.
+const SEARCHED_ROWS: usize = 30_000;
+/// A score statistic of four standard errors, which chance seldom reaches among a thousand lags.
+const CLEAR_SCORE: f64 = 16.0;
+/// The share of a treatment's log-loss that one lag must promise to save, to be worth a second fit.
+const WORTH_A_FIT: f64 = 0.005;
+const MOST_LAGGED_INPUTS: usize = 8;
+
+/// The heads always read the row's inputs, and then what is named here.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct HeadInputs {
+    /// The treatments of the row before.
+    pub last_treatments: bool,
+    /// The inputs whose earlier values are read,
+    pub lagged: Vec<usize>,
+    /// and from how many rows.
+    pub lags: usize,
+}
+
+impl HeadInputs {
+    /// Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
+    fn flagged_steps(&self) -> usize {
+        self.lags.max(self.last_treatments.into())
+    }
+
+    pub fn width(&self, data: &Encoded) -> usize {
+        let treatments = if self.last_treatments { data.treatments.columns() } else { 0 };
+        self.flagged_steps() + self.lags * self.lagged.len() + data.inputs.columns() + treatments
+    }
+
+    /// Writes those of a row, which is this `step` of its unit.
+    #[inline]
+    pub fn write(&self, data: &Encoded, row: usize, step: usize, out: &mut [f32]) {
+        let (flags, rest) = out.split_at_mut(self.flagged_steps());
+        for (flagged, flag) in flags.iter_mut().enumerate() {
+            *flag = f32::from(step == flagged);
+        }
+        let (earlier, rest) = rest.split_at_mut(self.lags * self.lagged.len());
+        for (value, (lag, &input)) in earlier.iter_mut().zip((1..=self.lags).cartesian_product(&self.lagged)) {
+            *value = if lag <= step { data.inputs[(row - lag, input)] } else { 0.0 };
+        }
+        let last = if self.last_treatments && step > 0 { data.treatments.row(row - 1) } else { &[] };
+        concatenate(rest, &[data.inputs.row(row), last]);
+    }
+}
+
+/// The inputs that are measurements over time.
+pub(super) fn varying_inputs(data: &Encoded) -> Vec<usize> {
+    let inputs = data.input_info.iter();
+    inputs
+        .positions(|input| input.role != InputRole::Static && matches!(input.kind, InputKind::Value | InputKind::Level))
+        .collect()
+}
+
+/// The inputs whose last `lags` values predict the errors of a model with these propensities, in its training
+/// patients. None, unless a second fit promises to be worth its time.
+pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: usize) -> Vec<usize> {
+    let errors = Errors::new(cohort, propensities);
+    let scores: Vec<_> =
+        varying_inputs(cohort.data).into_par_iter().map(|input| (input, errors.scores(input, lags))).collect();
+    // Half a score statistic is about the log-loss that the term would save.
+    let is_worth_a_fit = |(score, loss): (&f64, &f64)| *score >= CLEAR_SCORE && score / 2.0 >= WORTH_A_FIT * loss;
+    if !scores.iter().any(|(_, scores)| scores.iter().zip(&errors.losses).any(is_worth_a_fit)) {
+        return Vec::new();
+    }
+    let best = scores.into_iter().map(|(input, scores)| (input, scores.into_iter().fold(0.0, f64::max)));
+    let clear = best.filter(|(_, score)| *score >= CLEAR_SCORE);
+    let clearest = clear.k_largest_by(MOST_LAGGED_INPUTS, |first, second| first.1.total_cmp(&second.1));
+    clearest.map(|(input, _)| input).sorted().collect()
+}
+
+/// A model's errors in a sample of its training rows.
+struct Errors<'a> {
+    data: &'a Encoded,
+    propensities: &'a Matrix,
+    /// Each as (step, row).
+    rows: Vec<(usize, usize)>,
+    /// Each treatment's summed log-loss.
+    losses: Vec<f64>,
+}
+
+impl<'a> Errors<'a> {
+    fn new(cohort: &Cohort<'a>, propensities: &'a Matrix) -> Self {
+        let data = cohort.data;
+        let units = cohort.training.iter().step_by(cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1));
+        let rows = units.flat_map(|&unit| data.units.rows(unit as usize).enumerate());
+        let rows = rows.filter(|&(_, row)| data.treatments.row(row).iter().all(|given| !given.is_nan())).collect_vec();
+        let loss = |cell| {
+            let chance = 1.0 - f32::abs(data.treatments[cell] - propensities[cell]);
+            -f64::from(chance.max(f32::EPSILON).ln())
+        };
+        let losses =
+            (0..propensities.columns()).map(|treatment| rows.iter().map(|&(_, row)| loss((row, treatment))).sum());
+        Self { data, propensities, losses: losses.collect(), rows }
+    }
+
+    /// For each treatment, the largest score statistic of the input's change since one of the last `lags` rows.
+    fn scores(&self, input: usize, lags: usize) -> Vec<f64> {
+        let Self { data, propensities, .. } = self;
+        let mut sums = Matrix::filled(propensities.columns(), lags, (0.0, 0.0));
+        let mut changes = Vec::new();
+        for &(step, row) in &self.rows {
+            changes.clear();
+            changes.extend((1..=lags.min(step)).map(|lag| data.inputs[(row, input)] - data.inputs[(row - lag, input)]));
+            for (treatment, (given, chance)) in data.treatments.row(row).iter().zip(propensities.row(row)).enumerate() {
+                for ((slope, information), change) in sums.row_mut(treatment).iter_mut().zip(&changes) {
+                    *slope += (given - chance) * change;
+                    *information += chance * (1.0 - chance) * change * change;
+                }
+            }
+        }
+        // The 1 keeps a single surprise, where the model was all but sure, from counting as evidence.
+        let score = |&(slope, information): &(f32, f32)| f64::from(slope * slope / (information + 1.0));
+        (0..sums.rows()).map(|treatment| sums.row(treatment).iter().map(score).fold(0.0, f64::max)).collect()
+    }
+}
