@@ -94,12 +94,13 @@ impl Narrow {
         self.weights.rows
     }
 
-    /// `also` is a further input, with its own weights, that is added to the output.
-    pub fn forward(&self, parameters: &[f32], input: View, also: Option<(View, View)>, output: ViewMut) {
-        let own = (input, self.weights.view(parameters));
-        let pairs = [own, also.unwrap_or(own)];
-        let output = ViewMut { columns: self.outputs(), ..output };
-        dots(output, Onto::Row(self.bias.view(parameters).values), &pairs[..1 + usize::from(also.is_some())]);
+    pub fn forward(&self, parameters: &[f32], input: View, output: ViewMut) {
+        self.sum_products(parameters, &[(input, self.weights.view(parameters))], output);
+    }
+
+    /// The bias plus the product of each input with its weights, which need not be the layer's own.
+    pub fn sum_products(&self, parameters: &[f32], pairs: &[(View, View)], output: ViewMut) {
+        dots(ViewMut { columns: self.outputs(), ..output }, Onto::Row(self.bias.view(parameters).values), pairs);
     }
 
     /// Adds these rows' share to the gradient of the layer's parameters, and writes the gradient of its input.

@@ -163,18 +163,12 @@ impl Lstm {
             self.gates.forward(parameters, tape.joined.view(slots.clone()), tape.gates.view_mut(slots.clone()));
             dispatch!(cells_forward(tape, packing, slots.clone(), next.clone()));
             if let Some(readout) = self.readout {
-                readout.forward(
-                    parameters,
-                    tape.dropped_state.view(slots.clone()),
-                    None,
-                    tape.readout.view_mut(slots.clone()),
-                );
+                let state = tape.dropped_state.view(slots.clone());
+                readout.forward(parameters, state, tape.readout.view_mut(slots.clone()));
                 dispatch!(squash(tape.readout.view_mut(slots.clone()).values));
                 for (slot, next) in slots.clone().zip(next) {
-                    concatenate(
-                        &mut tape.joined.row_mut(next)[width..][..feedback],
-                        &[&tape.readout.row(slot)[..feedback]],
-                    );
+                    let fed_back = &mut tape.joined.row_mut(next)[width..][..feedback];
+                    concatenate(fed_back, &[&tape.readout.row(slot)[..feedback]]);
                 }
             }
         }

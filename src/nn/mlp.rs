@@ -59,9 +59,7 @@ impl Mlp {
         let spread = (3.0 / shape.hidden_inputs.max(1) as f32).sqrt();
         let reads = |unit: usize, output| !shape.separate || unit / shape.units == output;
         Self {
-            hidden: Dense::new(layout, shape.inputs, units, &|input, _| {
-                (input < shape.hidden_inputs).then_some(spread)
-            }),
+            hidden: Dense::new(layout, shape.hidden_inputs, units, &|_, _| Some(spread)),
             output: Narrow::new(layout, units, shape.outputs, &|unit, output| reads(unit, output).then_some(0.0)),
             direct: layout
                 .tensor(shape.outputs, shape.inputs, &|output, input| (shape.direct)(input, output).then_some(0.0)),
@@ -69,7 +67,7 @@ impl Mlp {
     }
 
     pub fn inputs(&self) -> usize {
-        self.hidden.inputs()
+        self.direct.columns
     }
 
     pub fn outputs(&self) -> usize {
@@ -119,7 +117,8 @@ impl Mlp {
             let hidden = hidden.view(0..rows);
             scores.resize(padded(rows * outputs), 0.0);
             let output = ViewMut { values: scores, rows, columns: outputs, stride: outputs };
-            self.output.forward(parameters, hidden, Some((input, direct)), output);
+            let paths = [(hidden, self.output.weights.view(parameters)), (input, direct)];
+            self.output.sum_products(parameters, &paths, output);
             score(span.clone(), scores);
 
             let Some(gradient) = gradient.as_deref_mut() else { continue };

@@ -44,8 +44,6 @@ pub struct Targets<'a> {
     pub logistic: bool,
     /// Added to the outputs in training, so that the network learns what another model left. Not added by `predict`.
     pub offsets: Option<&'a Matrix>,
-    /// One per row.
-    pub weights: Option<&'a [f32]>,
 }
 
 /// One leaky-ReLU layer beside a linear path. Its outputs start at zero, and stay there unless validation improves.
@@ -72,7 +70,7 @@ impl Objective for Table<'_> {
         backward: Option<Backward>,
         (pass, wanted): &mut Self::Scratch,
     ) -> Loss {
-        let Targets { values, logistic, offsets, weights } = self.targets;
+        let Targets { values, logistic, offsets } = self.targets;
         let width = values.columns();
         pass.input.resize(rows.len(), self.layers.inputs());
         rows.iter().enumerate().for_each(|(at, &row)| (self.inputs)(row as usize, pass.input.row_mut(at)));
@@ -80,23 +78,18 @@ impl Objective for Table<'_> {
         let gradient = backward.map(|backward| backward.gradient);
         self.layers.run(parameters, pass, rows.len(), 0, gradient, &mut |span, outputs| {
             wanted.clear();
-            for (&row, outputs) in rows[span.clone()].iter().zip(outputs.chunks_exact_mut(width)) {
+            for (&row, outputs) in rows[span].iter().zip(outputs.chunks_exact_mut(width)) {
                 wanted.extend(values.row(row as usize).iter().copied());
                 let offsets = offsets.map_or(&[][..], |offsets| offsets.row(row as usize));
                 outputs.iter_mut().zip(offsets).for_each(|(output, offset)| *output += offset);
             }
-            if logistic && weights.is_none() {
+            if logistic {
                 wanted.resize(outputs.len(), f32::NAN);
                 loss += cross_entropy(outputs, wanted);
-                return;
-            }
-            for (cell, (output, &target)) in outputs.iter_mut().zip(wanted.iter()).enumerate() {
-                let weight = weights.map_or(1.0, |weights| weights[rows[span.start + cell / width] as usize]);
-                *output = if logistic {
-                    loss.add_logistic(*output, target, weight)
-                } else {
-                    loss.add_squared(*output, target, weight)
-                };
+            } else {
+                for (output, &target) in outputs.iter_mut().zip(wanted.iter()) {
+                    *output = loss.add_squared(*output, target, 1.0);
+                }
             }
         });
         loss

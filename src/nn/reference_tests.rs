@@ -65,7 +65,7 @@ fn composed_loss(
                 fed_back = Some(output.clone());
             }
             let seen = Candle::cat(&[output, line((0..EXTRAS).map(|column| value(row, 9 + column)))?], 1)?;
-            let hidden = dense(network.heads.hidden, &seen)?;
+            let hidden = dense(network.heads.hidden, &seen.narrow(1, 0, network.heads.hidden.inputs())?)?;
             let hidden = hidden.maximum(&(&hidden * f64::from(LEAK))?)?;
             let logits =
                 (narrow(network.heads.output, &hidden)? + seen.matmul(&tensor(network.heads.direct)?.t()?)?)?;
@@ -88,7 +88,7 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
         let mut layout = Layout::new(1);
         let heads = MlpShape {
             inputs: EXTRAS,
-            hidden_inputs: EXTRAS,
+            hidden_inputs: EXTRAS - 1,
             units: 7,
             outputs: OUTPUTS,
             separate,
@@ -143,7 +143,7 @@ fn fit_product(schedule: Schedule, scale: f32) -> crate::error::Result<(Matrix, 
     let values = Matrix::from_fn(3000, 1, |row, _| scale * inputs[(row, 0)] * inputs[(row, 1)]);
     let fill = |row: usize, out: &mut [f32]| out.copy_from_slice(inputs.row(row));
     let rows: Vec<u32> = (0..3000).collect();
-    let targets = Targets { values: &values, logistic: false, offsets: None, weights: None };
+    let targets = Targets { values: &values, logistic: false, offsets: None };
     let network = Perceptron::fit(
         2,
         &fill,

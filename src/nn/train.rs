@@ -126,7 +126,8 @@ fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Res
         total(validation.par_chunks(shard).map(|items| loss(parameters, items, None)).collect()).mean()
     };
     let stops_early = schedule.patience > 0 && !validation.is_empty();
-    let mut best = (if stops_early { validate(&adam.average) } else { f64::INFINITY }, adam.average.clone());
+    let mut kept = adam.average.clone();
+    let mut kept_score = if stops_early { validate(&kept) } else { f64::INFINITY };
     let mut curve = Curve { network: network.to_owned(), ..Curve::default() };
     let (mut shuffler, noise) = (seed::stream(training.seed, 1), seed::derive(training.seed, "noise"));
 
@@ -154,21 +155,24 @@ fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Res
             epoch_loss += batch_loss;
         }
         curve.training.push(epoch_loss.mean());
-        curve.validation.extend((!validation.is_empty()).then(|| validate(&adam.average)));
+        let score = validate(&adam.average);
+        if !validation.is_empty() {
+            curve.validation.push(score);
+        }
         progress.advance(1);
-        let score = curve.validation.last().copied().unwrap_or_default();
-        if !stops_early || score < best.0 {
-            best.0 = score;
-            best.1.copy_from_slice(&adam.average);
+        if !stops_early || score < kept_score {
+            kept_score = score;
+            kept.copy_from_slice(&adam.average);
             curve.kept_epoch = epoch;
         } else if epoch - curve.kept_epoch >= schedule.patience {
             progress.advance((schedule.epochs - epoch) as u64);
             break;
         }
     }
-    Ok((best.1, curve))
+    Ok((kept, curve))
 }
 
+/// Adds in the shards' order, which a parallel sum would not keep.
 fn total(losses: Vec<Loss>) -> Loss {
     let mut total = Loss::default();
     losses.into_iter().for_each(|loss| total += loss);
@@ -208,7 +212,7 @@ impl Adam {
     /// One step along the shards' mean gradient, whose norm it returns.
     fn update(&mut self, shards: &mut [Buffer], weight: f64) -> f32 {
         self.updates += 1;
-        let (Some((gradient, others)), true) = (shards.split_first_mut(), weight > 0.0) else { return 0.0 };
+        let Some((gradient, others)) = shards.split_first_mut().filter(|_| weight > 0.0) else { return 0.0 };
         let norm = dispatch!(gather(gradient, others, &self.trainable)).sqrt() / weight as f32;
         let scale = (self.schedule.clip / norm).min(1.0) / weight as f32;
         dispatch!(step(self, gradient, scale));

@@ -227,7 +227,7 @@ impl Stack<'_> {
         let (offsets, values) =
             (table.predict(&self.fits[fold..=fold]), Matrix::from_values(self.y.len(), 1, self.y.into()));
         let logistic = self.lesson.family == Family::Logistic;
-        let targets = Targets { values: &values, logistic, offsets: Some(&offsets), weights: None };
+        let targets = Targets { values: &values, logistic, offsets: Some(&offsets) };
         let mut settings = PerceptronSettings::default();
         settings.schedule.batch = (rows.len() / 40).clamp(32, 256);
         let inputs = |row: usize, out: &mut [f32]| out.copy_from_slice(&table.row(row)[..width]);
