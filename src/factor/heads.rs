@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::settings::FactorSettings;
 use crate::matrix::{Matrix, concatenate};
 use crate::panel::{Cohort, Encoded, InputKind, InputRole};
 
@@ -14,6 +15,8 @@ const CLEAR_SCORE: f64 = 16.0;
 /// The share of a treatment's log-loss that one lag must promise to save, to be worth a second fit.
 const WORTH_A_FIT: f64 = 0.005;
 const MOST_LAGGED_INPUTS: usize = 8;
+/// With fewer training units for each of them, slopes for first rows are mostly noise.
+const UNITS_PER_SLOPE: usize = 100;
 
 /// The heads always read the row's inputs, and then what is named here.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -24,9 +27,20 @@ pub(super) struct HeadInputs {
     pub lagged: Vec<usize>,
     /// and from how many rows.
     pub lags: usize,
+    /// The inputs that get a slope of their own in first rows. Only the linear path reads these, which come last.
+    pub first_row: Vec<usize>,
 }
 
 impl HeadInputs {
+    /// Without lags.
+    pub fn new(cohort: &Cohort, settings: &FactorSettings) -> Self {
+        // Later measurements carry the marks of earlier treatments and of their causes. First ones do not.
+        let varying = varying_inputs(cohort.data);
+        let has_slopes = settings.linear_path && cohort.training.len() >= UNITS_PER_SLOPE * varying.len();
+        let first_row = if has_slopes { varying } else { Vec::new() };
+        Self { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0, first_row }
+    }
+
     /// Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
     fn flagged_steps(&self) -> usize {
         self.lags.max(self.last_treatments.into())
@@ -34,7 +48,7 @@ impl HeadInputs {
 
     pub fn width(&self, data: &Encoded) -> usize {
         let treatments = if self.last_treatments { data.treatments.columns() } else { 0 };
-        self.flagged_steps() + self.lags * self.lagged.len() + data.inputs.columns() + treatments
+        self.flagged_steps() + self.lags * self.lagged.len() + data.inputs.columns() + treatments + self.first_row.len()
     }
 
     /// Writes those of a row, which is this `step` of its unit.
@@ -50,6 +64,11 @@ impl HeadInputs {
         }
         let last = if self.last_treatments && step > 0 { data.treatments.row(row - 1) } else { &[] };
         concatenate(rest, &[data.inputs.row(row), last]);
+        if step == 0 {
+            for (value, &input) in rest.iter_mut().rev().zip(&self.first_row) {
+                *value = data.inputs[(row, input)];
+            }
+        }
     }
 }
 

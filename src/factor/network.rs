@@ -92,7 +92,7 @@ impl FactorModel {
     /// Trains on the training patients, and stops early by the validation patients.
     pub fn fit(data: &Encoded, settings: &FactorSettings, seed: u64, progress: &dyn Progress) -> Result<Self> {
         let (cohort, seed) = (Cohort::new(data, progress), seed::derive(seed, "factor model"));
-        let plain = HeadInputs { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0 };
+        let plain = HeadInputs::new(&cohort, settings);
         let first = Self::train(&cohort, settings, plain.clone(), seed)?;
         if settings.lags == 0 || settings.memory == Memory::Mlp {
             return Ok(first);
@@ -112,7 +112,7 @@ impl FactorModel {
         let (inputs, treatments, extras) = (data.inputs.columns(), data.treatments.columns(), head_inputs.width(data));
         let heads = MlpShape {
             inputs: extras,
-            hidden_inputs: extras,
+            hidden_inputs: extras - head_inputs.first_row.len(),
             units: network.head_units,
             outputs: treatments,
             separate: !settings.shared_head,
