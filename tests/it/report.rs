@@ -33,19 +33,21 @@ fn the_report_has_every_part_and_no_patient() {
         "What to try next",
         "Missing values",
         "Treatments over time",
-        "Predictive p-values over time",
         "Dependence left between treatments",
+        "Predictive p-values over time",
         "<b>Calibration",
         "<b>Overlap",
         "Balance before and after weighting",
         "Weights by step",
-        "Learning curves",
         "Error on test patients",
         "coefficients for the next step",
+        "Learning curves",
         "7 epochs at most",
     ];
     assert_mentions(&page, &in_order);
     assert!(in_order.map(|part| page.find(part)).is_sorted());
+    let coefficients = &page[page.find("Error on test patients").unwrap()..page.find("Learning curves").unwrap()];
+    assert_mentions(coefficients, &["too small to trust"]);
     for unwanted in ["stay-", "<i>", "<img", "NaN"] {
         assert!(!page.contains(unwanted), "{unwanted}");
     }

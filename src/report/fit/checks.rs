@@ -12,12 +12,17 @@ use crate::stats::Z_95;
 /// Beyond this many pairs, the forest shows the strongest and a heat map shows all.
 const MOST_PAIRS: usize = 10;
 
-pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
+/// Adds the verdict in a box.
+pub(super) fn call_out(section: &mut Section, checks: &Checks) {
     let (tone, word) = match checks.verdict {
         Verdict::Pass => (Tone::Pass, "Pass"),
         Verdict::Warn => (Tone::Warn, "Warning"),
         Verdict::Fail => (Tone::Fail, "Fail"),
     };
+    section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
+}
+
+pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
     let findings = checks.findings.iter().map(|finding| {
         let tone = match finding.status {
             Status::Note => Tone::Note,
@@ -28,12 +33,13 @@ pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
         (tone, finding.check.title().to_owned(), finding.text.clone())
     });
     let mut section = Section::new("Verdict");
-    section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
+    call_out(&mut section, checks);
     section.heading("What to try next").list(&checks.advice).heading("What each check found");
     if !checks.treatments.is_empty() {
         section.paragraph(
             "The factor model reads each patient's history and infers a substitute: a stand-in for whatever drives \
-             several treatments but was not recorded, such as how ill the patient looked.",
+             several treatments but was not recorded, such as how ill the patient looked. Log-loss measures how \
+             much the real treatments surprise it, and a residual is a treatment less its predicted chance.",
         );
     }
     section.findings(findings);
@@ -60,11 +66,11 @@ pub(super) fn section(checks: &Checks, cohort: &Summary) -> Option<Section> {
             count(checks.patients)
         ));
     }
-    if let Some(overall) = checks.predictive {
-        section.figure(p_values(checks, cohort)).figure(mean_p_values(overall, &checks.treatments));
-    }
     if !checks.dependence.pairs.is_empty() {
         section.figure(dependence(&checks.dependence));
+    }
+    if let Some(overall) = checks.predictive {
+        section.figure(p_values(checks, cohort)).figure(mean_p_values(overall, &checks.treatments));
     }
     if !checks.treatments.is_empty() {
         section.figure(calibration(&checks.treatments)).heading("What could predict the treatments better").paragraph(
@@ -83,9 +89,8 @@ fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
     let mut plot = Plot::new(x, Axis::new("p-value").range(0.0, 1.0).rule(0.5));
     let band = ends.map(|time| (time, 0.025, 0.975));
     let points = checks.steps.iter().map(|step| (step.time as f64, step.p_value));
-    let name = "all treatments together";
     plot.add(Series::band("where a right model puts 95% of steps", band).colour(Colour::Grey));
-    plot.add(if checks.steps.len() > 60 { Series::points(name, points) } else { Series::line(name, points) });
+    plot.add(Series::points("all treatments together", points));
     Figure::new(
         "Predictive p-values over time",
         "Each point asks whether the real treatments of a step look like ones drawn from the model. Under a right \
@@ -120,7 +125,7 @@ fn dependence(dependence: &Dependence) -> Figure {
         forest.row(
             format!("{} and {}", pair.first, pair.second),
             [Mark::interval("", pair.correlation, pair.lower, pair.upper)],
-            format!("{}; p {}", fixed(pair.correlation, 3), p_value(pair.p_value)),
+            format!("{}; OR {}; p {}", fixed(pair.correlation, 3), fixed(pair.odds_ratio, 2), p_value(pair.p_value)),
         );
     }
     let figure = Figure::new(
@@ -128,7 +133,8 @@ fn dependence(dependence: &Dependence) -> Figure {
         format!(
             "The method assumes that, given the history and the substitute, treatments are decided independently. \
              Then each 95% interval should hold 0. A correlation of either sign points to a shared hidden cause, or to \
-             one treatment prompting another; even 0.03 can go with much bias. From {} rows of {} patients.",
+             one treatment prompting another; even 0.03 can go with much bias. For rare treatments, go by the \
+             odds ratio (OR) beside it. From {} rows of {} patients.",
             count(*rows),
             count(*patients)
         ),
@@ -136,8 +142,8 @@ fn dependence(dependence: &Dependence) -> Figure {
     if pairs.len() <= MOST_PAIRS {
         return figure.with(forest);
     }
-    let [columns, rows] =
-        [0, 1].map(|side| pairs.iter().map(|pair| [&pair.first, &pair.second][side].clone()).unique().collect_vec());
+    let columns = pairs.iter().map(|pair| pair.first.clone()).unique().collect_vec();
+    let rows = pairs.iter().map(|pair| pair.second.clone()).unique().collect_vec();
     let cell = |row: &String, column: &String| {
         pairs.iter().find(|pair| pair.first == *column && pair.second == *row).map_or(f64::NAN, |pair| pair.correlation)
     };
@@ -149,7 +155,7 @@ fn dependence(dependence: &Dependence) -> Figure {
 
 fn calibration(treatments: &[TreatmentCheck]) -> Figure {
     let plot = |treatment: &TreatmentCheck| {
-        let bins = &treatment.calibration;
+        let bins = &treatment.calibration.bins;
         let highest = bins.iter().map(|bin| bin.predicted.max(bin.observed)).fold(0.01, f64::max);
         let axis = |label| Axis::new(label).percent().including(0.0).including(highest);
         let mut plot = Plot::new(axis("predicted chance"), axis("share treated")).titled(&treatment.name);
@@ -173,8 +179,12 @@ fn calibration(treatments: &[TreatmentCheck]) -> Figure {
 
 fn losses(treatments: &[TreatmentCheck]) -> Table {
     let saved = |gain: Gain| {
+        // A probe that cannot beat the model leaves it as it is.
+        if gain.estimate == 0.0 {
+            return "0%".into();
+        }
         let margin = Gain { estimate: Z_95 * gain.standard_error, ..gain };
-        format!("{} ± {}", percent(gain.share()), fixed(100.0 * margin.share(), 1))
+        format!("{} ± {}", fixed(100.0 * gain.share(), 1), percent(margin.share()))
     };
     let mut table = Table::new([
         "Treatment",

@@ -27,12 +27,13 @@ pub(super) fn section(cohort: &Summary) -> Section {
     } else if !cohort.columns.is_empty() {
         section.table(columns(cohort));
     }
-    section.figure(missing(cohort));
     if !cohort.unused_columns.is_empty() {
         let names = cohort.unused_columns.iter().map(|name| format!("`{name}`")).join(", ");
         section.paragraph(format!("Not used: {names}."));
     }
-    let mut table = Table::new(["Treatment", "Units ever treated", "Rows treated", "Starts", "Stops"]);
+    section.figure(missing(cohort));
+    let mut table =
+        Table::new(["Treatment", "Units ever treated", "Rows treated", "Starts after the first row", "Stops"]);
     for of in &cohort.treatments {
         table.row([
             of.name.clone(),
@@ -67,9 +68,9 @@ fn facts(cohort: &Summary) -> Vec<(String, String)> {
     facts.extend([("rows".into(), count(cohort.rows)), (steps, fixed(cohort.steps_per_unit.median, 0))]);
     if let Some(endings) = cohort.endings {
         for (name, units) in [(&cohort.roles.event, endings.event), (&cohort.roles.competing, endings.competing)] {
-            facts.extend(
-                name.iter().map(|name| (format!("ended by {name}"), percent(units as f64 / cohort.units as f64))),
-            );
+            if let Some(name) = name {
+                facts.push((format!("ended by {name}"), percent(units as f64 / cohort.units as f64)));
+            }
         }
     }
     facts

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
+use super::checks::call_out;
 use super::{steps_label, unit_of};
+use crate::factor::checks::{Checks, Verdict};
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError};
 use crate::panel::Summary;
@@ -21,12 +23,15 @@ pub(super) fn training(curves: &[Curve]) -> Option<Section> {
         plot
     });
     let plots = plots.collect_vec();
-    plots.first()?;
+    if plots.is_empty() {
+        return None;
+    }
     let figure = Figure::new(
         "Learning curves",
         "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still \
          falls steeply there calls for more epochs; one that turns upward shows overfitting. The two curves are of \
-         different patients, so compare their shapes, not their levels.",
+         different patients, so compare their shapes, not their levels. The numerator and denominator networks give \
+         the R-MSN's weights, and its encoder and decoder the forecasts.",
     );
     let mut section = Section::new("Training");
     section.figure(figure.with_all(plots));
@@ -42,17 +47,54 @@ pub fn model_name((estimator, adjustment): (Estimator, Adjustment)) -> String {
     format!("{} {}", if estimator == Estimator::Msm { "MSM" } else { "R-MSN" }, adjusted(adjustment))
 }
 
+fn model_of(error: &HeldOutError) -> (Estimator, Adjustment) {
+    (error.estimator, error.adjustment)
+}
+
 pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Section> {
-    let model_of = |error: &HeldOutError| (error.estimator, error.adjustment);
     // The model that `predict` uses by default comes first.
     let models = errors.iter().map(model_of).sorted().rev().dedup().collect_vec();
     let default = *models.first()?;
-    let mut figure = Figure::new(
+    let outcomes = errors.iter().map(|error| &error.outcome).unique();
+    let by_outcome =
+        outcomes.map(|name| errors.iter().filter(|error| error.outcome == *name).collect_vec()).collect_vec();
+    let figure = Figure::new(
         "Error on test patients",
         "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
          A lower error shows better prediction, not less bias in the effects.",
     );
-    let header = [
+    let mut section = Section::new("Forecast errors");
+    section
+        .paragraph(
+            "The MSM (marginal structural model) is a weighted regression. The R-MSN (recurrent marginal structural \
+             network) is a weighted neural network that reads the whole history.",
+        )
+        .figure(figure.with_all(by_outcome.iter().map(|errors| error_plot(errors, &models, cohort))))
+        .paragraph(format!("`deconf predict` uses the {} by default. At its first and last step:", model_name(default)))
+        .table(error_table(&by_outcome, default));
+    Some(section)
+}
+
+/// One outcome's errors by step.
+fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], cohort: &Summary) -> Plot {
+    let of = |model| errors.iter().filter(move |error| model_of(error) == model);
+    let last_value = of(models[0]).filter_map(|error| Some((error.step as f64, error.last_value_rmse?))).collect_vec();
+    let (outcome, is_event) = (&errors[0].outcome, last_value.is_empty());
+    let unit = unit_of(cohort, outcome).unwrap_or(if is_event { "chance in the step" } else { "the outcome's units" });
+    let x = Axis::new(steps_label(cohort, "ahead")).whole();
+    // From zero, so that a trifle between the models does not fill the plot.
+    let mut plot = Plot::new(x, Axis::new(format!("error ({unit})")).including(0.0)).titled(outcome);
+    for &model in models {
+        plot.add(Series::line(model_name(model), of(model).map(|error| (error.step as f64, error.rmse))));
+    }
+    if !is_event {
+        plot.add(Series::line("last value carried forward", last_value).colour(Colour::Grey));
+    }
+    plot
+}
+
+fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> Table {
+    let mut table = Table::new([
         "Outcome",
         "Step",
         "Forecasts",
@@ -60,27 +102,13 @@ pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Sectio
         "Error of the last value",
         "Inside the 95% interval",
         "Interval width",
-    ];
-    let mut table = Table::new(header);
-    for outcome in errors.iter().map(|error| &error.outcome).unique() {
-        let of = |model| errors.iter().filter(move |error| error.outcome == *outcome && model_of(error) == model);
-        let is_event = of(default).all(|error| error.last_value_rmse.is_none());
-        let unit =
-            unit_of(cohort, outcome).unwrap_or(if is_event { "chance in the step" } else { "the outcome's units" });
-        let x = Axis::new(steps_label(cohort, "ahead")).whole();
-        let mut plot = Plot::new(x, Axis::new(format!("error ({unit})"))).titled(outcome);
-        for &model in &models {
-            plot.add(Series::line(model_name(model), of(model).map(|error| (error.step as f64, error.rmse))));
-        }
-        if !is_event {
-            let last_value = of(default).filter_map(|error| Some((error.step as f64, error.last_value_rmse?)));
-            plot.add(Series::line("last value carried forward", last_value).colour(Colour::Grey));
-        }
-        figure = figure.with(plot);
-        for error in [of(default).next(), of(default).next_back()].into_iter().flatten().dedup() {
-            let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(ABSENT.into(), show);
+    ]);
+    let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(ABSENT.into(), show);
+    for errors in by_outcome {
+        let mut steps = errors.iter().filter(|error| model_of(error) == model);
+        for error in [steps.next(), steps.next_back()].into_iter().flatten() {
             table.row([
-                outcome.clone(),
+                error.outcome.clone(),
                 error.step.to_string(),
                 count(error.forecasts),
                 number(error.rmse),
@@ -90,51 +118,59 @@ pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Sectio
             ]);
         }
     }
-    let mut section = Section::new("Forecast errors");
-    let lead = format!("`deconf predict` uses the {} by default. At its first and last step:", model_name(default));
-    section.figure(figure).paragraph(lead).table(table);
-    Some(section)
+    table
 }
 
-pub(super) fn coefficients(coefficients: &[Coefficient], cohort: &Summary) -> Option<Section> {
+pub(super) fn coefficients(coefficients: &[Coefficient], cohort: &Summary, checks: &Checks) -> Option<Section> {
     let next_step = coefficients.iter().filter(|coefficient| coefficient.step == 1).collect_vec();
-    next_step.first()?;
-    let forest = |first: &&Coefficient| {
-        let outcome = &first.outcome;
-        let label = match first.scale {
-            CoefficientScale::Units => {
-                format!("change ({})", unit_of(cohort, outcome).unwrap_or("the outcome's units"))
-            }
-            CoefficientScale::Relative => "change as a share of the last value".into(),
-            CoefficientScale::LogOdds => "change in log-odds".into(),
-        };
-        let mut forest = Forest::new(Axis::new(label).rule(0.0)).titled(outcome);
-        for treatment in cohort.treatments.iter().map(|treatment| &treatment.name) {
-            let own = next_step.iter().filter(|of| of.outcome == *outcome && of.treatment == *treatment).collect_vec();
-            let marks = own.iter().map(|of| {
-                let colour = Colour::Nth(usize::from(of.adjustment != Adjustment::Substitute));
-                Mark::interval(adjusted(of.adjustment), of.estimate, of.lower, of.upper).colour(colour)
-            });
-            let note = own.iter().map(|of| interval(of.estimate, of.lower, of.upper)).join("\n");
-            forest.row(treatment, marks, if own.is_empty() { "cannot be estimated" } else { &note });
-        }
-        forest
-    };
-    let figure = Figure::new(
-        "The MSM's coefficients for the next step",
-        "What giving a treatment for one step adds to the next outcome, with a 95% interval clustered by patient. \
-         The intervals allow for chance, not for hidden confounding.",
-    );
+    if next_step.is_empty() {
+        return None;
+    }
     let mut section = Section::new("Treatment coefficients");
+    // These are the figures that get quoted, and the verdict is many screens away.
+    if checks.verdict != Verdict::Pass {
+        call_out(&mut section, checks);
+    }
     if next_step.iter().any(|of| of.adjustment == Adjustment::Substitute) {
         section.paragraph(
             "A gap between the estimates with and without substitutes points to hidden confounding. \
              Their agreement does not rule it out.",
         );
     }
-    section.figure(figure.with_all(next_step.iter().unique_by(|of| &of.outcome).map(forest))).paragraph(
-        "`metrics.json` has the coefficients of later steps. For the effect of a whole plan in the population, \
+    let figure = Figure::new(
+        "The MSM's coefficients for the next step",
+        "What giving a treatment for one step does to the next outcome, with a 95% interval clustered by patient. \
+         The intervals allow for chance, not for hidden confounding.",
+    );
+    let outcomes = next_step.iter().unique_by(|of| &of.outcome);
+    section.figure(figure.with_all(outcomes.map(|of| forest(&of.outcome, of.scale, &next_step, cohort)))).paragraph(
+        "`metrics.json` has the coefficients of every step. For the effect of a whole plan in the population, \
          run `deconf effect`.",
     );
     Some(section)
+}
+
+/// One outcome's coefficients, on the scale that clinicians quote.
+fn forest(outcome: &str, scale: CoefficientScale, coefficients: &[&Coefficient], cohort: &Summary) -> Forest {
+    let (axis, shown): (Axis, fn(f64) -> f64) = match scale {
+        CoefficientScale::Units => {
+            let unit = unit_of(cohort, outcome).unwrap_or("the outcome's units");
+            (Axis::new(format!("change ({unit})")).rule(0.0), |change| change)
+        }
+        CoefficientScale::Relative => (Axis::new("change (% of the last value)").rule(0.0), |share| 100.0 * share),
+        CoefficientScale::LogOdds => (Axis::new("odds ratio (log scale)").log().rule(1.0), f64::exp),
+    };
+    let mut forest = Forest::new(axis).titled(outcome);
+    for treatment in cohort.treatments.iter().map(|treatment| &treatment.name) {
+        let own = coefficients.iter().filter(|of| of.outcome == outcome && of.treatment == *treatment);
+        let marks = own.map(|of| {
+            let [estimate, lower, upper] = [of.estimate, of.lower, of.upper].map(shown);
+            let colour = Colour::Nth(usize::from(of.adjustment != Adjustment::Substitute));
+            let mark = Mark::interval(adjusted(of.adjustment), estimate, lower, upper).colour(colour);
+            (mark, interval(estimate, lower, upper))
+        });
+        let (marks, notes): (Vec<_>, Vec<_>) = marks.unzip();
+        forest.row(treatment, marks, if notes.is_empty() { "cannot be estimated".into() } else { notes.join("\n") });
+    }
+    forest
 }

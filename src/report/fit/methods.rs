@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::step_length;
+use super::{listed, step_length};
 use crate::factor::Memory;
 use crate::model::{FitSettings, Model};
 use crate::nn::NetworkSettings;
@@ -12,7 +12,7 @@ use crate::report::toolkit::Section;
 use crate::report::toolkit::format::count;
 
 pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
-    let Model { manifest, .. } = model;
+    let manifest = &model.manifest;
     let mut section = Section::new("Methods");
     section.paragraph(data(model, cohort));
     for paragraph in [screen(model), factor_model(model), outcome_models(&manifest.settings)].into_iter().flatten() {
@@ -31,14 +31,6 @@ pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
         manifest.input_checksum
     ));
     section
-}
-
-/// `a`, `a and b`, `a, b and c`.
-fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
-    match names.into_iter().map(|name| name.to_string()).collect_vec().as_slice() {
-        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
-        names => names.concat(),
-    }
 }
 
 fn data(model: &Model, cohort: &Summary) -> String {
@@ -90,7 +82,7 @@ fn screen(model: &Model) -> Option<String> {
 fn trained(network: &NetworkSettings) -> String {
     let stopping = if network.patience == Some(0) { "" } else { " at most, keeping the best on the validation set" };
     format!(
-        "{} units, dropout {}, Adam with a learning rate of {}, batches of {}, {} epochs{stopping}",
+        "{} hidden units, dropout {}, Adam with a learning rate of {}, batches of {}, {} epochs{stopping}",
         network.units.unwrap_or_default(),
         network.dropout.unwrap_or_default(),
         network.learning_rate.unwrap_or_default(),
@@ -107,7 +99,7 @@ fn factor_model(model: &Model) -> Option<String> {
         read.push("the previous treatments".into());
     }
     if !lagged.is_empty() {
-        read.push(format!("the last {} values of {}", factor.lags, listed(lagged)));
+        read.push(format!("the last {} values of those that a first fit overlooked ({})", factor.lags, listed(lagged)));
     }
     let network = match factor.memory {
         Memory::Lstm => "An LSTM read the earlier covariates and treatments",
@@ -142,7 +134,7 @@ fn outcome_models(settings: &FitSettings) -> Option<String> {
             trained(&rmsn.network),
             rmsn.members
                 .filter(|&members| members > 1)
-                .map(|members| format!("; the mean of {members}"))
+                .map(|members| format!("; the mean of {members} such networks"))
                 .unwrap_or_default(),
         ),
     };

@@ -32,9 +32,9 @@ pub fn fit_page(model: &Model, cohort: &Summary, graph: Option<Section>) -> Stri
         graph,
         checks::section(checks, cohort),
         metrics.weights.as_ref().map(weights::section),
-        forecasts::training(&metrics.curves),
         forecasts::errors(&metrics.errors, cohort),
-        forecasts::coefficients(&metrics.coefficients, cohort),
+        forecasts::coefficients(&metrics.coefficients, cohort, checks),
+        forecasts::training(&metrics.curves),
         Some(methods::section(model, cohort)),
         cohort::appendix(cohort),
     ];
@@ -58,6 +58,14 @@ fn steps_label(cohort: &Summary, since: &str) -> String {
     match step_length(cohort.step, cohort.step_seconds) {
         Some(length) => format!("steps of {length} {since}"),
         None => format!("steps {since}"),
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    match names.into_iter().map(|name| name.to_string()).collect::<Vec<_>>().as_slice() {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        names => names.concat(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::listed;
 use crate::propensity::{EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 use crate::report::toolkit::format::{count, fixed, percent};
 use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
@@ -26,8 +27,8 @@ pub(super) fn section(weights: &WeightDiagnostics) -> Section {
         .figure(
             Figure::new(
                 "Overlap",
-                "How likely the treatment was, for the rows that got it and those that did not. Where only one colour \
-                 is present, effects are extrapolated. A treatment that usually continues once started has peaks at \
+                "The propensity is how likely the treatment was, given the history. Where only one colour is \
+                 present, effects are extrapolated. A treatment that usually continues once started has peaks at \
                  both ends.",
             )
             .with_all(weights.treatments.iter().map(overlap)),
@@ -53,10 +54,12 @@ pub(super) fn cautions(weights: &WeightDiagnostics) -> Vec<String> {
         let worst = treatment.balance.first().filter(|worst| worst.after.abs() > FAR_FROM_BALANCED)?;
         Some(format!("`{}` (by {:.2} standard deviations in `{}`)", treatment.name, worst.after.abs(), worst.input))
     });
-    let unbalanced = Some(unbalanced.collect_vec().join(", ")).filter(|list| !list.is_empty()).map(|list| {
+    let unbalanced = unbalanced.collect_vec();
+    let unbalanced = (!unbalanced.is_empty()).then(|| {
         format!(
-            "After weighting, treated and untreated rows still differ for {list}. Such effects rest on the outcome \
-             model's extrapolation: ask `deconf effect` only about patients who could get either, with `--eligible`."
+            "After weighting, treated and untreated rows still differ for {}. Such effects rest on the outcome \
+             model's extrapolation: ask `deconf effect` only about patients who could get either, with `--eligible`.",
+            listed(unbalanced)
         )
     });
     let is_thin = |of: &&WeightSummary| of.effective_sample_size < LEAST_EFFECTIVE_SHARE * of.origins as f64;
@@ -77,18 +80,19 @@ fn overview(treatments: &[TreatmentDiagnostics]) -> Table {
     let [before, after] = ["before", "after"].map(|when| format!("Inputs out of balance {when} weighting"));
     let mut table = Table::new(["Treatment".into(), extreme, before, after]);
     for TreatmentDiagnostics { name, extreme_share, balance, .. } in treatments {
-        let [before, after] = [0, 1].map(|when| {
-            let out = balance.iter().filter(|input| [input.before, input.after][when].abs() > BALANCED).count();
-            format!("{out} of {}", balance.len())
-        });
-        table.row([name.clone(), percent(*extreme_share), before, after]);
+        let out_of_balance = |differences: Vec<f64>| {
+            let out = differences.iter().filter(|difference| difference.abs() > BALANCED).count();
+            format!("{out} of {}", differences.len())
+        };
+        let (before, after) = balance.iter().map(|input| (input.before, input.after)).unzip();
+        table.row([name.clone(), percent(*extreme_share), out_of_balance(before), out_of_balance(after)]);
     }
     table
 }
 
 fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
     let x = Axis::new("propensity").percent().range(0.0, 1.0);
-    let mut plot = Plot::new(x, Axis::new("share of the group's rows").percent()).titled(&treatment.name);
+    let mut plot = Plot::new(x, Axis::new("share of such rows").percent()).titled(&treatment.name);
     for (name, counts) in [("untreated", &treatment.untreated), ("treated", &treatment.treated)] {
         let (total, width) = (counts.iter().sum::<usize>().max(1) as f64, 1.0 / counts.len() as f64);
         let column =
@@ -128,8 +132,8 @@ fn spread(steps: &[WeightSummary]) -> Figure {
     Figure::new(
         "Weights by step of the forecast",
         "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step \
-         needs none. Beside each is the effective sample size out of all origins: the smaller it is, the more a few \
-         patients decide the forecast.",
+         needs none. Beside each is the effective sample size out of all rows that a forecast starts from: the \
+         smaller it is, the more a few patients decide the forecast.",
     )
     .with(forest)
 }
