@@ -61,8 +61,8 @@ pub use effect::{
 };
 pub use error::{Error, Result};
 pub use factor::checks::{
-    CalibrationBin, Check, CheckSettings, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck,
-    TreatmentCheck, Verdict,
+    Calibration, CalibrationBin, Check, CheckSettings, Checks, Dependence, Finding, Gain, Pair, Predictive, Status,
+    StepCheck, TreatmentCheck, Verdict,
 };
 pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
 pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table};

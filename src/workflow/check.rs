@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::Result;
-use crate::factor::checks::{self, CheckUnits, Checks};
+use crate::factor::checks::{self, CheckUnits, Checks, Overlap};
 use crate::model::Model;
 use crate::panel::Panel;
 use crate::progress::Progress;
@@ -11,7 +11,7 @@ use crate::progress::Progress;
 /// Which of a panel's patients are checked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum CheckPatients {
-    /// The held-out ones if the panel has training patients, and otherwise all.
+    /// All if the panel is clearly of new patients, and otherwise the held-out ones.
     #[default]
     Auto,
     /// Those whose ids could not have been in the training split.
@@ -44,17 +44,18 @@ pub fn check(
     progress: &dyn Progress,
 ) -> Result<Checks> {
     let (data, settings) = (model.encode(panel, progress)?, &model.manifest.settings);
-    let has_training_patients = patients == CheckPatients::Auto && model.learned.roster.is_in(&data);
-    let held_out = if has_training_patients || patients == CheckPatients::HeldOut {
-        CheckUnits::by_split(&data).held_out
-    } else {
+    let overlap = (patients == CheckPatients::Auto).then(|| model.learned.roster.overlap(&data));
+    let held_out = if patients == CheckPatients::All || overlap == Some(Overlap::Unlikely) {
         (0..data.units.count() as u32).collect()
+    } else {
+        CheckUnits::by_split(&data).held_out
     };
-    if has_training_patients {
+    if overlap.is_some() && held_out.len() < data.units.count() {
         progress.warn(&format!(
-            "{} has ids of patients that the model trained on, so only {} of its {} units are checked. If these are \
-             new patients under old ids, add `--patients all`.",
+            "{} {} ids of patients that the model trained on, so only {} of its {} units are checked. If these are all \
+             new patients, add `--patients all`.",
             panel.source,
+            if overlap == Some(Overlap::Found) { "has" } else { "may have" },
             held_out.len(),
             data.units.count()
         ));

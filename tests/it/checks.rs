@@ -40,20 +40,22 @@ fn a_sound_model_passes_and_hidden_confounding_in_new_patients_fails() {
 }
 
 #[test]
-fn a_first_row_is_not_taken_for_one_after_no_treatment() {
+fn first_rows_get_their_own_rule() {
     let scratch = Scratch::new();
-    // Both treatments start by the toss of a coin, and then seldom change.
-    let (mut rng, mut panel) = (ChaCha8Rng::seed_from_u64(0), String::from("id,time,a,b,y\n"));
-    for id in 0..1000 {
-        let mut given = [rng.random_bool(0.5), rng.random_bool(0.5)];
+    // Treatments start by the toss of a coin. From then on they persist, and follow the covariate.
+    let (mut rng, mut panel) = (ChaCha8Rng::seed_from_u64(0), String::from("id,time,a,b,x,y\n"));
+    for id in 0..1500 {
+        let mut given = [false; 2];
         for time in 0..12 {
-            panel += &format!("{id},{time},{},{},{}\n", given[0], given[1], id % 7);
-            given = given.map(|given| given ^ rng.random_bool(0.05));
+            let x: f64 = rng.random_range(-2.0..2.0);
+            let log_odds = |last| if time == 0 { 0.0 } else { x + if last { 2.0 } else { -2.0 } };
+            given = given.map(|last| rng.random_bool(1.0 / (1.0 + f64::exp(-log_odds(last)))));
+            panel += &format!("{id},{time},{},{},{x},{}\n", given[0], given[1], id % 7);
         }
     }
     scratch.write("panel.csv", panel);
-    scratch.write("fit.toml", format!("no_screen = true\nestimators = []\n{BRIEF}"));
-    scratch.ok(&format!("fit panel.csv -o model --config fit.toml --no-outcome-history {ROLES}"));
+    scratch.write("fit.toml", "no_screen = true\nestimators = []");
+    scratch.ok(&format!("fit panel.csv -o model --config fit.toml --covariates x --no-outcome-history {ROLES}"));
     let first = &scratch.read_json("model/checks.json")["steps"][0];
     assert!(first["p_value"].as_f64().unwrap() > 0.01, "{first}");
 }
@@ -65,7 +67,7 @@ fn treatments_that_look_back_at_their_own_covariates_pass() {
     assert_eq!(fit(&scratch, "cohort", "[factor]\nlags = 0")["reasons"][0], "memory");
     let checks = fit(&scratch, "cohort", "");
     assert_eq!(checks["verdict"], "pass", "{}", checks["findings"]);
-    assert_mentions(&scratch.read("model/report.html"), &["the last 8 values of x"]);
+    assert_mentions(&scratch.read("model/report.html"), &["a first fit overlooked (x"]);
 }
 
 #[test]

@@ -2,41 +2,22 @@
 
 use itertools::Itertools;
 
-use super::probes::Gains;
 use super::sample::{Sample, guarded_error};
-use super::{CalibrationBin, Predictive, TreatmentCheck};
+use super::{Calibration, CalibrationBin};
 use crate::stats::{chi_square_tail, mean, sigmoid};
 
 const MOST_BINS: usize = 10;
 const LEAST_ROWS_PER_BIN: usize = 50;
 
-/// Gathers one treatment's checks, with its calibration.
-pub(super) fn describe(
-    sample: &Sample,
-    treatment: usize,
-    predictive: Option<Predictive>,
-    gains: Gains,
-) -> TreatmentCheck {
-    let calibration = bins(sample, treatment);
-    let rows = sample.held_out_rows as f64;
+pub(super) fn check(sample: &Sample, treatment: usize) -> Calibration {
+    let bins = bins(sample, treatment);
     let gap = |bin: &CalibrationBin| bin.observed - bin.predicted;
-    let squares: f64 =
-        calibration.iter().map(|bin| bin.rows as f64 * (gap(bin).powi(2) - bin.standard_error.powi(2))).sum();
-    let chi_square = calibration.iter().map(|bin| (gap(bin) / bin.standard_error).powi(2)).sum();
-    let treated_rows = sample.held_out().filter(|&row| sample.treated(row, treatment) == 1.0).count();
-    let shares = [treated_rows as f64 / rows, 1.0 - treated_rows as f64 / rows];
-    TreatmentCheck {
-        name: sample.data.treatment_names[treatment].clone(),
-        treated_rows,
-        log_loss: gains.log_loss,
-        constant_log_loss: shares.iter().filter(|&&share| share > 0.0).map(|share| -share * share.ln()).sum(),
-        predictive,
-        calibration_error: (squares / rows).max(0.0).sqrt(),
-        calibration_p_value: chi_square_tail(chi_square, calibration.len() as f64),
-        calibration,
-        inputs: gains.inputs,
-        memory: gains.memory,
-        substitute: gains.substitute,
+    let squares: f64 = bins.iter().map(|bin| bin.rows as f64 * (gap(bin).powi(2) - bin.standard_error.powi(2))).sum();
+    let chi_square = bins.iter().map(|bin| (gap(bin) / bin.standard_error).powi(2)).sum();
+    Calibration {
+        error: (squares / sample.held_out_rows as f64).max(0.0).sqrt(),
+        p_value: chi_square_tail(chi_square, bins.len() as f64),
+        bins,
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod calibration;
 mod dependence;
+mod findings;
+mod limits;
 mod predictive;
 mod probes;
 mod result;
@@ -12,16 +14,19 @@ mod tests;
 mod verdict;
 mod wording;
 
+use itertools::Itertools;
 pub use result::{
-    CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck, TreatmentCheck,
-    Verdict,
+    Calibration, CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck,
+    TreatmentCheck, Verdict,
 };
-pub use roster::Roster;
+pub use roster::{Overlap, Roster};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::probes::Probes;
-use self::sample::Sample;
+use self::findings::Absence;
+use self::limits::{Reading, read_overfitting};
+use self::probes::{Gains, Probes};
+use self::sample::{Sample, patients_of};
 use super::Inference;
 use crate::error::{Result, require};
 use crate::panel::{Encoded, Split};
@@ -37,17 +42,13 @@ const LEAST_PATIENTS: usize = 3;
 pub struct CheckSettings {
     /// Replicas of the treatments that the predictive check draws.
     pub replicas: usize,
-    /// The predictive check leaves out steps with fewer held-out units than this.
-    pub least_units_per_step: usize,
     /// Patients are sampled down to about this many rows, held-out ones first, but never to fewer than 500 patients.
     pub most_rows: usize,
-    /// A finding needs a p-value below this, after allowing for the number of treatments, and a size that matters.
-    pub significance: f64,
 }
 
 impl Default for CheckSettings {
     fn default() -> Self {
-        Self { replicas: 400, least_units_per_step: 5, most_rows: 60_000, significance: 0.01 }
+        Self { replicas: 400, most_rows: 60_000 }
     }
 }
 
@@ -59,11 +60,8 @@ impl CheckSettings {
 
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        let Self { replicas, least_units_per_step: units, most_rows, significance } = *self;
-        require((20..=10_000).contains(&replicas), "checks.replicas", replicas, "from 20 to 10000")?;
-        require(units >= 1, "checks.least_units_per_step", units, "1 or more")?;
-        require(most_rows >= 10_000, "checks.most_rows", most_rows, "10000 or more")?;
-        require((1e-6..=0.2).contains(&significance), "checks.significance", significance, "from 0.000001 to 0.2")
+        require((20..=10_000).contains(&self.replicas), "checks.replicas", self.replicas, "from 20 to 10000")?;
+        require(self.most_rows >= 10_000, "checks.most_rows", self.most_rows, "10000 or more")
     }
 }
 
@@ -95,31 +93,61 @@ pub fn run(
 ) -> Result<Checks> {
     settings.check()?;
     progress.start("checks", 1);
-    let seed = seed::derive(seed, "checks");
-    let mut sample = Sample::new(data, inference, units, settings.most_rows);
-    let mut checks = Checks::unjudged(&sample, units, data);
-    if sample.held_out_patients >= LEAST_PATIENTS && data.treatments.columns() > 1 {
-        let overfitting = sample.overfitting();
-        // An overfitted model has memorised its training patients, whose residuals then hide what it missed.
-        if overfitting.is_some_and(|gap| verdict::overfitting_status(gap, settings) != Status::Pass) {
-            sample.drop_trained();
-        }
-        let probes = Probes::fit(&sample, seed)?;
-        checks.dependence = dependence::test(&sample, &probes.best_logits);
-        checks.dependence.typical_without_history =
-            probes.logits_without_history.and_then(|logits| dependence::test(&sample, &logits).typical_correlation);
-        if let Some(inference) = inference {
-            let replicated = predictive::check(&sample, inference, settings, seed);
-            checks.overfitting = overfitting;
-            checks.substitute = probes.substitute_overall;
-            checks.steps = replicated.steps;
-            checks.predictive = replicated.overall;
-            for (treatment, (predictive, gains)) in replicated.by_treatment.into_iter().zip(probes.gains).enumerate() {
-                checks.treatments.push(calibration::describe(&sample, treatment, predictive, gains));
-            }
-        }
+    let sample = Sample::new(data, inference, units, settings.most_rows);
+    let is_sampled = sample.is_cut;
+    let mut checks = Checks {
+        patients: sample.held_out_patients,
+        rows: sample.held_out_rows,
+        available_patients: patients_of(data, &units.held_out).len(),
+        ..Checks::default()
+    };
+    if sample.held_out_patients >= LEAST_PATIENTS && sample.treatments() > 1 {
+        measure(&mut checks, sample, settings.replicas, seed::derive(seed, "checks"))?;
     }
-    verdict::judge(&mut checks, inference.is_none().then(|| verdict::Absence::of(data)), settings);
+    verdict::judge(&mut checks, inference.is_none().then(|| Absence::of(data)), is_sampled);
     progress.advance(1);
     Ok(checks)
+}
+
+/// Fills in the figures.
+fn measure(checks: &mut Checks, mut sample: Sample, replicas: usize, seed: u64) -> Result<()> {
+    checks.overfitting = sample.overfitting();
+    // An overfitted model has memorised its training patients, whose residuals then hide what it missed.
+    if checks.overfitting.is_some_and(|gap| read_overfitting(gap) != Reading::Fine) {
+        sample.drop_trained();
+    }
+    let Some(inference) = sample.inference else {
+        checks.dependence = dependence::test(&sample, &probes::logits_from_scratch(&sample, seed)?);
+        return Ok(());
+    };
+    let probes = Probes::fit(&sample, seed)?;
+    checks.dependence = Dependence {
+        typical_without_history: dependence::test(&sample, &probes.of_inputs).typical_correlation,
+        ..dependence::test(&sample, probes.best(&sample))
+    };
+    let replicated = predictive::check(&sample, inference, replicas, seed);
+    let (gains, substitute) = probes.gains(&sample);
+    let treatments = replicated.by_treatment.into_iter().zip(gains).enumerate();
+    checks.treatments =
+        treatments.map(|(treatment, (predictive, gains))| describe(&sample, treatment, predictive, gains)).collect();
+    (checks.steps, checks.predictive, checks.substitute) = (replicated.steps, replicated.overall, Some(substitute));
+    Ok(())
+}
+
+fn describe(sample: &Sample, treatment: usize, predictive: Option<Predictive>, gains: Gains) -> TreatmentCheck {
+    let rows_with = |given| sample.held_out().filter(move |&row| sample.treated(row, treatment) == given);
+    let patients_with = |given| rows_with(given).map(|row| sample.patients[row]).dedup().count();
+    let shares = [0.0, 1.0].map(|given| rows_with(given).count() as f64 / sample.held_out_rows as f64);
+    TreatmentCheck {
+        name: sample.data.treatment_names[treatment].clone(),
+        treated_patients: patients_with(1.0),
+        untreated_patients: patients_with(0.0),
+        log_loss: gains.inputs.baseline,
+        constant_log_loss: shares.iter().filter(|&&share| share > 0.0).map(|share| -share * share.ln()).sum(),
+        predictive,
+        calibration: calibration::check(sample, treatment),
+        inputs: gains.inputs,
+        memory: gains.memory,
+        substitute: gains.substitute,
+    }
 }

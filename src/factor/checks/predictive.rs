@@ -5,10 +5,13 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::sample::Sample;
-use super::{CheckSettings, Predictive, StepCheck};
+use super::{Predictive, StepCheck};
 use crate::factor::Inference;
 use crate::seed;
 use crate::stats::{Z_95, mean, two_sided_p, variance};
+
+/// Steps with fewer held-out units are left out.
+const LEAST_UNITS: usize = 5;
 
 pub(super) struct Replicated {
     pub steps: Vec<StepCheck>,
@@ -36,15 +39,15 @@ impl Statistic {
     }
 }
 
-pub(super) fn check(sample: &Sample, inference: &Inference, settings: &CheckSettings, seed: u64) -> Replicated {
+pub(super) fn check(sample: &Sample, inference: &Inference, replicas: usize, seed: u64) -> Replicated {
     let mut by_step = sample.held_out().into_group_map_by(|&row| sample.steps[row]).into_iter().collect_vec();
-    by_step.retain(|(_, rows)| rows.len() >= settings.least_units_per_step);
+    by_step.retain(|(_, rows)| rows.len() >= LEAST_UNITS);
     by_step.sort_by_key(|(step, _)| *step);
     let seed = seed::derive(seed, "replicas");
     // For each step, each treatment's statistic and then that of all together.
     let statistics: Vec<Vec<Statistic>> = by_step
         .par_iter()
-        .map(|(step, rows)| replicate(sample, inference, rows, settings.replicas, seed::stream(seed, *step as u64)))
+        .map(|(step, rows)| replicate(sample, inference, rows, replicas, seed::stream(seed, *step as u64)))
         .collect();
     let treatments = sample.treatments();
     let steps = by_step.iter().zip(&statistics).map(|((time, rows), statistics)| StepCheck {
@@ -91,23 +94,25 @@ fn replicate(
     statistics
 }
 
-/// Judges the mean p-value against the means that the replicas get when each is treated as the real one.
+/// Judges the real treatments against what the replicas get when each is treated as the real one.
 fn summarise(steps: &[&Statistic]) -> Option<Predictive> {
-    let mean_p_value = |index: usize| steps.iter().map(|step| step.p_values[index]).sum::<f64>() / steps.len() as f64;
-    let means = (0..steps.first()?.values.len()).map(mean_p_value).collect_vec();
-    let spread = variance(&means[1..]).sqrt().max(f64::MIN_POSITIVE);
-    let excess: f64 = steps.iter().map(|step| mean(&step.values[1..]) - step.values[0]).sum();
-    let decisions: usize = steps.iter().map(|step| step.decisions).sum();
-    let (p_value, margin) = match steps {
-        // One p-value is uniform, not normal.
-        [_] => (2.0 * means[0].min(1.0 - means[0]), 0.475),
-        _ => (two_sided_p((means[0] - 0.5) / spread), Z_95 * spread),
+    let versions = 0..steps.first()?.values.len();
+    let over_steps = |of: fn(&Statistic) -> &[f64]| {
+        versions.clone().map(|index| steps.iter().map(|step| of(step)[index]).sum::<f64>()).collect_vec()
     };
+    let means = over_steps(|step| &step.p_values).iter().map(|sum| sum / steps.len() as f64).collect_vec();
+    let totals = over_steps(|step| &step.values);
+    let spread = |values: &[f64]| variance(&values[1..]).sqrt().max(f64::EPSILON);
+    let excess = mean(&totals[1..]) - totals[0];
+    // However wrong the model, the mean of a few p-values cannot be far out. The total can.
+    let z = f64::max((means[0] - 0.5).abs() / spread(&means), excess.abs() / spread(&totals));
+    // One p-value is uniform, not normal.
+    let margin = (Z_95 * spread(&means)).min(0.475);
     Some(Predictive {
         mean_p_value: means[0],
         lower: 0.5 - margin,
         upper: 0.5 + margin,
-        p_value,
-        excess_loss: excess / decisions as f64,
+        p_value: (2.0 * two_sided_p(z)).min(1.0),
+        excess_loss: excess / steps.iter().map(|step| step.decisions).sum::<usize>() as f64,
     })
 }

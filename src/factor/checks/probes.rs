@@ -24,47 +24,56 @@ const SUMMARIES: usize = 5;
 
 /// What each probe saves on one treatment's held-out log-loss.
 pub(super) struct Gains {
-    pub log_loss: f64,
     pub inputs: Gain,
     pub memory: Option<Gain>,
     pub substitute: Gain,
 }
 
+/// The log-odds of each probe.
 pub(super) struct Probes {
-    /// The model's log-odds, corrected by all that is known before the row's treatment.
-    pub best_logits: Matrix,
-    /// The same, corrected by the model's own inputs alone; `None` without a factor model.
-    pub logits_without_history: Option<Matrix>,
-    /// One per treatment; empty without a factor model.
-    pub gains: Vec<Gains>,
-    pub substitute_overall: Option<Gain>,
+    /// The model's, corrected by the row's inputs and the substitute.
+    pub of_inputs: Matrix,
+    /// The model's, corrected by all that is known before the row's treatment.
+    of_history: Matrix,
+    /// Those of fresh heads on the row's inputs and the last treatments.
+    without_substitute: Matrix,
+    with_substitute: Matrix,
+}
+
+/// Without a factor model: log-odds from all that is known before the row's treatment.
+pub(super) fn logits_from_scratch(sample: &Sample, seed: u64) -> Result<Matrix> {
+    let terms = Terms::new(sample);
+    terms.cross_fit(sample, 0..terms.values.columns(), None, seed)
 }
 
 impl Probes {
     pub fn fit(sample: &Sample, seed: u64) -> Result<Self> {
-        let terms = Terms::new(sample);
+        let (terms, model) = (Terms::new(sample), Some(&sample.logits));
         let probe = |columns, offsets| terms.cross_fit(sample, columns, offsets, seed);
-        let everything = 0..terms.values.columns();
-        if sample.inference.is_none() {
-            return Ok(Self {
-                best_logits: probe(everything, None)?,
-                logits_without_history: None,
-                gains: Vec::new(),
-                substitute_overall: None,
-            });
-        }
-        let model = Some(&sample.logits);
-        let jobs = [
-            (everything, model),
-            (terms.inputs.start..terms.logits.end, model),
-            (0..terms.inputs.end, None),
-            (0..terms.logits.start, None),
-        ];
-        let logits: Vec<Matrix> =
-            jobs.into_par_iter().map(|(columns, offsets)| probe(columns, offsets)).collect::<Result<_>>()?;
-        let losses = |logits: &Matrix| sample.losses(logits, sample.held_out());
-        let [own, history, inputs, without, with] =
-            [&sample.logits, &logits[0], &logits[1], &logits[2], &logits[3]].map(losses);
+        let both = |first, second, offsets| rayon::join(|| probe(first, offsets), || probe(second, offsets));
+        let ((of_inputs, of_history), (without, with)) = rayon::join(
+            || both(terms.inputs.start..terms.logits.end, 0..terms.values.columns(), model),
+            || both(0..terms.inputs.end, 0..terms.logits.start, None),
+        );
+        Ok(Self {
+            of_inputs: of_inputs?,
+            of_history: of_history?,
+            without_substitute: without?,
+            with_substitute: with?,
+        })
+    }
+
+    /// The better of the two corrections. With many useless terms, that of the history can be the worse.
+    pub fn best(&self, sample: &Sample) -> &Matrix {
+        let loss = |logits| mean(sample.losses(logits, sample.held_out()).values());
+        if loss(&self.of_inputs) < loss(&self.of_history) { &self.of_inputs } else { &self.of_history }
+    }
+
+    /// Each treatment's gains, and what the substitute saves on all together.
+    pub fn gains(&self, sample: &Sample) -> (Vec<Gains>, Gain) {
+        let [own, inputs, history, without, with] =
+            [&sample.logits, &self.of_inputs, &self.of_history, &self.without_substitute, &self.with_substitute]
+                .map(|logits| sample.losses(logits, sample.held_out()));
         let patients = &sample.patients[sample.held_out()];
         let has_history = sample.steps[sample.held_out()].iter().any(|&step| step > 0);
         let gains = (0..sample.treatments()).map(|treatment| {
@@ -72,20 +81,12 @@ impl Probes {
                 [&own, &history, &inputs, &without, &with].map(|losses| losses.column(treatment).collect_vec());
             let best_without_history = if mean(&inputs) < mean(&own) { &inputs } else { &own };
             Gains {
-                log_loss: mean(&own),
                 inputs: Gain::between(&own, &inputs, patients),
                 memory: has_history.then(|| Gain::between(best_without_history, &history, patients)),
                 substitute: Gain::between(&without, &with, patients),
             }
         });
-        // With many useless terms, the probe of the history can do worse than the one without it.
-        let best = usize::from(mean(inputs.values()) < mean(history.values()));
-        Ok(Self {
-            gains: gains.collect(),
-            substitute_overall: Some(Gain::between(&row_means(&without), &row_means(&with), patients)),
-            best_logits: logits[best].clone(),
-            logits_without_history: Some(logits[1].clone()),
-        })
+        (gains.collect(), Gain::between(&row_means(&without), &row_means(&with), patients))
     }
 }
 
@@ -137,7 +138,7 @@ impl Terms {
             let (validation, training): (Vec<u32>, Vec<u32>) = others
                 .iter()
                 .partition(|&&row| (sample.patients[row as usize] / FOLDS).is_multiple_of(VALIDATION_SHARE));
-            let targets = Targets { values: &self.treated, logistic: true, offsets: Some(offsets), weights: None };
+            let targets = Targets { values: &self.treated, logistic: true, offsets: Some(offsets) };
             let (settings, seed) = (settings_for(training.len()), seed::derive(seed, &format!("probe {fold}")));
             let network = Perceptron::fit(columns.len(), &read, targets, &training, &validation, settings, seed)?;
             let added = network.predict(own.len(), &|index, out| read(own[index] as usize, out));

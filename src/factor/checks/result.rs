@@ -5,18 +5,16 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CheckUnits;
-use super::sample::Sample;
-use crate::panel::Encoded;
 use crate::stats::{clustered_standard_error, mean, normal_cdf};
 
 /// How far the factor model can be relied on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// No check found a fault that matters, and there were enough patients to find one.
     Pass,
     /// A small fault, too few patients to tell, or no factor model to check.
+    #[default]
     Warn,
     /// A fault that is both large and clear.
     Fail,
@@ -153,13 +151,13 @@ pub struct Predictive {
     pub lower: f64,
     /// The upper end of that band.
     pub upper: f64,
-    /// Two-sided, for the mean against its band.
+    /// Two-sided, for the mean p-value and the excess loss together.
     pub p_value: f64,
     /// The log-loss of the real treatments less that of the replicas, in nats per decision.
     pub excess_loss: f64,
 }
 
-/// The correlation left between two treatments.
+/// The dependence left between two treatments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pair {
     /// One treatment.
@@ -174,6 +172,10 @@ pub struct Pair {
     pub upper: f64,
     /// Two-sided, with no allowance for the number of pairs.
     pub p_value: f64,
+    /// About how many times one treatment multiplies the odds of the other. It errs towards 1.
+    pub odds_ratio: f64,
+    /// The odds ratio that these rows would show four times in five.
+    pub detectable_odds_ratio: f64,
 }
 
 /// Whether the treatments are independent given the history and the substitute, as the method assumes.
@@ -185,7 +187,10 @@ pub struct Dependence {
     pub flagged: bool,
     /// The root mean square of the pairs' correlations, less what noise contributes.
     pub typical_correlation: Option<f64>,
-    /// The same given only the row's inputs and the substitute. Any excess is shared history that the model forgot.
+    /// The like for their odds ratios, as 1 or more, with each pair weighted by its precision.
+    pub typical_odds_ratio: Option<f64>,
+    /// The typical correlation given only the row's inputs and the substitute. Any excess is shared history that the
+    /// model forgot.
     pub typical_without_history: Option<f64>,
     /// The typical correlation that this many rows would show four times in five.
     pub detectable_correlation: Option<f64>,
@@ -210,13 +215,26 @@ pub struct CalibrationBin {
     pub standard_error: f64,
 }
 
+/// A treatment's predicted probabilities against how often it was given.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Calibration {
+    /// From the least likely rows to the most.
+    pub bins: Vec<CalibrationBin>,
+    /// The root mean square gap between the two, less what noise contributes.
+    pub error: f64,
+    /// Against no gap in any bin.
+    pub p_value: f64,
+}
+
 /// The checks of one treatment's head, on held-out patients.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TreatmentCheck {
     /// The treatment.
     pub name: String,
-    /// Held-out rows in which it was given.
-    pub treated_rows: usize,
+    /// Held-out patients with a row in which it was given.
+    pub treated_patients: usize,
+    /// Those with a row in which it was not.
+    pub untreated_patients: usize,
     /// The model's log-loss, in nats per row.
     pub log_loss: f64,
     /// The log-loss of always predicting the share treated.
@@ -224,11 +242,7 @@ pub struct TreatmentCheck {
     /// The predictive check. Null if no step had enough patients.
     pub predictive: Option<Predictive>,
     /// Predicted against observed.
-    pub calibration: Vec<CalibrationBin>,
-    /// The root mean square gap between the two, less what noise contributes.
-    pub calibration_error: f64,
-    /// Against no gap in any bin.
-    pub calibration_p_value: f64,
+    pub calibration: Calibration,
     /// What a second model of the same inputs saves on this one.
     pub inputs: Gain,
     /// What the history saves beyond that. Null if no unit has a second row.
@@ -238,7 +252,7 @@ pub struct TreatmentCheck {
 }
 
 /// The checks of a factor model, and the verdict on it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checks {
     /// The verdict.
     pub verdict: Verdict,
@@ -273,26 +287,6 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub(super) fn unjudged(sample: &Sample, units: &CheckUnits, data: &Encoded) -> Self {
-        Self {
-            verdict: Verdict::Warn,
-            headline: String::new(),
-            meaning: String::new(),
-            reasons: Vec::new(),
-            advice: Vec::new(),
-            findings: Vec::new(),
-            patients: sample.held_out_patients,
-            rows: sample.held_out_rows,
-            available_patients: super::sample::patients_of(data, &units.held_out).len(),
-            steps: Vec::new(),
-            predictive: None,
-            dependence: Dependence::default(),
-            overfitting: None,
-            substitute: None,
-            treatments: Vec::new(),
-        }
-    }
-
     /// One sentence for commands that use the model to repeat, unless the verdict is a pass.
     pub fn caution(&self) -> Option<String> {
         let Self { verdict, headline, meaning, .. } = self;

@@ -17,7 +17,18 @@ const CLEAR: f64 = 3.1;
 /// dozens of shared patients show, while any one is lost in the noise of the others.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Roster {
+    patients: usize,
     sums: Vec<i32>,
+}
+
+/// Whether a panel has training patients.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overlap {
+    Found,
+    /// The sketch cannot tell, as when a small panel is cut from a large one.
+    Possible,
+    /// None shows, though it would if one set lay within the other.
+    Unlikely,
 }
 
 impl Roster {
@@ -27,21 +38,29 @@ impl Roster {
     }
 
     fn of(keys: &[u64]) -> Self {
-        Self { sums: sums(keys, (keys.len() / 4).clamp(32, 1024)) }
+        Self { patients: keys.len(), sums: sums(keys, (keys.len() / 4).clamp(32, 1024)) }
     }
 
     /// Whether patients whom the model would put in its training split really were there.
-    pub fn is_in(&self, data: &Encoded) -> bool {
-        self.overlaps(&training_keys(data))
+    pub fn overlap(&self, data: &Encoded) -> Overlap {
+        self.compare(&training_keys(data))
     }
 
-    fn overlaps(&self, keys: &[u64]) -> bool {
+    fn compare(&self, keys: &[u64]) -> Overlap {
         let others = sums(keys, self.sums.len());
         let dot = |first: &[i32], second: &[i32]| -> f64 {
             first.iter().zip(second).map(|(&first, &second)| f64::from(first) * f64::from(second)).sum()
         };
-        let variance = dot(&self.sums, &self.sums) * dot(&others, &others) / others.len() as f64;
-        dot(&self.sums, &others) > CLEAR * variance.sqrt()
+        let length = others.len() as f64;
+        let shared = dot(&self.sums, &others) / length;
+        let margin = CLEAR * (dot(&self.sums, &self.sums) * dot(&others, &others) / length).sqrt() / length;
+        if shared > margin {
+            Overlap::Found
+        } else if shared + margin < self.patients.min(keys.len()) as f64 {
+            Overlap::Unlikely
+        } else {
+            Overlap::Possible
+        }
     }
 }
 
@@ -76,9 +95,16 @@ mod tests {
         let keys = |range: std::ops::Range<u64>| range.collect_vec();
         let roster = Roster::of(&keys(0..2000));
         for shared in [0..2000, 0..200, 0..8000, 1500..2500] {
-            assert!(roster.overlaps(&keys(shared.clone())), "{shared:?}");
+            assert_eq!(roster.compare(&keys(shared.clone())), Overlap::Found, "{shared:?}");
         }
-        assert!(!roster.overlaps(&keys(2000..4000)) && !roster.overlaps(&[]));
-        assert!((0..500).filter(|&key| roster.overlaps(&[key])).count() < 10);
+        assert_eq!(roster.compare(&keys(2000..4000)), Overlap::Unlikely);
+        assert!((0..500).filter(|&key| roster.compare(&[key]) == Overlap::Found).count() < 10);
+    }
+
+    #[test]
+    fn a_small_part_of_the_training_patients_is_not_taken_for_new() {
+        let roster = Roster::of(&(0..40_000).collect_vec());
+        let parts = (0..20).map(|part| roster.compare(&(120 * part..120 * (part + 1)).collect_vec())).collect_vec();
+        assert!(parts.contains(&Overlap::Possible) && !parts.contains(&Overlap::Unlikely), "{parts:?}");
     }
 }

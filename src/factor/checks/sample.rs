@@ -26,6 +26,8 @@ pub(super) struct Sample<'a> {
     pub patients: Vec<u32>,
     pub held_out_rows: usize,
     pub held_out_patients: usize,
+    /// Whether patients were left out, to save time.
+    pub is_cut: bool,
     /// The model's log-odds; 0 without a model.
     pub logits: Matrix,
 }
@@ -47,6 +49,7 @@ impl<'a> Sample<'a> {
             patients: Vec::new(),
             held_out_rows: 0,
             held_out_patients: 0,
+            is_cut: false,
             logits: Matrix::default(),
         };
         sample.add(&units.held_out, most_rows);
@@ -65,6 +68,7 @@ impl<'a> Sample<'a> {
         let is_decided = |&row: &usize| data.treatments.row(row).iter().all(|treated| !treated.is_nan());
         for (taken, units) in patients_of(data, units).into_iter().enumerate() {
             if self.rows.len() >= most_rows && taken >= LEAST_SAMPLED_PATIENTS {
+                self.is_cut = true;
                 break;
             }
             let patient = self.patient_count() as u32;

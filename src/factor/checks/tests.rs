@@ -12,7 +12,7 @@ use crate::stats::{logit, mean, sigmoid, variance};
 /// The parts of each treatment's true log-odds.
 #[derive(Clone, Copy)]
 struct Parts {
-    /// From the row's input.
+    /// From the row's input, with the intercept.
     input: f64,
     /// From the input of the row before.
     history: f64,
@@ -26,12 +26,14 @@ struct World {
     steps: usize,
     /// Each treatment's loading on a hidden cause that is fresh in every row.
     hidden: &'static [f64],
+    intercept: f64,
     history: f64,
     /// Whether all treatments look back at the same input.
     shares_history: bool,
 }
 
-const PLAIN: World = World { patients: 600, steps: 12, hidden: &[0.0; 3], history: 0.0, shares_history: false };
+const PLAIN: World =
+    World { patients: 600, steps: 12, hidden: &[0.0; 3], intercept: 0.0, history: 0.0, shares_history: false };
 
 impl World {
     fn build(self, model: impl Fn(Parts) -> f64) -> (Encoded, Inference) {
@@ -42,7 +44,7 @@ impl World {
             (0..self.patients).map(|unit| if unit % 3 == 0 { Split::Test } else { Split::Train }).collect();
         let mut given = Matrix::filled(rows, treatments, 0.0);
         let propensities = Matrix::from_fn(rows, treatments, |row, treatment| {
-            let input = f64::from(inputs[(row, treatment)]);
+            let input = self.intercept + f64::from(inputs[(row, treatment)]);
             let earlier = if self.shares_history { 0 } else { treatment };
             let history = if row % self.steps > 0 { self.history * f64::from(inputs[(row - 1, earlier)]) } else { 0.0 };
             let is_given =
@@ -113,7 +115,7 @@ fn a_right_model_passes() {
 fn p_values_of_a_right_model_are_uniform() {
     let (data, inference) = World { patients: 90, steps: 300, ..PLAIN }.build(right);
     let sample = Sample::new(&data, Some(&inference), &CheckUnits::by_split(&data), 60_000);
-    let replicated = predictive::check(&sample, &inference, &CheckSettings::default(), 0);
+    let replicated = predictive::check(&sample, &inference, 400, 0);
     let p_values: Vec<f64> = replicated.steps.iter().map(|step| step.p_value).collect();
     assert!((mean(&p_values) - 0.5).abs() < 0.05 && (variance(&p_values) - 1.0 / 12.0).abs() < 0.015);
     let margin = replicated.overall.unwrap().upper - 0.5;
@@ -159,11 +161,56 @@ fn dependence_of_either_sign_is_found() {
 }
 
 #[test]
+fn rare_treatments_are_judged_by_their_odds_ratio() {
+    let rare = World { patients: 5000, intercept: -4.0, ..PLAIN };
+    // A shared normal cause of variance v multiplies rare odds by exp(v / 2), and makes their odds ratio exp(v).
+    let checks = World { hidden: &[0.7; 3], ..rare }.check(|parts| parts.input + 0.245);
+    let Dependence { typical_correlation, typical_odds_ratio, .. } = checks.dependence;
+    let (correlation, odds_ratio) = (typical_correlation.unwrap(), typical_odds_ratio.unwrap());
+    assert!(correlation < 0.03 && (odds_ratio - 0.49f64.exp()).abs() < 0.3, "{correlation}, {odds_ratio}");
+    assert_eq!((checks.verdict, checks.reasons[0]), (Verdict::Fail, Check::Dependence), "{:#?}", checks.findings);
+}
+
+#[test]
+fn treatments_that_hardly_ever_coincide_do_not_pass() {
+    let checks = World { patients: 5000, intercept: -6.0, ..PLAIN }.check(right);
+    assert_eq!(checks.reasons, [Check::Size]);
+    assert!(checks.findings[0].text.contains("odds ratio"), "{}", checks.findings[0].text);
+}
+
+#[test]
+fn many_treated_rows_of_a_few_patients_do_not_pass() {
+    let (mut data, inference) = PLAIN.build(right);
+    (30 * PLAIN.steps..data.rows()).for_each(|row| data.treatments[(row, 0)] = 0.0);
+    let size = &checked(&data, Some(&inference)).findings[0];
+    assert!(size.status == Status::Warn && size.text.contains("`a1` was given to only 10 "), "{}", size.text);
+}
+
+#[test]
+fn overconfidence_shows_in_two_steps() {
+    let checks = World { patients: 3000, steps: 2, ..PLAIN }.check(|parts| 2.0 * parts.input);
+    assert!(checks.reasons.contains(&Check::Predictive), "{:#?}", checks.findings);
+}
+
+#[test]
+fn a_large_fault_that_could_be_chance_does_not_pass() {
+    let mut checks = PLAIN.check(right);
+    checks.treatments[0].inputs = Gain { estimate: 0.06, standard_error: 0.03, baseline: 0.6 };
+    verdict::judge(&mut checks, None, false);
+    assert_eq!(checks.reasons, [Check::Size]);
+}
+
+#[test]
 fn a_significant_trifle_passes() {
     let mut checks = PLAIN.check(right);
     (checks.dependence.p_value, checks.dependence.typical_correlation) = (Some(1e-12), Some(0.005));
-    checks.dependence.pairs.iter_mut().for_each(|pair| (pair.correlation, pair.p_value) = (0.005, 1e-6));
-    verdict::judge(&mut checks, None, &CheckSettings::default());
+    checks.dependence.typical_odds_ratio = Some(1.03);
+    checks
+        .dependence
+        .pairs
+        .iter_mut()
+        .for_each(|pair| (pair.correlation, pair.odds_ratio, pair.p_value) = (0.005, 1.03, 1e-6));
+    verdict::judge(&mut checks, None, false);
     assert_eq!(checks.verdict, Verdict::Pass);
 }
 

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::verdict::{Absence, forgets_shared_history};
+use super::findings::Absence;
+use super::limits::{PATIENTS_TO_PASS, forgets_shared_history};
 use super::{Check, Checks, Verdict};
 
 /// The headline, and what it means for the estimates.
@@ -40,20 +41,29 @@ pub(super) fn summary(checks: &Checks) -> (String, String) {
         ),
         Some(Check::Predictive | Check::Calibration) => ("The factor model's probabilities are off", POOR_MODEL),
     };
-    let small = "The cohort is too small to trust: a poor model could go unnoticed, so draw no clinical conclusions.";
-    let dependent = "Treatments also depend on each other more than the model explains, so effects may be biased.";
-    let parts = [
-        (true, meaning),
-        (checks.reasons.iter().skip(1).contains(&Check::Size), "There are too few patients to tell more."),
-        (checks.reasons.contains(&Check::Size), small),
-        (checks.reasons.iter().skip(1).contains(&Check::Dependence), dependent),
-    ];
-    (headline.into(), parts.iter().filter(|(applies, text)| *applies && !text.is_empty()).map(|part| part.1).join(" "))
+    let mut sentences = vec![meaning];
+    if checks.reasons.contains(&Check::Size) {
+        sentences.push(if checks.patients < PATIENTS_TO_PASS {
+            "The cohort is too small to trust: a poor model could go unnoticed, so draw no clinical conclusions."
+        } else {
+            "There is too little evidence for a pass: a fault that matters could go unnoticed."
+        });
+    }
+    if checks.reasons.iter().skip(1).contains(&Check::Dependence) {
+        sentences.push("Treatments also depend on each other more than the model explains, so effects may be biased.");
+    }
+    (headline.into(), sentences.join(" ").trim_start().into())
 }
 
 /// What to try, most useful first.
-pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
+pub(super) fn advice(checks: &Checks, absence: Option<Absence>, is_sampled: bool) -> Vec<String> {
     const SENSITIVITY: &str = "Run `deconf effect`, and report each effect with its sensitivity to hidden confounding.";
+    const REGULARISE: &str = "Use fewer covariates (`--prune` drops those that seem unrelated) or more patients. Under \
+                              `[factor.network]` in the config, try a `weight_decay` of 1, and keep `patience` above 0.";
+    const TRAIN_LONGER: &str =
+        "Train for longer: raise `epochs` under `[factor.network]` in the config, or try `deconf fit --tune 20`.";
+    const LOOK_BACK: &str =
+        "Add what clinicians look back on, such as the dose so far or a recent trend, as covariates.";
     // One fault of training shows in several checks, and only the first one's remedy helps.
     let is_training = |check: &&Check| !matches!(check, Check::Model | Check::Size | Check::Dependence);
     let first_of_training = checks.reasons.iter().find(is_training);
@@ -66,24 +76,25 @@ pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
                 SENSITIVITY,
             ],
             Check::Model => &["Fit with `--substitutes 1` to infer a substitute.", SENSITIVITY],
-            Check::Size => &["Use more patients: at least 100 held out, which is about 500 in a fit, and more if a \
-                              treatment is rare."],
-            Check::Overfitting => {
-                &["Under `[factor.network]` in the config, stop early (`patience` above 0), raise `dropout` or lower \
-                 `units`."]
+            Check::Size if checks.patients >= PATIENTS_TO_PASS && is_sampled => {
+                &["Only a sample was checked: raise `most_rows` under `[checks]` in the config."]
             }
-            Check::Fit if checks.overfitting.is_none() => &[
+            Check::Size if checks.patients >= PATIENTS_TO_PASS => {
+                &["Use more patients, or leave out of `--treatments` one that is too rare to study."]
+            }
+            Check::Size => &["Use more patients: at least 100 held out, which is about 500 in a fit."],
+            Check::Overfitting => &[REGULARISE],
+            // Only `check` on another panel has no training patients to show overfitting.
+            Check::Fit | Check::Predictive | Check::Calibration if checks.overfitting.is_none() => &[
                 "If the model passed when it was fitted, these patients are treated differently: fit again with them. \
                  Otherwise follow the advice in its report.",
             ],
-            Check::Fit => {
-                &["Train for longer: raise `epochs` under `[factor.network]` in the config, or try `deconf fit --tune \
-                 20`."]
-            }
+            Check::Fit => &[TRAIN_LONGER],
+            Check::Memory if !forgets_shared_history(checks) => &[LOOK_BACK],
             Check::Memory => &[
                 "Give the substitute more room, with `memory = \"lstm\"` under `[factor]` in the config and a larger \
                  `--substitutes` (fewer than the treatments).",
-                "Add what clinicians look back on, such as the dose so far or a recent trend, as covariates.",
+                LOOK_BACK,
             ],
             Check::Dependence => &[
                 "Add covariates that record why treatments are given together, such as a severity score.",
@@ -92,8 +103,8 @@ pub(super) fn advice(checks: &Checks, absence: Option<Absence>) -> Vec<String> {
                  `--negative-control` estimates it.",
             ],
             Check::Predictive | Check::Calibration => {
-                &["If the model is overconfident, raise `dropout` under `[factor.network]` in the config; \
-                 if it is underconfident, lower it or raise `epochs`."]
+                let is_overconfident = checks.predictive.is_none_or(|predictive| predictive.excess_loss > 0.0);
+                if is_overconfident { &[REGULARISE] } else { &[TRAIN_LONGER] }
             }
             Check::Substitute => &[],
         }
