@@ -49,11 +49,12 @@ pub fn describe(checks: &Checks) -> String {
             Status::Warn => "WARN",
             Status::Fail => "FAIL",
         };
-        vec![finding.check.title().to_lowercase(), status.into(), wrapped(&finding.text, 74).join("\n")]
+        vec![finding.check.title().to_lowercase(), status.into(), wrapped(&finding.text, 74)]
     });
-    let meaning = wrapped(&checks.meaning, 100).join("\n");
+    let meaning = wrapped(&checks.meaning, 100);
     let verdict = format!("Verdict: {}. {}.\n{meaning}", checks.verdict, checks.headline);
-    let advice = checks.advice.iter().map(|advice| format!("- {}", wrapped(advice, 98).join("\n  "))).join("\n");
+    let advice =
+        checks.advice.iter().map(|advice| format!("- {}", wrapped(advice, 98).replace('\n', "\n  "))).join("\n");
     let parts =
         [p_values(checks), table(&["check", "result", "finding"], findings), verdict, format!("Next:\n{advice}")];
     parts.iter().filter(|part| !part.is_empty()).join("\n\n")
@@ -74,10 +75,10 @@ fn p_values(checks: &Checks) -> String {
     format!("Predictive check{thinned} (a right model's p-values scatter evenly from 0 to 1):\n{}", lines.join("\n"))
 }
 
-fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let join = |line: String, word: String| match line.chars().count() + word.chars().count() < width {
-        true => Ok(format!("{line} {word}")),
-        false => Err((line, word)),
-    };
-    text.split(' ').map(String::from).coalesce(join).collect()
+/// Wraps at spaces only, so that a flag stays whole.
+fn wrapped(text: &str, width: usize) -> String {
+    textwrap::fill(
+        text,
+        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
 }

@@ -57,6 +57,10 @@ pub fn ablation_page(ablation: &Ablation) -> String {
              its standard deviation.",
         )
         .table(table)
+        .paragraph(
+            "Where a hidden confounder changes from step to step, as in the paper's simulation, no summary of the \
+             past can remove the dependence, and all three rightly fail. Compare their figures instead.",
+        )
         .figure(Figure::new("Predictive p-values over time", reading).with(plot));
     page.render()
 }

@@ -39,16 +39,10 @@ pub fn ablation(
         if let (false, Some(reason)) = factor_scope(&data, settings.factor.substitutes) {
             return Err(Error::Data(format!("{}: there is no factor model to ablate. {reason}", panel.source)));
         }
+        let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {
             let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, &Silent)?.infer(&data);
-            runs.push(checks::run(
-                &data,
-                Some(&inference),
-                &CheckUnits::by_split(&data),
-                &settings.checks,
-                seed,
-                &Silent,
-            )?);
+            runs.push(checks::run(&data, Some(&inference), &units, &settings.checks, seed, &Silent)?);
             progress.advance(1);
         }
     }

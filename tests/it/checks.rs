@@ -1,7 +1,5 @@
 //! The checks through `fit` and `check`, and the ablation.
 
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
 use crate::support::{Scratch, assert_mentions};
@@ -18,7 +16,6 @@ fn fit(scratch: &Scratch, cohort: &str, config: &str) -> Value {
     scratch.read_json("model/checks.json")
 }
 
-const ROLES: &str = "--id id --time time --treatments a,b --outcomes y --outcome-timing after";
 const BRIEF: &str = "[factor.network]\nepochs = 15\nunits = 16";
 
 #[test]
@@ -40,24 +37,16 @@ fn a_sound_model_passes_and_hidden_confounding_in_new_patients_fails() {
 }
 
 #[test]
-fn first_rows_get_their_own_rule() {
+fn first_rows_are_not_predicted_as_surely_as_later_ones() {
     let scratch = Scratch::new();
-    // Treatments start by the toss of a coin. From then on they persist, and follow the covariate.
-    let (mut rng, mut panel) = (ChaCha8Rng::seed_from_u64(0), String::from("id,time,a,b,x,y\n"));
-    for id in 0..1500 {
-        let mut given = [false; 2];
-        for time in 0..12 {
-            let x: f64 = rng.random_range(-2.0..2.0);
-            let log_odds = |last| if time == 0 { 0.0 } else { x + if last { 2.0 } else { -2.0 } };
-            given = given.map(|last| rng.random_bool(1.0 / (1.0 + f64::exp(-log_odds(last)))));
-            panel += &format!("{id},{time},{},{},{x},{}\n", given[0], given[1], id % 7);
-        }
-    }
-    scratch.write("panel.csv", panel);
-    scratch.write("fit.toml", "no_screen = true\nestimators = []");
-    scratch.ok(&format!("fit panel.csv -o model --config fit.toml --covariates x --no-outcome-history {ROLES}"));
-    let first = &scratch.read_json("model/checks.json")["steps"][0];
-    assert!(first["p_value"].as_f64().unwrap() > 0.01, "{first}");
+    // Here blood pressure shows the hidden severity from the second row on. One rule for all rows gives about 0.
+    let first_p_value = |seed: u64| {
+        scratch
+            .ok(&format!("simulate icu -o cohort --patients 4000 --seed {seed} --counterfactual-patients 0 --force"));
+        fit(&scratch, "cohort", "")["steps"][0]["p_value"].as_f64().unwrap()
+    };
+    let p_values = [5, 6, 7].map(first_p_value);
+    assert!(p_values.iter().sum::<f64>() > 0.15, "{p_values:?}");
 }
 
 #[test]
@@ -83,7 +72,8 @@ fn check_leaves_out_training_patients_and_only_them() {
     scratch.write("both.csv", panel(0..600));
     scratch.write("new.csv", panel(300..600));
     scratch.write("fit.toml", format!("estimators = []\n{BRIEF}"));
-    scratch.ok(&format!("fit old.csv -o model --config fit.toml {ROLES}"));
+    let roles = "--id id --time time --treatments a,b --outcomes y --outcome-timing after";
+    scratch.ok(&format!("fit old.csv -o model --config fit.toml {roles}"));
     let patients = |arguments: &str| scratch.json(&format!("check model {arguments}"))["patients"].as_u64().unwrap();
     assert_eq!(patients("old.csv"), patients(""));
     assert_eq!(patients("new.csv"), 300);
