@@ -29,7 +29,7 @@ pub struct Args {
     /// A table of plans, with the columns id, origin, plan, step, and one per treatment
     #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "origin"])]
     plans: Option<PathBuf>,
-    /// The rows to start from: last, all, or a row number from 0 [default: last]
+    /// The rows to start from: first, last, all, or a row number from 0 [default: last]
     #[arg(long, value_name = "ROWS")]
     origin: Option<Origin>,
     /// The steps to forecast [default: the model's horizon, or 1 with no plan]

@@ -60,5 +60,8 @@ fn explain(key: Option<String>, problem: &str, base: &Value) -> String {
         leaves(base).into_iter().map(|(path, _)| path).find(|path| path.rsplit('.').next() == Some(unknown));
     let hint = (elsewhere.map(|path| format!("; did you mean `{path}`?")))
         .or_else(|| did_you_mean(unknown, expected.split('`').skip(1).step_by(2)));
-    format!("unknown key `{key}`{}", hint.as_deref().unwrap_or(expected))
+    format!(
+        "unknown key `{key}`{}",
+        hint.unwrap_or_else(|| format!("{expected}; each command takes a file of its own"))
+    )
 }

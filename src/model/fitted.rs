@@ -100,7 +100,7 @@ impl Model {
                 list_names(&data.unfamiliar)
             )
         });
-        self.checks.caution().into_iter().chain(unfamiliar).collect()
+        self.metrics.warnings.iter().cloned().chain(self.checks.caution()).chain(unfamiliar).collect()
     }
 
     /// What the factor model says of each row, if there is one.

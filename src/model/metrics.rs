@@ -25,6 +25,8 @@ pub struct Metrics {
     pub pruned: Vec<String>,
     /// What the user should know about this fit.
     pub notes: Vec<String>,
+    /// Signs that the panel's columns or their roles were not what was meant. `predict` and `effect` repeat them.
+    pub warnings: Vec<String>,
 }
 
 /// The size of one split.

@@ -16,6 +16,8 @@ pub(super) const LINES_AT_ONCE: usize = 1 << 17;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
+    /// Each unit's first row.
+    First,
     /// Each unit's last row.
     #[default]
     Last,
@@ -31,9 +33,10 @@ impl FromStr for Origin {
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
         match text {
+            "first" => Ok(Self::First),
             "last" => Ok(Self::Last),
             "all" => Ok(Self::All),
-            _ => text.parse().map(Self::Row).map_err(|_| "give `last`, `all`, or a row number from 0"),
+            _ => text.parse().map(Self::Row).map_err(|_| "give `first`, `last`, `all`, or a row number from 0"),
         }
     }
 }
@@ -42,6 +45,7 @@ impl Origin {
     /// Its rows within a unit's.
     fn within(self, rows: std::ops::Range<usize>) -> std::ops::Range<usize> {
         match self {
+            Self::First => rows.start..rows.start + 1,
             Self::Last => rows.end - 1..rows.end,
             Self::All => rows,
             Self::Row(row) => rows.start + row.min(rows.len())..rows.start + row.saturating_add(1).min(rows.len()),

@@ -1,5 +1,6 @@
 //! Applying an [`Encoder`]. A row's inputs depend on that row and its unit's earlier rows, and on nothing else.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -180,7 +181,11 @@ impl<'a> Column<'a> {
     }
 
     fn warnings(&self, panel: &Panel) -> Vec<String> {
-        let (name, values) = (&self.variable.name, &self.variable.values);
+        let (name, mut values) = (&self.variable.name, Cow::from(&self.variable.values));
+        // What becomes known after a unit's last row is never an input.
+        if self.delay > 0 {
+            panel.units.spans().for_each(|rows| values.to_mut()[rows.end - 1] = f64::NAN);
+        }
         // How many rows have a value that is odd in some way, and the first of them.
         let find = |is_odd: &dyn Fn(f64) -> bool| {
             let mut rows = values.iter().positions(|&value| is_odd(value));

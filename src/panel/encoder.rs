@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::data::drop_missing;
+use super::obstacles::lacks_variation;
 use super::split::Splitter;
 use super::transform::Sample;
-use super::{Ending, Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
+use super::{Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
 use super::{Step, Transform, Variable};
 use crate::error::Result;
 use crate::stats::{mean, variance};
@@ -77,7 +78,7 @@ impl Encoder {
         let splitter = Splitter::fit(panel, settings, seed)?;
         let spans = panel.units.spans().zip(splitter.assign(&panel.units));
         let training = spans.filter(|(_, split)| *split == Split::Train).map(|(rows, _)| rows).collect_vec();
-        if let Some(obstacle) = obstacles(panel, &training, " among the training patients").first() {
+        if let Some(obstacle) = lacks_variation(panel, &training, " among the training patients").first() {
             return Err(panel.error(obstacle));
         }
         let fit = |(role, variable): (InputRole, &Variable)| {
@@ -117,48 +118,6 @@ pub(super) fn input_columns(panel: &Panel) -> Vec<(InputRole, &Variable)> {
 /// How many rows after its own a value becomes known.
 pub(super) fn delay(roles: &Roles, role: InputRole) -> usize {
     usize::from(role == InputRole::Outcome && roles.outcome_timing == Some(OutcomeTiming::After))
-}
-
-impl Panel {
-    /// Why no model could be fitted to this panel, though one could forecast for it.
-    pub fn obstacles_to_fitting(&self) -> Vec<String> {
-        obstacles(self, &self.units.spans().collect_vec(), "")
-    }
-}
-
-fn obstacles(panel: &Panel, spans: &[Range<usize>], among: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    // `Err(None)` if nothing is measured from each unit's row `first` on, `Ok` if all of it is one value.
-    let only_value = |variable: &Variable, first: usize| {
-        let values = spans.iter().flat_map(|rows| &variable.values[rows.start + first..rows.end]);
-        values.copied().filter(|value| !value.is_nan()).all_equal_value()
-    };
-    for treatment in &panel.treatments {
-        if let Ok(value) = only_value(treatment, 0) {
-            let (name, advice) = (&treatment.name, "its effect cannot be learned, so leave it out of --treatments");
-            found.push(format!("the treatment `{name}` never varies{among} (it is always {value}); {advice}"));
-        }
-    }
-    let first_after_treatment = 1 - delay(panel.roles(), InputRole::Outcome);
-    for outcome in &panel.outcomes {
-        let problem = match (only_value(outcome, 0), only_value(outcome, first_after_treatment)) {
-            (Err(None), _) => format!("is never measured{among}; leave it out of --outcomes"),
-            (_, Err(None)) => format!(
-                "is never measured after a treatment{among}; if a row's outcome follows its treatment, give \
-                 --outcome-timing after"
-            ),
-            (_, Ok(value)) => format!("never varies{among} (it is always {value}); leave it out of --outcomes"),
-            _ => continue,
-        };
-        found.push(format!("the outcome `{}` {problem}", outcome.name));
-    }
-    let has_event = |rows: &Range<usize>| panel.units.endings[panel.units.unit_of(rows.start)] == Ending::Event;
-    if let Some(event) = panel.roles().event.as_ref().filter(|_| panel.outcomes.is_empty())
-        && !spans.iter().any(has_event)
-    {
-        found.push(format!("the event `{event}` never occurs{among}, and there is no other outcome"));
-    }
-    found
 }
 
 impl ColumnCode {

@@ -3,10 +3,12 @@
 mod cohort;
 mod columns;
 mod data;
+mod doubts;
 mod encode;
 mod encoded;
 mod encoder;
 mod ids;
+mod obstacles;
 mod order;
 mod read;
 mod resolve;

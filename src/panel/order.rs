@@ -110,7 +110,10 @@ impl Rows<'_> {
                  before the gap"
             )
         } else {
-            format!("has an uneven step {between}; bin the records into equal steps, as `deconf convert events` does")
+            format!(
+                "has an uneven step {between}; if these are planned visits or the clocks changed, give the steps' \
+                 numbers as the time, and otherwise bin the records into equal steps, as `deconf convert events` does"
+            )
         };
         Err(self.error(a, problem))
     }

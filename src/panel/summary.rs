@@ -45,6 +45,8 @@ pub struct Summary {
     pub provenance: Vec<String>,
     /// Why no model could be fitted to it; empty if one could.
     pub obstacles_to_fitting: Vec<String>,
+    /// Signs that the columns or their roles are not what was meant.
+    pub warnings: Vec<String>,
     /// A hash of all that the models can see.
     pub checksum: String,
 }
@@ -167,6 +169,7 @@ impl Panel {
             later_filters: self.metadata.later_filters.clone(),
             provenance: self.metadata.provenance.clone(),
             obstacles_to_fitting: self.obstacles_to_fitting(),
+            warnings: self.doubts(),
             checksum: self.checksum(),
         }
     }

@@ -124,7 +124,11 @@ fn plan(input: &mut &str) -> Parsed<(Option<String>, Vec<Assignment>)> {
 
 fn assignment(input: &mut &str) -> Parsed<Assignment> {
     let treatment = expect("a treatment, as in 'off: vasopressor=0', or `natural`", name).parse_next(input)?;
-    expect("`=` and what to give, as in 'off: vasopressor=0'", '=').parse_next(input)?;
+    let expected = match constant_number(&treatment) {
+        Some(_) => "`/` between steps, as in vasopressor=1/1/0; a comma comes between treatments",
+        None => "`=` and what to give, as in 'off: vasopressor=0'",
+    };
+    expect(expected, '=').parse_next(input)?;
     let mut actions = vec![];
     loop {
         let action = expect("0, 1, `natural`, `if RULE` or `start if RULE`", action).parse_next(input)?;

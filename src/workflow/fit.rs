@@ -66,6 +66,8 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     let (mut settings, mut metrics) = (settings.clone(), Metrics::default());
     let (encoder, data, screen) = screen_and_encode(panel, &mut settings, &mut metrics, progress)?;
     metrics.splits = SplitSize::all(&data);
+    metrics.warnings = panel.doubts();
+    metrics.warnings.iter().for_each(|warning| progress.warn(warning));
     let cohort = Cohort::new(&data, progress);
     let targets = fit_targets(&cohort, panel, &mut settings, &mut metrics)?;
 

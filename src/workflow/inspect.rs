@@ -12,5 +12,6 @@ pub fn inspect_file(path: &Path, roles: &Roles, progress: &dyn Progress) -> Resu
     for obstacle in &summary.obstacles_to_fitting {
         progress.warn(&format!("no model can be fitted to this panel: {obstacle}"));
     }
+    summary.warnings.iter().for_each(|warning| progress.warn(warning));
     Ok(summary)
 }

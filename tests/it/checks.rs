@@ -63,8 +63,9 @@ fn treatments_that_look_back_at_their_own_covariates_pass() {
 fn check_leaves_out_training_patients_and_only_them() {
     let scratch = Scratch::new();
     let panel = |ids: std::ops::Range<usize>| {
-        let row =
-            |(id, time): (usize, usize)| format!("{id},{time},{},{},{}\n", (id + time) % 2, id * time % 3 % 2, id % 7);
+        let row = |(id, time): (usize, usize)| {
+            format!("{id},{time},{},{},{}\n", (id + time) % 2, id * time % 3 % 2, (id + time) % 7)
+        };
         let rows: String = itertools::iproduct!(ids, 0..4).map(row).collect();
         format!("id,time,a,b,y\n{rows}")
     };

@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+use serde_json::json;
 use walkdir::WalkDir;
 
 use crate::support::{Scratch, WARD_ROLES, assert_mentions, ward_csv};
+
+const QUICK: &str = "horizon = 1\nestimators = ['msm']\n[factor]\nsubstitutes = 0\n";
 
 fn fit(panel: &str, output: &str) -> String {
     format!("fit {panel} -o {output} {WARD_ROLES} --config quick.toml")
@@ -15,7 +19,7 @@ fn fit(panel: &str, output: &str) -> String {
 fn fitted() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("p.csv", ward_csv());
-    scratch.write("quick.toml", "horizon = 1\nestimators = ['msm']\n[factor]\nsubstitutes = 0\n");
+    scratch.write("quick.toml", QUICK);
     scratch.ok(&fit("p.csv", "model"));
     scratch
 }
@@ -159,4 +163,46 @@ mod interrupted {
             assert!(snapshot(&scratch, "") == before);
         }
     }
+}
+
+/// The ward with one column rewritten; `cell` gets the data row's number, from 0, and the old text.
+fn ward_with(column: usize, cell: impl Fn(usize, &str) -> String) -> Scratch {
+    let (scratch, clean) = (Scratch::new(), ward_csv());
+    let (header, rows) = clean.split_once('\n').unwrap();
+    let rows = rows.lines().enumerate().map(|(row, line)| {
+        line.split(',').enumerate().map(|(at, old)| if at == column { cell(row, old) } else { old.into() }).join(",")
+    });
+    scratch.write("ward.csv", [header.into()].into_iter().chain(rows).join("\n"));
+    scratch.write("quick.toml", QUICK);
+    scratch
+}
+
+const HEART_RATE: usize = 4;
+const PRESSURE: usize = 6;
+
+#[test]
+fn columns_that_would_give_a_wrong_effect_are_refused() {
+    let refused = |scratch: Scratch, phrases: &[&str]| scratch.fails(&fit("ward.csv", "model"), 1, phrases);
+    let in_one_row = |code: &'static str| move |row, old: &str| if row == 7 { code.into() } else { old.to_owned() };
+    refused(ward_with(HEART_RATE, in_one_row("-999")), &["`heart_rate` has -999", "unit 101, time 1", "empty"]);
+    refused(ward_with(PRESSURE, in_one_row("999")), &["`pressure` has 999"]);
+    refused(ward_with(PRESSURE, |row, _| (row / 6).to_string()), &["`pressure` never changes within a unit"]);
+    refused(ward_with(PRESSURE, |row, _| (1 + row % 2).to_string()), &["always 1 or 2"]);
+    refused(ward_with(PRESSURE, |row, _| ["1", ""][row % 5 % 2].into()), &["write 0 there"]);
+    let plausible = ward_with(HEART_RATE, in_one_row("99")).json(&format!("inspect ward.csv {WARD_ROLES}"));
+    assert!(plausible["obstacles_to_fitting"] == json!([]) && plausible["warnings"] == json!([]), "{plausible}");
+}
+
+#[test]
+fn doubts_about_a_panel_stay_with_its_model() {
+    let scratch = ward_with(HEART_RATE, |row, old| if row % 20 == 0 { format!("{}", 300 + row) } else { old.into() });
+    let doubt = ["`heart_rate` lies from 64", "24 of its values that are far above"];
+    assert_mentions(&scratch.ok(&fit("ward.csv", "model")).stderr, &doubt);
+    scratch.ok("effect model ward.csv -o effects --quiet");
+    assert_mentions(&scratch.read("effects/effects.json"), &doubt);
+    assert_mentions(&scratch.read("model/report.html"), &doubt[1..]);
+
+    let deaths = ward_with(PRESSURE, |row, _| u8::from(row % 12 == 5).to_string());
+    let roles = "--id stay --time time --treatments drug --outcomes pressure --outcome-timing after";
+    assert_mentions(&deaths.ok(&format!("inspect ward.csv {roles}")).stderr, &["--event", "no covariates or statics"]);
 }

@@ -25,7 +25,7 @@ pub fn fit_page(model: &Model, cohort: &Summary, graph: Option<Section>) -> Stri
         if treatments == 1 { "" } else { "s" }
     );
     let cautions = metrics.weights.iter().flat_map(weights::cautions);
-    let notes: Vec<String> = metrics.notes.iter().cloned().chain(cautions).collect();
+    let notes: Vec<String> = metrics.warnings.iter().chain(&metrics.notes).cloned().chain(cautions).collect();
     let sections = [
         Some(checks::verdict(checks, &notes)),
         Some(cohort::section(cohort)),

@@ -25,7 +25,8 @@ fn made_up_hospital() -> Hospital {
     let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
     let mut hospital = Hospital::iv().only("patients", &[]).only("admissions", &[]).only("icustays", &[]);
     for id in 1..=500 {
-        let (steps, mut pressure) = (if id % 50 == 0 { 32 } else { rng.random_range(4..12) }, rng.random_range(50.0..75.0));
+        let (steps, mut pressure) =
+            (if id % 50 == 0 { 32 } else { rng.random_range(4..12) }, rng.random_range(50.0..75.0));
         for hour in (0..steps).map(|step| 6 * step + 2) {
             hospital = hospital.with("chartevents", &[&format!("{id},220052,@{},,{pressure:.1}", hour - 1)]);
             let is_treated = pressure < rng.random_range(40.0..85.0);

@@ -1,0 +1,106 @@
+//! What stops a fit: columns from which nothing can be learned, or only something wrong.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::encoder::delay;
+use super::{Ending, InputRole, Panel, Variable};
+
+/// With fewer values or units than this, a pattern may be chance.
+pub(super) const ENOUGH: usize = 30;
+
+impl Panel {
+    /// Why no model could be fitted to this panel, though one could forecast for it.
+    pub fn obstacles_to_fitting(&self) -> Vec<String> {
+        let mut found = lacks_variation(self, &self.units.spans().collect_vec(), "");
+        if found.is_empty() {
+            found.extend(self.outcomes.iter().filter_map(|outcome| miscoded_outcome(self, outcome)));
+        }
+        found.par_extend(self.measurements().into_par_iter().filter_map(|variable| missing_code(self, variable)));
+        found
+    }
+
+    /// The outcomes, covariates and statics that hold numbers.
+    pub(super) fn measurements(&self) -> Vec<&Variable> {
+        let variables = self.outcomes.iter().chain(&self.covariates).chain(&self.statics);
+        variables.filter(|variable| variable.levels.is_empty()).collect()
+    }
+}
+
+/// What the units in `spans` show too little of.
+pub(super) fn lacks_variation(panel: &Panel, spans: &[Range<usize>], among: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    // `Err(None)` if nothing is measured from each unit's row `first` on, `Ok` if all of it is one value.
+    let only_value = |variable: &Variable, first: usize| {
+        let values = spans.iter().flat_map(|rows| &variable.values[rows.start + first..rows.end]);
+        values.copied().filter(|value| !value.is_nan()).all_equal_value()
+    };
+    for treatment in &panel.treatments {
+        if let Ok(value) = only_value(treatment, 0) {
+            let (name, advice) = (&treatment.name, "its effect cannot be learned, so leave it out of --treatments");
+            found.push(format!("the treatment `{name}` never varies{among} (it is always {value}); {advice}"));
+        }
+    }
+    let first_after_treatment = 1 - delay(panel.roles(), InputRole::Outcome);
+    for outcome in &panel.outcomes {
+        let problem = match (only_value(outcome, 0), only_value(outcome, first_after_treatment)) {
+            (Err(None), _) => format!("is never measured{among}; leave it out of --outcomes"),
+            (_, Err(None)) => format!(
+                "is never measured after a treatment{among}; if a row's outcome follows its treatment, give \
+                 --outcome-timing after"
+            ),
+            (_, Ok(1.0)) => format!("never varies{among} (it is always 1); if an empty cell means no, write 0 there"),
+            (_, Ok(value)) => format!("never varies{among} (it is always {value}); leave it out of --outcomes"),
+            _ => continue,
+        };
+        found.push(format!("the outcome `{}` {problem}", outcome.name));
+    }
+    let has_event = |rows: &Range<usize>| panel.units.endings[panel.units.unit_of(rows.start)] == Ending::Event;
+    if let Some(event) = panel.roles().event.as_ref().filter(|_| panel.outcomes.is_empty())
+        && !spans.iter().any(has_event)
+    {
+        found.push(format!("the event `{event}` never occurs{among}, and there is no other outcome"));
+    }
+    found
+}
+
+fn miscoded_outcome(panel: &Panel, outcome: &Variable) -> Option<String> {
+    let name = &outcome.name;
+    let by_unit = panel.units.spans().map(|rows| outcome.values[rows].iter().filter(|value| !value.is_nan()));
+    let mut repeated = by_unit.filter(|values| values.clone().nth(1).is_some());
+    // Its past would give its future away, and every effect would come out as none.
+    if repeated.clone().all(|mut values| values.all_equal()) && repeated.nth(ENOUGH).is_some() {
+        return Some(format!(
+            "the outcome `{name}` never changes within a unit; if it was known only at the end, keep it in the unit's \
+             last row and leave the earlier rows empty, or give a 0-or-1 ending as --event"
+        ));
+    }
+    let is_one_or_two = outcome.measured().all(|value| value == 1.0 || value == 2.0);
+    (is_one_or_two && outcome.measured().nth(ENOUGH).is_some())
+        .then(|| format!("the outcome `{name}` is always 1 or 2; write 0 for no and 1 for yes"))
+}
+
+/// A number such as -999, far from all others. Taken for a measurement, it would undo the adjustment for its column.
+fn missing_code(panel: &Panel, variable: &Variable) -> Option<String> {
+    let is_code = |value: f64| value == -9.0 || (2..=9).any(|digits| value.abs() == 10f64.powi(digits) - 1.0);
+    let range = |values: &mut dyn Iterator<Item = f64>| values.minmax().into_option();
+    let (lowest, highest) = range(&mut variable.measured())?;
+    let code = [lowest, highest].into_iter().find(|&value| is_code(value))?;
+    let mut others = variable.measured().filter(|&value| !(is_code(value) && (value == lowest || value == highest)));
+    let (low, high) = range(&mut others.clone())?;
+    let gap = (low - code).max(code - high);
+    if gap <= (2.0 * (high - low)).max(code.abs() / 2.0) || others.nth(ENOUGH).is_none() {
+        return None;
+    }
+    let first = variable.values.iter().position(|&value| value == code)?;
+    Some(format!(
+        "`{}` has {code} (first at {}), and its other values lie from {} to {}; if that is a code for a missing value, \
+         leave those cells empty, and if it is real, rescale the column",
+        variable.name,
+        panel.describe_row(first),
+        low as f32,
+        high as f32
+    ))
+}
