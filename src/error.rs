@@ -41,3 +41,13 @@ pub(crate) fn require(valid: bool, setting: &str, value: impl std::fmt::Display,
     }
     Err(Error::Usage(format!("`{setting}` is {value}, but must be {allowed}")))
 }
+
+/// Refuses a number that is outside its allowed range.
+pub(crate) fn require_within<T: PartialOrd + std::fmt::Display>(
+    setting: &str,
+    value: T,
+    least: T,
+    most: T,
+) -> Result<()> {
+    require(least <= value && value <= most, setting, value, &format!("from {least} to {most}"))
+}

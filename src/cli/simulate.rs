@@ -6,7 +6,7 @@ use deconf::{SimulateSettings, Simulator, TrueMean, Truth};
 use itertools::Itertools;
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs};
+use super::args::{ConfigArgs, OutputArgs, either};
 use super::text::{number, percent, table};
 
 /// Simulate a cohort, with its true effects and counterfactuals
@@ -150,41 +150,43 @@ fn set<T>(setting: &mut T, flag: Option<T>) {
 }
 
 impl CommonArgs {
-    fn settings(self) -> anyhow::Result<(SimulateSettings, OutputArgs)> {
+    /// Simulates with the cohort's own flags, which `configure` sets, and these, over the config file.
+    fn run(
+        self,
+        simulator: Simulator,
+        context: &Context,
+        configure: impl FnOnce(&mut SimulateSettings),
+    ) -> anyhow::Result<()> {
         let mut settings = self.config.read(SimulateSettings::default())?;
+        settings.plans = either(self.plans, settings.plans);
+        settings.steps = self.steps.or(settings.steps);
+        settings.eligible = self.eligible.or(settings.eligible);
+        settings.origin = self.origin.or(settings.origin);
         set(&mut settings.patients, self.patients);
-        set(&mut settings.steps, self.steps.map(Some));
         set(&mut settings.seed, self.seed);
-        set(&mut settings.plans, Some(self.plans).filter(|plans| !plans.is_empty()));
-        set(&mut settings.eligible, self.eligible.map(Some));
-        set(&mut settings.origin, self.origin.map(Some));
         set(&mut settings.horizon, self.horizon);
         set(&mut settings.truth_patients, self.truth_patients);
         set(&mut settings.counterfactual_patients, self.counterfactual_patients);
-        Ok((settings, self.output))
+        configure(&mut settings);
+        let truth = deconf::simulate_files(simulator, &settings, self.output.folder("simulate")?)?;
+        context.print(&truth, || describe(&truth, &self.output.output))
     }
 }
 
-impl CohortArgs {
-    fn resolve(self) -> anyhow::Result<(Simulator, SimulateSettings, OutputArgs)> {
-        let (mut settings, output);
-        let cohort = match self {
-            Self::Icu(args) => {
-                (settings, output) = args.common.settings()?;
-                let icu = &mut settings.icu;
-                set(&mut icu.strength, args.hidden.strength);
-                set(&mut icu.persistence, args.hidden.persistence);
-                set(&mut icu.nonlinearity, args.hidden.nonlinearity);
-                set(&mut icu.effect_scale, args.effect_scale);
-                set(&mut icu.dropout, args.dropout);
-                set(&mut icu.extra_covariates, args.extra_covariates);
-                icu.events &= !args.no_events;
-                icu.missing_labs &= !args.no_missing_labs;
-                Simulator::Icu
-            }
-            Self::Linear(args) => {
-                (settings, output) = args.common.settings()?;
-                let linear = &mut settings.linear;
+pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+    match args.cohort {
+        CohortArgs::Icu(args) => args.common.run(Simulator::Icu, context, |SimulateSettings { icu, .. }| {
+            set(&mut icu.strength, args.hidden.strength);
+            set(&mut icu.persistence, args.hidden.persistence);
+            set(&mut icu.nonlinearity, args.hidden.nonlinearity);
+            set(&mut icu.effect_scale, args.effect_scale);
+            set(&mut icu.dropout, args.dropout);
+            set(&mut icu.extra_covariates, args.extra_covariates);
+            icu.events &= !args.no_events;
+            icu.missing_labs &= !args.no_missing_labs;
+        }),
+        CohortArgs::Linear(args) => {
+            args.common.run(Simulator::Linear, context, |SimulateSettings { linear, .. }| {
                 set(&mut linear.strength, args.hidden.strength);
                 set(&mut linear.persistence, args.hidden.persistence);
                 set(&mut linear.nonlinearity, args.hidden.nonlinearity);
@@ -193,27 +195,15 @@ impl CohortArgs {
                 set(&mut linear.second_loadings, args.second_loadings);
                 set(&mut linear.prompting, args.prompting);
                 set(&mut linear.control_confounding, args.control_confounding);
-                Simulator::Linear
-            }
-            Self::Autoregressive { gamma, common } => {
-                (settings, output) = common.settings()?;
-                set(&mut settings.autoregressive.gamma, gamma);
-                Simulator::Autoregressive
-            }
-            Self::Tumour { gamma, common } => {
-                (settings, output) = common.settings()?;
-                set(&mut settings.tumour.gamma, gamma);
-                Simulator::Tumour
-            }
-        };
-        Ok((cohort, settings, output))
+            })
+        }
+        CohortArgs::Autoregressive { gamma, common } => {
+            common.run(Simulator::Autoregressive, context, |settings| set(&mut settings.autoregressive.gamma, gamma))
+        }
+        CohortArgs::Tumour { gamma, common } => {
+            common.run(Simulator::Tumour, context, |settings| set(&mut settings.tumour.gamma, gamma))
+        }
     }
-}
-
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    let (cohort, settings, output) = args.cohort.resolve()?;
-    let truth = deconf::simulate_files(cohort, &settings, output.folder("simulate")?)?;
-    context.print(&truth, || describe(&truth, &output.output))
 }
 
 fn describe(truth: &Truth, folder: &Path) -> String {

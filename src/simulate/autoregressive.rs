@@ -79,11 +79,8 @@ impl Mechanism for Autoregressive {
     }
 
     fn log_odds(&self, p: &Patient, treatment: usize, _: &[bool]) -> f64 {
-        30.0 * p
-            .series
-            .iter()
-            .map(|series| self.gamma * series[HIDDEN] + (1.0 - self.gamma) * series[treatment])
-            .sum::<f64>()
+        let drive = |series: &[f64; 4]| self.gamma * series[HIDDEN] + (1.0 - self.gamma) * series[treatment];
+        30.0 * p.series.iter().map(drive).sum::<f64>()
     }
 
     fn advance(&self, p: &mut Patient, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {

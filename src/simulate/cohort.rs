@@ -9,9 +9,11 @@ use super::autoregressive::Autoregressive;
 use super::icu::Icu;
 use super::linear::Linear;
 use super::mechanism::{Kind, Layout, Mechanism};
+use super::settings::{SimulateSettings, Simulator};
+use super::truth::Truth;
 use super::tumour::Tumour;
 use super::unit::World;
-use super::{SimulateSettings, Simulator, Truth, counterfactuals, truth};
+use super::{counterfactuals, rules, truth};
 use crate::error::{Error, Result};
 use crate::panel::{Ending, Panel, PanelMetadata, Roles};
 use crate::plan::{Plan, Rule};
@@ -19,6 +21,8 @@ use crate::seed::{derive, stream};
 
 /// The most numbers that a simulated table may hold.
 const MOST_CELLS: f64 = 5e8;
+/// About the numbers that one step of one counterfactual takes in both of its tables.
+const CELLS_PER_ANSWER: usize = 40;
 
 /// A simulated panel and what is true of it.
 #[derive(Debug, Clone)]
@@ -34,27 +38,28 @@ pub struct Simulation {
 }
 
 /// Simulates a cohort. A patient's rows depend on the seed and their id, not on how many others there are.
-pub fn simulate(cohort: Simulator, settings: &SimulateSettings) -> Result<Simulation> {
+pub fn simulate(simulator: Simulator, settings: &SimulateSettings) -> Result<Simulation> {
     settings.check()?;
     let rng = &mut stream(derive(settings.seed, "coefficients"), 0);
-    match cohort {
-        Simulator::Icu => run(cohort, Icu(&settings.icu), settings),
-        Simulator::Linear => run(cohort, Linear::new(&settings.linear, rng), settings),
-        Simulator::Autoregressive => run(cohort, Autoregressive::new(settings.autoregressive.gamma, rng), settings),
-        Simulator::Tumour => run(cohort, Tumour { gamma: settings.tumour.gamma }, settings),
+    match simulator {
+        Simulator::Icu => run(simulator, Icu(&settings.icu), settings),
+        Simulator::Linear => run(simulator, Linear::new(&settings.linear, rng), settings),
+        Simulator::Autoregressive => run(simulator, Autoregressive::new(settings.autoregressive.gamma, rng), settings),
+        Simulator::Tumour => run(simulator, Tumour { gamma: settings.tumour.gamma }, settings),
     }
 }
 
-fn run<M: Mechanism>(cohort: Simulator, mechanism: M, settings: &SimulateSettings) -> Result<Simulation> {
+fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSettings) -> Result<Simulation> {
     let layout = mechanism.layout();
     let world = World { steps: settings.steps.unwrap_or(layout.default_steps), mechanism, layout };
     let plans = Plan::parse_all(&settings.plans, &world.layout.treatments)?;
     let eligible = settings.eligible.as_deref().map(Rule::parse).transpose()?;
-    plans.iter().flat_map(Plan::rules).chain(&eligible).try_for_each(|rule| world.check(rule))?;
+    plans.iter().flat_map(Plan::rules).chain(&eligible).try_for_each(|rule| rules::check(&world.layout, rule))?;
     let fixed = counterfactuals::fixed_plans(&plans, &world.layout.treatments);
     let asked = settings.counterfactual_patients.min(settings.patients);
-    limit_size(&[settings.patients, world.steps, world.width()], "`patients` or `steps`")?;
-    limit_size(&[asked, world.steps, fixed.len(), settings.horizon, 40], "`counterfactual_patients` or `horizon`")?;
+    limit_size(&[settings.patients, world.steps, world.layout.width()], "`patients` or `steps`")?;
+    let answers = [asked, world.steps, fixed.len(), settings.horizon, CELLS_PER_ANSWER];
+    limit_size(&answers, "`counterfactual_patients` or `horizon`")?;
 
     let means = (!plans.is_empty()).then(|| truth::plan_means(&world, &plans, eligible.as_ref(), settings));
     let (eligible_share, means) = means.transpose()?.unzip();
@@ -68,7 +73,7 @@ fn run<M: Mechanism>(cohort: Simulator, mechanism: M, settings: &SimulateSetting
     let table = table(&world.layout, stays);
     let [plans, counterfactuals] = counterfactuals::tables(&world, seed, asked, &fixed, settings.horizon);
     let truth = Truth {
-        cohort,
+        cohort: simulator,
         settings: settings.clone(),
         rows: table.num_rows(),
         next_step: truth::next_step_effects(&world, seed, settings.patients),
@@ -96,7 +101,7 @@ struct Stay {
 }
 
 fn table(layout: &Layout, stays: Vec<Stay>) -> RecordBatch {
-    let width = layout.columns.len() + layout.treatments.len();
+    let width = layout.width();
     let length = |stay: &Stay| stay.values.len() / width;
     let values =
         |column: usize| stays.iter().flat_map(move |stay| stay.values[column..].iter().step_by(width).copied());
@@ -128,7 +133,6 @@ fn table(layout: &Layout, stays: Vec<Stay>) -> RecordBatch {
 fn metadata(layout: &Layout, seed: u64) -> PanelMetadata {
     let roles = Roles {
         id: Some("id".into()),
-
         time: Some("time".into()),
         treatments: layout.treatments.clone(),
         outcomes: layout.names(Kind::Outcome),

@@ -6,8 +6,8 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::IcuSettings;
 use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, drift, normal, numbered};
+use super::settings::IcuSettings;
 use crate::panel::OutcomeTiming;
 use crate::stats::{sigmoid, softplus};
 
@@ -148,7 +148,7 @@ impl Mechanism for Icu<'_> {
     }
 
     fn record(&self, p: &Patient, row: &mut [f64]) {
-        let (named, extra) = row.split_at_mut(10);
+        let (named, extra) = row.split_at_mut(row.len() - p.extra.len());
         named.copy_from_slice(&[
             p.age,
             f64::from(p.male),

@@ -2,8 +2,8 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::LinearSettings;
 use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, drift, normal, numbered};
+use super::settings::LinearSettings;
 use crate::panel::OutcomeTiming;
 use crate::stats::dot;
 

@@ -62,6 +62,11 @@ pub(super) enum Kind {
 }
 
 impl Layout {
+    /// The numbers in a row of a chart: the columns, then the treatments.
+    pub fn width(&self) -> usize {
+        self.columns.len() + self.treatments.len()
+    }
+
     pub fn positions(&self, kind: Kind) -> impl Iterator<Item = usize> {
         (0..self.columns.len()).filter(move |&column| self.columns[column].kind == kind)
     }

@@ -6,6 +6,7 @@ mod counterfactuals;
 mod icu;
 mod linear;
 mod mechanism;
+mod rules;
 mod settings;
 #[cfg(test)]
 mod tests;

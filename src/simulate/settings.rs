@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
+use crate::error::{Result, require, require_within};
 
 /// The simulated cohorts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -176,48 +176,51 @@ impl Default for TumourSettings {
 impl SimulateSettings {
     /// Refuses settings that are out of range.
     pub fn check(&self) -> Result<()> {
-        let count = |name, value: usize, least, most| {
-            require((least..=most).contains(&value), name, value, &format!("from {least} to {most}"))
-        };
-        let within = |name, value: f64, least, most| {
-            require((least..=most).contains(&value), name, value, &format!("from {least} to {most}"))
-        };
-        count("patients", self.patients, 1, 10_000_000)?;
-        count("steps", self.steps.unwrap_or(1), 1, 10_000)?;
-        count("horizon", self.horizon, 1, 1000)?;
-        count("truth_patients", self.truth_patients, 100, 100_000_000)?;
+        require_within("patients", self.patients, 1, 10_000_000)?;
+        require_within("steps", self.steps.unwrap_or(1), 1, 10_000)?;
+        require_within("horizon", self.horizon, 1, 1000)?;
+        require_within("truth_patients", self.truth_patients, 100, 100_000_000)?;
         require(self.eligible.is_none() || self.origin.is_none(), "origin", "set", "left out when `eligible` is set")?;
         let starts = self.eligible.is_some() || self.origin.is_some();
         require(!starts || !self.plans.is_empty(), "plans", "empty", "given when `eligible` or `origin` is")?;
-
-        let (icu, linear) = (&self.icu, &self.linear);
-        count("extra_covariates", icu.extra_covariates, 0, 1000)?;
-        within("effect_scale", icu.effect_scale, -3.0, 3.0)?;
-        within("dropout", icu.dropout, 0.0, 10.0)?;
-        for (strength, persistence, nonlinearity) in [
-            (icu.strength, icu.persistence, icu.nonlinearity),
-            (linear.strength, linear.persistence, linear.nonlinearity),
-        ] {
-            within("strength", strength, 0.0, 5.0)?;
-            within("persistence", persistence, 0.0, 1.0)?;
-            within("nonlinearity", nonlinearity, 0.0, 3.0)?;
-        }
-        let treatments = linear.effects.len();
-        count("the number of effects", treatments, 1, 32)?;
-        let per_treatment = format!("{treatments}, one for each of the `effects`");
-        let second = linear.second_loadings.len();
-        require(linear.loadings.len() == treatments, "the number of loadings", linear.loadings.len(), &per_treatment)?;
-        require(second == 0 || second == treatments, "the number of second_loadings", second, &per_treatment)?;
-        for (name, values) in [
-            ("effects", &linear.effects[..]),
-            ("loadings", &linear.loadings),
-            ("second_loadings", &linear.second_loadings),
-            ("prompting", &[linear.prompting]),
-            ("control_confounding", &[linear.control_confounding]),
-        ] {
-            values.iter().try_for_each(|&value| within(name, value, -100.0, 100.0))?;
-        }
-        within("gamma", self.autoregressive.gamma, 0.0, 1.0)?;
-        within("gamma", self.tumour.gamma, 0.0, 100.0)
+        self.icu.check()?;
+        self.linear.check()?;
+        require_within("gamma", self.autoregressive.gamma, 0.0, 1.0)?;
+        require_within("gamma", self.tumour.gamma, 0.0, 100.0)
     }
+}
+
+impl IcuSettings {
+    fn check(&self) -> Result<()> {
+        require_within("extra_covariates", self.extra_covariates, 0, 1000)?;
+        require_within("effect_scale", self.effect_scale, -3.0, 3.0)?;
+        require_within("dropout", self.dropout, 0.0, 10.0)?;
+        check_confounding(self.strength, self.persistence, self.nonlinearity)
+    }
+}
+
+impl LinearSettings {
+    fn check(&self) -> Result<()> {
+        let [effects, loadings, second] = [&self.effects, &self.loadings, &self.second_loadings].map(Vec::len);
+        let one_each = format!("{effects}, one for each of the `effects`");
+        require_within("the number of effects", effects, 1, 32)?;
+        require(loadings == effects, "the number of loadings", loadings, &one_each)?;
+        require(second == 0 || second == effects, "the number of second_loadings", second, &one_each)?;
+        for (name, values) in [
+            ("effects", &self.effects[..]),
+            ("loadings", &self.loadings),
+            ("second_loadings", &self.second_loadings),
+            ("prompting", &[self.prompting]),
+            ("control_confounding", &[self.control_confounding]),
+        ] {
+            values.iter().try_for_each(|&value| require_within(name, value, -100.0, 100.0))?;
+        }
+        check_confounding(self.strength, self.persistence, self.nonlinearity)
+    }
+}
+
+fn check_confounding(strength: f64, persistence: f64, nonlinearity: f64) -> Result<()> {
+    require_within("strength", strength, 0.0, 5.0)?;
+    require_within("persistence", persistence, 0.0, 1.0)?;
+    require_within("nonlinearity", nonlinearity, 0.0, 3.0)
 }

@@ -89,6 +89,19 @@ fn tumours_match_the_published_simulators_first_days() {
 }
 
 #[test]
+fn a_dose_of_chemotherapy_kills_its_share_of_the_tumour_and_half_as_much_the_next_day() {
+    let plans = vec!["none: chemo=0, radio=0".into(), "once: chemo=1/0, radio=0".into()];
+    let settings = SimulateSettings { plans, horizon: 2, ..small(1) };
+    let means = simulate(Simulator::Tumour, &settings).unwrap().truth.means;
+    let share_left = |step: usize| means[2 + step].mean / means[step].mean;
+    // A concentration of 5 and then 2.5, at a mean response of 0.028 and a tenth more for one type in three. The
+    // tumours grow by about 3% a day meanwhile.
+    let killed = 5.0 * 0.028 * (1.0 + 0.1 / 3.0) / 1.03;
+    assert!((share_left(0) - (1.0 - killed)).abs() < 0.01, "{}", share_left(0));
+    assert!((share_left(1) - (1.0 - killed) * (1.0 - killed / 2.0)).abs() < 0.015, "{}", share_left(1));
+}
+
+#[test]
 fn the_autoregressive_outcome_mixes_the_next_confounder_and_covariates() {
     let simulation = simulate(Simulator::Autoregressive, &small(200)).unwrap();
     let [x1, x2, x3, z, y] = ["x1", "x2", "x3", "z", "y"].map(|name| column(&simulation, name));

@@ -1,12 +1,13 @@
 //! True population means and effects.
 
+use itertools::iproduct;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mechanism::{Kind, Mechanism};
+use super::settings::{SimulateSettings, Simulator};
 use super::unit::{Risks, Unit, World};
-use super::{SimulateSettings, Simulator};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Rule};
 use crate::seed::derive;
@@ -65,23 +66,35 @@ pub struct TrueMean {
     pub mean_if_present: Option<f64>,
 }
 
-/// Adds up `width` totals over patients, in an order that does not depend on the thread count.
-fn totals(patients: usize, width: usize, add: &(dyn Fn(usize, &mut [f64]) + Sync)) -> Vec<f64> {
+fn add<const N: usize>(sums: &mut [f64; N], parts: [f64; N]) {
+    sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+}
+
+/// Adds up `N` totals for each of some cells over patients, in an order that does not depend on the thread count.
+fn totals<const N: usize>(
+    patients: usize,
+    cells: usize,
+    tally: impl Fn(usize, &mut [[f64; N]]) + Sync,
+) -> Vec<[f64; N]> {
     const SHARDS: usize = 64;
     let shard = |shard: usize| {
-        let mut sums = vec![0.0; width];
-        (shard..patients).step_by(SHARDS).for_each(|patient| add(patient, &mut sums));
+        let mut sums = vec![[0.0; N]; cells];
+        (shard..patients).step_by(SHARDS).for_each(|patient| tally(patient, &mut sums));
         sums
     };
-    let shards: Vec<Vec<f64>> = (0..SHARDS).into_par_iter().map(shard).collect();
-    (0..width).map(|index| shards.iter().map(|sums| sums[index]).sum()).collect()
+    let mut totals = vec![[0.0; N]; cells];
+    for sums in (0..SHARDS).into_par_iter().map(shard).collect::<Vec<_>>() {
+        totals.iter_mut().zip(sums).for_each(|(totals, sums)| add(totals, sums));
+    }
+    totals
 }
 
 pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patients: usize) -> Vec<TrueEffect> {
     let (targets, treatments) = (world.layout.targets(), &world.layout.treatments);
-    // Per treatment and its value in the step before: the number of rows, then each target's total effect.
-    let cell = |treatment: usize, before: bool| (2 * treatment + usize::from(before)) * (1 + targets.len());
-    let sums = totals(patients.min(NEXT_STEP_PATIENTS), cell(treatments.len(), false), &|patient, sums| {
+    let cell = |target: usize, treatment: usize, was_on: bool| {
+        2 * (target * treatments.len() + treatment) + usize::from(was_on)
+    };
+    let sums = totals(patients.min(NEXT_STEP_PATIENTS), cell(targets.len(), 0, false), |patient, sums| {
         let mut unit = world.admit(seed, patient);
         loop {
             let origin = unit.without_chart();
@@ -89,32 +102,28 @@ pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patie
             for treatment in 0..treatments.len() {
                 let mut flipped = origin.clone();
                 let hazards = flipped.step(|other, _| Some(unit.given[other] != (other == treatment))).hazards;
-                let sums = &mut sums[cell(treatment, origin.given[treatment])..];
                 let sign = if unit.given[treatment] { 1.0 } else { -1.0 };
                 let pairs = unit.targets(Risks::after(step.hazards)).zip(flipped.targets(Risks::after(hazards)));
-                sums[0] += 1.0;
-                sums[1..].iter_mut().zip(pairs).for_each(|(sum, (seen, other))| *sum += sign * (seen - other));
+                for (target, (seen, other)) in pairs.enumerate() {
+                    add(&mut sums[cell(target, treatment, origin.given[treatment])], [1.0, sign * (seen - other)]);
+                }
             }
             if step.ending.is_some() {
                 break;
             }
         }
     });
-    let mut effects = Vec::new();
-    for (target, outcome) in targets.iter().enumerate() {
-        for (index, treatment) in treatments.iter().enumerate() {
-            let [off, on] = [false, true].map(|before| &sums[cell(index, before)..]);
-            let mean = |sums: &[f64]| (sums[0] > 0.0).then(|| sums[1 + target] / sums[0]);
-            effects.push(TrueEffect {
-                outcome: outcome.clone(),
-                treatment: treatment.clone(),
-                difference: (off[1 + target] + on[1 + target]) / (off[0] + on[0]),
-                starting: mean(off),
-                continuing: mean(on),
-            });
+    let effects = iproduct!(0..targets.len(), 0..treatments.len()).map(|(target, treatment)| {
+        let [[rows_off, off], [rows_on, on]] = [false, true].map(|was_on| sums[cell(target, treatment, was_on)]);
+        TrueEffect {
+            outcome: targets[target].clone(),
+            treatment: treatments[treatment].clone(),
+            difference: (off + on) / (rows_off + rows_on),
+            starting: (rows_off > 0.0).then(|| off / rows_off),
+            continuing: (rows_on > 0.0).then(|| on / rows_on),
         }
-    }
-    effects
+    });
+    effects.collect()
 }
 
 /// The share of new patients who reach an origin, and their means under each plan.
@@ -126,25 +135,23 @@ pub(super) fn plan_means<M: Mechanism>(
 ) -> Result<(f64, Vec<TrueMean>)> {
     let (targets, horizon) = (world.layout.targets(), settings.horizon);
     let seed = derive(settings.seed, "population");
-    // After the number of patients: the sums of the value, its square, the chance of being present, and their product.
-    let cell = |plan: usize, step: usize, target: usize| 1 + 4 * ((plan * horizon + step) * targets.len() + target);
-    let sums = totals(settings.truth_patients, cell(plans.len(), 0, 0), &|patient, sums| {
+    let cell = |plan: usize, step: usize, target: usize| (plan * horizon + step) * targets.len() + target;
+    let sums = totals(settings.truth_patients, cell(plans.len(), 0, 0), |patient, sums| {
         let Some(origin) = find_origin(world.admit(seed, patient), eligible, settings.origin.unwrap_or(0)) else {
             return;
         };
-        sums[0] += 1.0;
         for (index, plan) in plans.iter().enumerate() {
             let (mut unit, mut risks) = (origin.clone(), Risks::default());
             for step in 0..horizon {
                 risks.add(unit.step(|treatment, unit| plan.decide(treatment, step, &|at| unit.read(at))).hazards);
                 for (target, value) in unit.targets(risks).enumerate() {
-                    let parts = [value, value * value, risks.present(), risks.present() * value];
-                    sums[cell(index, step, target)..].iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+                    let parts = [1.0, value, value * value, risks.present(), risks.present() * value];
+                    add(&mut sums[cell(index, step, target)], parts);
                 }
             }
         }
     });
-    let count = sums[0];
+    let [count, ..] = sums[0];
     if count < 2.0 {
         return Err(Error::Usage(format!(
             "{count} of {} simulated patients reach an origin; loosen `eligible` or lower `origin`",
@@ -152,18 +159,19 @@ pub(super) fn plan_means<M: Mechanism>(
         )));
     }
     let outcomes = world.layout.positions(Kind::Outcome).count();
-    let means = itertools::iproduct!(0..targets.len(), 0..plans.len(), 0..horizon).map(|(target, plan, step)| {
-        let own = &sums[cell(plan, step, target)..];
-        let mean = own[0] / count;
+    let means = iproduct!(0..targets.len(), 0..plans.len(), 0..horizon).map(|(target, plan, step)| {
+        let [_, total, squares, present, total_if_present] = sums[cell(plan, step, target)];
+        let [_, reference, ..] = sums[cell(0, step, target)];
+        let mean = total / count;
         let can_leave = world.layout.events.is_some() && target < outcomes;
         TrueMean {
             outcome: targets[target].clone(),
             plan: plans[plan].name.clone(),
             step: step + 1,
             mean,
-            standard_error: ((own[1] / count - mean * mean).max(0.0) / (count - 1.0)).sqrt(),
-            difference: mean - sums[cell(0, step, target)] / count,
-            mean_if_present: (can_leave && own[2] > 1e-6).then(|| own[3] / own[2]),
+            standard_error: ((squares / count - mean * mean).max(0.0) / (count - 1.0)).sqrt(),
+            difference: mean - reference / count,
+            mean_if_present: (can_leave && present > 1e-6).then(|| total_if_present / present),
         }
     });
     Ok((count / settings.truth_patients as f64, means.collect()))

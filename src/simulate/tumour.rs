@@ -16,7 +16,7 @@ const CELLS_PER_CM3: f64 = 5.8e8;
 const WINDOW_DAYS: usize = 15;
 const MEAN_RADIO_RESPONSE: f64 = 0.0398;
 const MEAN_CHEMO_RESPONSE: f64 = 0.028;
-/// Stages I to IV: patients observed, mean and deviation of the log diameter, and the largest diameter.
+/// Stages I, II, IIIA, IIIB and IV: patients observed, mean and deviation of the log diameter, and the largest diameter.
 const STAGES: [[f64; 4]; 5] = [
     [1432.0, 1.72, 4.70, 5.0],
     [128.0, 1.96, 1.63, 13.0],

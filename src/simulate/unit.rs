@@ -4,9 +4,9 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::mechanism::{Hazards, Kind, Layout, Mechanism};
-use crate::error::{Error, Result};
+use super::rules;
 use crate::panel::{Ending, OutcomeTiming};
-use crate::plan::{Operand, Reading, Rule, Value};
+use crate::plan::{Reading, Value};
 use crate::seed::stream;
 use crate::stats::sigmoid;
 
@@ -44,18 +44,7 @@ impl<M: Mechanism> Clone for Unit<'_, M> {
     }
 }
 
-/// Where a rule's reading comes from.
-enum Source {
-    Time,
-    Column(usize),
-    Treatment(usize),
-}
-
 impl<M: Mechanism> World<M> {
-    pub fn width(&self) -> usize {
-        self.layout.columns.len() + self.layout.treatments.len()
-    }
-
     pub fn admit(&self, seed: u64, index: usize) -> Unit<'_, M> {
         let mut rng = stream(seed, index as u64);
         let (state, most_rows) = self.mechanism.admit(self.steps, &mut rng);
@@ -65,60 +54,22 @@ impl<M: Mechanism> World<M> {
         unit.open_row();
         unit
     }
-
-    fn source(&self, name: &str) -> Option<Source> {
-        let column = self.layout.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
-        let treatment = || self.layout.treatments.iter().position(|own| own.eq_ignore_ascii_case(name));
-        let time = || name.eq_ignore_ascii_case("time").then_some(Source::Time);
-        column.map(Source::Column).or_else(|| treatment().map(Source::Treatment)).or_else(time)
-    }
-
-    /// Refuses a rule that could never be evaluated, which would otherwise just be false.
-    pub fn check(&self, rule: &Rule) -> Result<()> {
-        let refuse = |problem: String| Err(Error::Usage(format!("rule '{rule}': {problem}")));
-        for comparison in rule.comparisons() {
-            let mut levels: &[&str] = &[];
-            for Reading { column, lag, measured } in comparison.readings() {
-                match self.source(column) {
-                    None => {
-                        let names: Vec<&str> = self.layout.columns.iter().map(|column| &column.name[..]).collect();
-                        return refuse(format!("there is no column `{column}`; there are {}", names.join(", ")));
-                    }
-                    Some(Source::Treatment(_)) if *lag == 0 => {
-                        return refuse(format!("`{column}` is not yet decided; use prev({column})"));
-                    }
-                    Some(Source::Column(index)) if !measured => levels = self.layout.columns[index].levels,
-                    Some(_) => {}
-                }
-            }
-            match &comparison.operand {
-                Operand::Constant { text, number: None } if levels.is_empty() => {
-                    return refuse(format!("`{text}` is not a number"));
-                }
-                Operand::Constant { text, .. } if !levels.is_empty() && !levels.contains(&&text[..]) => {
-                    return refuse(format!("`{text}` is not one of {}", levels.join(", ")));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
 }
 
-impl<'a, M: Mechanism> Unit<'a, M> {
+impl<M: Mechanism> Unit<'_, M> {
     /// The number of the row that is about to be treated.
     pub fn row(&self) -> usize {
-        self.chart.len() / self.world.width() - 1
+        self.chart.len() / self.world.layout.width() - 1
     }
 
     /// The rows that have been treated.
     pub fn treated_rows(&self) -> &[f64] {
-        &self.chart[..self.chart.len() - self.world.width()]
+        &self.chart[..self.chart.len() - self.world.layout.width()]
     }
 
     fn open_row(&mut self) {
         let start = self.chart.len();
-        self.chart.resize(start + self.world.width(), f64::NAN);
+        self.chart.resize(start + self.world.layout.width(), f64::NAN);
         self.world.mechanism.record(&self.state, &mut self.chart[start..][..self.world.layout.columns.len()]);
     }
 
@@ -131,7 +82,7 @@ impl<'a, M: Mechanism> Unit<'a, M> {
             self.given[treatment] = decide(treatment, self).unwrap_or_else(natural);
         }
         let hazards = mechanism.advance(&mut self.state, &self.given, &mut self.rng, &mut self.outcomes);
-        let start = self.chart.len() - self.world.width();
+        let start = self.chart.len() - self.world.layout.width();
         let (columns, treatments) = self.chart[start..].split_at_mut(layout.columns.len());
         treatments.iter_mut().zip(&self.given).for_each(|(out, &given)| *out = f64::from(given));
         if layout.timing == OutcomeTiming::After {
@@ -171,28 +122,8 @@ impl<'a, M: Mechanism> Unit<'a, M> {
     }
 
     /// Answers a checked rule from the chart.
-    pub fn read(&self, reading: &Reading) -> Value<'a> {
-        let layout = &self.world.layout;
-        let cell = |row: usize, column: usize| self.chart[row * self.world.width() + column];
-        let row = self.row().checked_sub(reading.lag);
-        let column = match self.world.source(&reading.column) {
-            Some(Source::Column(column)) => column,
-            Some(_) if reading.measured => return Value::Number(f64::from(row.is_some())),
-            Some(Source::Treatment(treatment)) => {
-                return Value::Number(row.map_or(0.0, |row| cell(row, layout.columns.len() + treatment)));
-            }
-            _ => return Value::Number(row.map_or(f64::NAN, |row| row as f64)),
-        };
-        let late = layout.timing == OutcomeTiming::After && layout.columns[column].kind == Kind::Outcome;
-        let row = row.and_then(|row| row.checked_sub(usize::from(late)));
-        if reading.measured {
-            return Value::Number(f64::from(row.is_some_and(|row| !cell(row, column).is_nan())));
-        }
-        let known = row.and_then(|row| (0..=row).rev().map(|row| cell(row, column)).find(|value| !value.is_nan()));
-        match known.and_then(|value| layout.columns[column].levels.get(value as usize)) {
-            Some(level) => Value::Text(level),
-            None => Value::Number(known.unwrap_or(f64::NAN)),
-        }
+    pub fn read(&self, reading: &Reading) -> Value<'static> {
+        rules::read(&self.world.layout, &self.chart, reading)
     }
 }
 
