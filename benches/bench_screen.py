@@ -93,6 +93,17 @@ INDEPENDENT = {
 }
 
 
+def write_many_causes(folder: Path, seed: int) -> tuple[Path, Path]:
+    """One series of 4,000 steps: 25 columns share a factor, and 20 of them drive the last."""
+    rng = np.random.default_rng(seed)
+    values = rng.uniform(1, 2, (25, 1)) * rng.standard_normal(4000) + rng.standard_normal((25, 4000))
+    values[24, 1:] += rng.uniform(0.3, 0.8, 20) @ values[:20, :-1]
+    pd.DataFrame(values.T).add_prefix("x").to_parquet(folder / "series.parquet")
+    rows = [(f"x{cause}", "x24", 1) for cause in range(20)]
+    pd.DataFrame(rows, columns=["cause", "effect", "delay"]).to_csv(folder / "truth.csv", index=False)
+    return folder / "series.parquet", folder / "truth.csv"
+
+
 def score(scratch: Path, data: Path, truth: Path, *flags: str) -> Any:
     return deconf("screen", data, "--truth", truth, "-o", scratch / "graph", "--force", "--json", *flags).json()[
         "truth"
@@ -132,6 +143,8 @@ def panels(scratch: Path) -> str:
         return [score(scratch, *design.write(scratch, seed), *ROLES) for seed in SEEDS]
 
     linked = [[name, *summary(scores(design))] for name, design in PANELS.items()]
+    many = [score(scratch, *write_many_causes(scratch, seed), "--series") for seed in SEEDS]
+    linked.append(["one complete series: 25 share a factor, and 20 drive one linearly", *summary(many)])
     independent = [
         [
             name,

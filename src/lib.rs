@@ -103,8 +103,8 @@ pub mod internal {
     pub use crate::panel::describe_seconds;
     pub use crate::report::ablation_rows;
     pub use crate::report::screen::{
-        COVARIATE_HEADER, describe_accuracy, describe_hidden_causes, describe_sample, other_covariates,
-        related_covariates,
+        COVARIATE_HEADER, EDGE_HEADER, describe_accuracy, describe_hidden_causes, describe_sample, edge_row,
+        related_covariates, unrelated_covariates,
     };
     pub use crate::seed::stream;
     pub use crate::stats::{correlation, sigmoid};

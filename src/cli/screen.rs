@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs, RoleArgs};
-use super::text::{percent, table};
+use super::text::table;
 
 /// Find which series predict which, after what delay, and what each covariate is to your question
 #[derive(Debug, clap::Args)]
@@ -103,21 +103,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
 
 fn edges(screen: &Screen) -> String {
     let between = screen.edges.iter().filter(|edge| edge.cause != edge.effect);
-    let rows = between.map(|edge| {
-        let delay = edge.delay_time.clone() + if edge.directed { "" } else { ", either way" };
-        let [score, validation] = [edge.score, edge.validation].map(|value| format!("{value:.3}"));
-        vec![
-            edge.cause.clone(),
-            edge.effect.clone(),
-            delay,
-            score,
-            validation,
-            edge.stability.map_or("-".into(), percent),
-        ]
-    });
-    match rows.collect_vec() {
+    match between.map(words::edge_row).collect_vec() {
         rows if rows.is_empty() => "No edges between different series were found.".into(),
-        rows => table(&["cause", "effect", "delay", "score", "validation", "stability"], rows),
+        rows => table(&words::EDGE_HEADER, rows),
     }
 }
 
@@ -129,5 +117,5 @@ fn self_links(screen: &Screen) -> String {
 fn covariates(screen: &Screen) -> String {
     let rows = words::related_covariates(screen);
     let related = (!rows.is_empty()).then(|| table(&words::COVARIATE_HEADER, rows));
-    related.into_iter().chain(words::other_covariates(screen)).join("\n")
+    related.into_iter().chain(words::unrelated_covariates(screen)).join("\n")
 }

@@ -4,16 +4,16 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 
-use super::Method;
 use super::series::{Series, SeriesRole};
+use super::settings::Method;
 use super::timeline::{Column, Timeline};
 use crate::stats::{dot, mean, quantile, quantile_of_sorted};
 
 /// The quantiles at which a curve may bend.
 const KNOTS: [f64; 5] = [0.08, 0.28, 0.5, 0.72, 0.92];
 const FINE_KNOTS: [f64; 6] = [0.02, 0.17, 0.39, 0.61, 0.83, 0.98];
-/// Rarer categories are merged.
-const MOST_LEVELS: usize = 8;
+/// Rarer categories of a series that changes are merged, since each costs a column at every delay.
+const MOST_CATEGORIES: usize = 8;
 /// A series needs this many measurements to be screened.
 const LEAST_MEASURED: usize = 20;
 /// Longer waits between measurements count as this long.
@@ -25,15 +25,17 @@ pub(super) struct Features {
     /// Bends, uncorrelated with the line.
     pub curve: Vec<Column>,
     fine_curve: OnceLock<Vec<Column>>,
-    /// The mean of the unit's measurements so far, shrunk to 0; empty unless the series is a single line that changes.
-    pub level: Vec<Column>,
-    /// Whether the row has a measurement, standardised; empty if all have.
-    pub measured: Vec<Column>,
+    /// The mean of the unit's measurements so far, shrunk to 0, if the series is a single line that changes.
+    pub level: Option<Column>,
+    /// Whether the row has a measurement, standardised, unless all have.
+    pub measured: Option<Column>,
     /// 1 where there is a measurement.
     pub known: Column,
     /// The series as an effect: standardised, or 0 and 1. Of categories, it is whether the row has the commonest.
     pub response: Column,
     pub is_binary: bool,
+    /// Whether some categories cannot be told apart.
+    pub is_merged: bool,
     /// The number of measurements.
     pub count: usize,
 }
@@ -42,45 +44,41 @@ impl Features {
     pub fn new(series: &Series, timeline: &Timeline, method: Method) -> Self {
         let cells = timeline.cells().map(|(position, row)| (position, series.variable.values[row]));
         let (positions, mut values): (Vec<_>, Vec<_>) = cells.filter(|(_, value)| !value.is_nan()).unzip();
-        let place = |values: &mut dyn Iterator<Item = f64>| timeline.placed(&positions, values);
-        let known = place(&mut std::iter::repeat(1.0));
+        let known = timeline.placed(&positions, std::iter::repeat(1.0));
+        let (count, is_static) = (values.len(), series.role == SeriesRole::Static);
         let is_binary =
             !series.variable.levels.is_empty() || values.iter().unique_by(|v| (*v + 0.0).to_bits()).nth(2).is_none();
-        let mut basis = Basis::default();
-        let response = if values.len() < LEAST_MEASURED {
+        let (mut basis, mut is_merged) = (Basis::default(), false);
+        let response = if count < LEAST_MEASURED {
             timeline.zeros()
         } else if is_binary {
-            let levels = commonest(&values);
-            let is = |level: f64| values.iter().map(move |&value| f64::from(value == level));
-            levels.iter().for_each(|&level| basis.add(is(level).collect()));
-            place(&mut is(levels[0]))
+            let categories = commonest_first(&values);
+            let kept = if is_static { categories.len() } else { MOST_CATEGORIES };
+            is_merged = categories.len() > kept + 1;
+            let is = |category: f64| values.iter().map(move |&value| f64::from(value == category));
+            categories.iter().take(kept).for_each(|&category| basis.add(is(category).collect()));
+            timeline.placed(&positions, is(categories[0]))
         } else {
             if method == Method::Regression {
                 pull_in_outliers(&mut values);
             }
-            basis.add(values.clone());
-            place(&mut basis.columns.iter().flatten().copied())
+            basis.add(values);
+            timeline.placed(&positions, basis.columns.iter().flatten().copied())
         };
         let lines = basis.columns.len();
         if method == Method::Regression && !is_binary && lines == 1 {
             basis.add_bends(&KNOTS);
         }
-        let mut line = basis.columns.iter().map(|values| place(&mut values.iter().copied())).collect_vec();
-        let mut measured = Vec::new();
-        if lines > 0 && values.len() < timeline.rows() {
+        let mut line = basis.columns.into_iter().map(|values| timeline.placed(&positions, values)).collect_vec();
+        let mut measured = None;
+        if lines > 0 && count < timeline.rows() {
             line.iter_mut().for_each(|column| fill_from_past(column, &known, timeline));
-            let share = values.len() as f32 / timeline.rows() as f32;
-            let mut flag = timeline.zeros();
-            for (position, _) in timeline.cells() {
-                flag.values_mut()[position] = (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
-            }
-            measured.push(flag);
+            measured = Some(standardised_flag(&known, count, timeline));
         }
         let curve = line.split_off(lines);
-        let has_level = method == Method::Regression && lines == 1 && series.role != SeriesRole::Static;
-        let level = has_level.then(|| running_mean(&line[0], &known, timeline)).into_iter().collect();
-        let count = values.len();
-        Self { line, curve, fine_curve: OnceLock::new(), level, measured, known, response, is_binary, count }
+        let has_level = method == Method::Regression && lines == 1 && !is_static;
+        let level = has_level.then(|| running_mean(&line[0], &known, timeline));
+        Self { line, curve, fine_curve: OnceLock::new(), level, measured, known, response, is_binary, is_merged, count }
     }
 
     /// Further bends, between those of `curve`. Few series need them, so they are made on first use.
@@ -91,7 +89,7 @@ impl Features {
             let mut basis = Basis { columns: self.line.iter().chain(&self.curve).map(measured).collect() };
             basis.add_bends(&FINE_KNOTS);
             let columns = basis.columns.into_iter().skip(self.line.len() + self.curve.len());
-            let columns = columns.map(|values| timeline.placed(&positions, &mut values.into_iter()));
+            let columns = columns.map(|values| timeline.placed(&positions, values));
             columns.update(|column| fill_from_past(column, &self.known, timeline)).collect()
         })
     }
@@ -101,19 +99,23 @@ impl Features {
         !self.line.is_empty()
     }
 
-    pub fn is_nearly_empty(&self) -> bool {
-        self.count < LEAST_MEASURED
+    /// Why the series is not usable, if so.
+    pub fn fault(&self) -> Option<&'static str> {
+        (!self.is_usable()).then_some(if self.count < LEAST_MEASURED { "too few measurements" } else { "constant" })
     }
 }
 
-/// The series to explain.
-pub(super) fn effects(series: &[Series], features: &[Features]) -> Vec<usize> {
-    (0..series.len()).filter(|&index| features[index].is_usable() && series[index].role != SeriesRole::Static).collect()
+fn commonest_first(values: &[f64]) -> Vec<f64> {
+    let runs = values.iter().copied().sorted_by(f64::total_cmp).dedup_with_count();
+    runs.sorted_by_key(|&(count, _)| std::cmp::Reverse(count)).map(|(_, category)| category).collect()
 }
 
-fn commonest(values: &[f64]) -> Vec<f64> {
-    let runs = values.iter().copied().sorted_by(f64::total_cmp).dedup_with_count();
-    runs.sorted_by_key(|&(count, _)| std::cmp::Reverse(count)).take(MOST_LEVELS).map(|(_, level)| level).collect()
+fn standardised_flag(known: &Column, count: usize, timeline: &Timeline) -> Column {
+    let (share, mut flag) = (count as f32 / timeline.rows() as f32, timeline.zeros());
+    for (position, _) in timeline.cells() {
+        flag.values_mut()[position] = (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
+    }
+    flag
 }
 
 /// Keeps a few wild values, such as typing errors, from deciding a fit.
@@ -189,8 +191,9 @@ fn fill_from_past(column: &mut Column, known: &Column, timeline: &Timeline) {
         let shares = std::iter::successors(Some(1.0), |share| Some(share * kept));
         shares.zip(by_wait).map(|(share, (squares, products))| share * (share * squares - 2.0 * products)).sum()
     };
-    let choices = (0..=200).map(|step| f64::from(step) / 200.0);
-    let kept = choices.min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap_or(0.0) as f32;
+    // A tie keeps the value: a series that is never measured twice in a unit shows no sign of fading.
+    let choices = (0..=200).rev().map(|step| f64::from(step) / 200.0);
+    let kept = choices.min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap_or(1.0) as f32;
     for stretch in &timeline.stretches {
         for position in stretch.positions.clone().skip(1).filter(|&position| known[position] == 0.0) {
             // Subnormal numbers would slow every product with this column.

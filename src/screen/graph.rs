@@ -4,11 +4,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::features::Features;
+use super::findings::Findings;
 use super::roles::{self, Covariate};
-use super::series::{Moment, Series, SeriesRole};
-use super::timeline::Timeline;
-use super::{Accuracy, ScreenSettings};
+use super::sample::Sample;
+use super::series::{Moment, SeriesRole};
+use super::settings::ScreenSettings;
 use crate::panel::{Panel, describe_seconds};
 
 /// A panel's temporal graph: the contents of `screen.json`.
@@ -33,8 +33,6 @@ pub struct Screen {
     pub rows_offered: usize,
     /// The longest delay that could be found, in steps.
     pub max_delay: usize,
-    /// The length of a step, where known.
-    pub step_seconds: Option<f64>,
     /// The settings used.
     pub settings: ScreenSettings,
     /// The agreement with a known graph, if one was given.
@@ -95,58 +93,46 @@ pub enum HiddenCauseSign {
     SharedFactor,
 }
 
-/// An edge between series, by their indices.
-#[derive(Debug, Clone)]
-pub(super) struct Link {
-    pub cause: usize,
-    pub effect: usize,
-    /// The strongest first.
-    pub delays: Vec<usize>,
-    pub score: f64,
-    pub validation: f64,
-    pub stability: Option<f64>,
+/// How well a screen agrees with a known graph.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Accuracy {
+    /// Over all pairs of cause and effect.
+    #[serde(flatten)]
+    pub all: Score,
+    /// Without the edges from a series to itself.
+    pub without_self_links: Score,
+    /// The share of the true edges found whose delay is right; absent if none of them has a known delay.
+    pub delay_accuracy: Option<f64>,
 }
 
-/// What a method returns.
-pub(super) struct Findings {
-    pub features: Vec<Features>,
-    pub links: Vec<Link>,
-    /// Each (cause, effect) with any sign of a link, whether or not it became one.
-    pub hints: Vec<(usize, usize)>,
-    /// The series that share a hidden factor.
-    pub sharing: Vec<usize>,
-}
-
-impl Findings {
-    /// Whether the effect also acts on the cause at delay 0.
-    fn is_mutual(&self, link: &Link) -> bool {
-        let is_reverse = |other: &Link| (other.effect, other.cause) == (link.cause, link.effect);
-        link.delays.contains(&0) && self.links.iter().any(|other| is_reverse(other) && other.delays.contains(&0))
-    }
-
-    pub fn is_directed(&self, link: &Link) -> bool {
-        link.delays[0] > 0 || !self.is_mutual(link)
-    }
+/// Agreement over some pairs of cause and effect. A ratio of nothing to nothing counts as 1.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Score {
+    /// Edges found and true.
+    pub true_positives: usize,
+    /// Edges found and not true.
+    pub false_positives: usize,
+    /// True edges not found.
+    pub false_negatives: usize,
+    /// The share of the edges found that are true.
+    pub precision: f64,
+    /// The share of the true edges that were found.
+    pub recall: f64,
+    /// Their harmonic mean.
+    pub f1: f64,
 }
 
 impl Screen {
-    pub(super) fn new(
-        panel: &Panel,
-        series: &[Series],
-        timeline: &Timeline,
-        settings: &ScreenSettings,
-        mut findings: Findings,
-    ) -> Self {
+    pub(super) fn new(panel: &Panel, sample: &Sample, settings: &ScreenSettings, mut findings: Findings) -> Self {
         findings.links.sort_by(|a, b| a.effect.cmp(&b.effect).then(b.score.total_cmp(&a.score)));
-        let name = |index: usize| series[index].name().to_owned();
-        let nodes = series.iter().zip(&findings.features).map(|(series, features)| {
-            let reason = if features.is_nearly_empty() { "too few measurements" } else { "constant" };
-            let skipped = (!features.is_usable()).then(|| reason.to_owned());
-            Node { name: series.name().to_owned(), role: series.role, skipped }
+        let nodes = sample.all().map(|index| Node {
+            name: sample.name(index),
+            role: sample.role(index),
+            skipped: sample.features[index].fault().map(str::to_owned),
         });
         let edges = findings.links.iter().map(|link| Edge {
-            cause: name(link.cause),
-            effect: name(link.effect),
+            cause: sample.name(link.cause),
+            effect: sample.name(link.effect),
             delay: link.delays[0],
             delay_time: describe_delay(panel, link.delays[0]),
             delays: link.delays.iter().copied().sorted().collect(),
@@ -155,23 +141,17 @@ impl Screen {
             stability: link.stability,
             directed: findings.is_directed(link),
         });
-        let pairs = findings.links.iter().filter(|link| link.cause < link.effect && findings.is_mutual(link));
-        let pairs = pairs.map(|link| (vec![link.cause, link.effect], HiddenCauseSign::MutualPair));
-        let factor = (!findings.sharing.is_empty()).then(|| (findings.sharing.clone(), HiddenCauseSign::SharedFactor));
-        let hidden_causes = factor.into_iter().chain(pairs);
-        let hidden_causes =
-            hidden_causes.map(|(group, sign)| HiddenCause { series: group.into_iter().map(name).collect(), sign });
+        let timeline = &sample.timeline;
         Self {
             nodes: nodes.collect(),
             edges: edges.collect(),
-            hidden_causes: hidden_causes.collect(),
-            covariates: roles::classify(series, &findings, timeline.stretches.len()),
-            lags: lags(series, &findings.links).map(|(cause, lag)| (name(cause), lag)).collect(),
+            hidden_causes: hidden_causes(sample, &findings),
+            covariates: roles::classify(sample, &findings),
+            lags: lags(sample, &findings),
             units: timeline.stretches.len(),
             rows: timeline.rows(),
             rows_offered: timeline.rows_offered,
             max_delay: timeline.max_delay,
-            step_seconds: panel.metadata().step_seconds,
             settings: settings.clone(),
             truth: None,
         }
@@ -182,22 +162,39 @@ impl Screen {
         self.edges.iter().any(|edge| edge.cause == name && edge.effect == name)
     }
 
+    /// Each series that could not be screened, with the reason.
+    pub fn skipped(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.nodes.iter().filter_map(|node| Some((node.name.as_str(), node.skipped.as_deref()?)))
+    }
+
     /// The covariates and statics that `--prune` drops.
     pub fn prunable(&self) -> impl Iterator<Item = &str> {
         self.covariates.iter().filter(|covariate| covariate.prunable).map(|covariate| covariate.name.as_str())
     }
 }
 
+fn hidden_causes(sample: &Sample, findings: &Findings) -> Vec<HiddenCause> {
+    let of = |group: &[usize], sign| HiddenCause { series: group.iter().map(|&own| sample.name(own)).collect(), sign };
+    let factor = (!findings.sharing.is_empty()).then(|| of(&findings.sharing, HiddenCauseSign::SharedFactor));
+    let pairs = findings.links.iter().filter(|link| link.cause < link.effect && findings.is_mutual(link));
+    factor.into_iter().chain(pairs.map(|link| of(&[link.cause, link.effect], HiddenCauseSign::MutualPair))).collect()
+}
+
 /// Delays count rows between measurements. Lags count back from the row of a treatment, whose outcome may stand in
 /// the next row, and whose inputs may hold the outcome of the row before.
-fn lags(series: &[Series], links: &[Link]) -> impl Iterator<Item = (usize, usize)> {
-    let links = links.iter().filter(|link| series[link.effect].role.is_in_question());
-    let lags = links.flat_map(|link| {
-        let shift = usize::from(series[link.effect].moment == Moment::BeforeTreatment)
-            + usize::from(series[link.cause].moment == Moment::AfterTreatment);
+fn lags(sample: &Sample, findings: &Findings) -> Vec<(String, usize)> {
+    let links = findings.links.iter().filter(|link| sample.role(link.effect).is_in_question());
+    let by_links = links.flat_map(|link| {
+        let shift = usize::from(sample.series[link.effect].moment == Moment::BeforeTreatment)
+            + usize::from(sample.series[link.cause].moment == Moment::AfterTreatment);
         link.delays.iter().map(move |delay| (link.cause, delay.saturating_sub(shift)))
     });
-    lags.filter(|&(_, lag)| lag > 1).sorted().dedup()
+    // A mean so far acts at every delay. That of a treatment needs no lags: the models count earlier treatments.
+    let is_treatment = |index| sample.role(index) == SeriesRole::Treatment;
+    let levels = findings.levels.iter().filter(|&&(cause, effect)| !is_treatment(cause) && is_treatment(effect));
+    let by_levels = levels.map(|&(cause, _)| cause).cartesian_product(1..=sample.timeline.max_delay);
+    let lags = by_links.chain(by_levels).filter(|&(_, lag)| lag > 1).sorted().dedup();
+    lags.map(|(cause, lag)| (sample.name(cause), lag)).collect()
 }
 
 fn describe_delay(panel: &Panel, delay: usize) -> String {

@@ -5,9 +5,11 @@
 
 mod attention;
 mod features;
+mod findings;
 mod graph;
 mod regression;
 mod roles;
+mod sample;
 mod series;
 mod settings;
 #[cfg(test)]
@@ -15,20 +17,16 @@ mod tests;
 mod timeline;
 mod truth;
 
-pub use graph::{Edge, HiddenCause, HiddenCauseSign, Node, Screen};
+pub use graph::{Accuracy, Edge, HiddenCause, HiddenCauseSign, Node, Score, Screen};
 pub use roles::{Covariate, CovariateRole};
 pub use series::SeriesRole;
 pub use settings::{AttentionSettings, Method, ScreenSettings};
-pub use truth::{Accuracy, Score, TrueGraph};
+pub use truth::TrueGraph;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::panel::Panel;
 use crate::progress::Progress;
-use series::Series;
-use timeline::Timeline;
-
-/// The most series that can be screened: the work grows with their square.
-const MOST_SERIES: usize = 500;
+use sample::Sample;
 
 /// Screens some units of a panel. Past `settings.max_rows`, it takes a random sample of their patients.
 pub fn panel(
@@ -39,14 +37,10 @@ pub fn panel(
     progress: &dyn Progress,
 ) -> Result<Screen> {
     settings.check()?;
-    let series = Series::all(panel);
-    if series.len() > MOST_SERIES {
-        return Err(Error::Data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
-    }
-    let timeline = Timeline::new(panel.units(), units, settings, series.len(), seed);
+    let sample = Sample::new(panel, units, settings, seed)?;
     let findings = match settings.method {
-        Method::Regression => regression::run(&series, &timeline, settings, seed, progress)?,
-        Method::Attention => attention::run(&series, &timeline, settings, seed, progress)?,
+        Method::Regression => regression::run(&sample, settings, seed, progress)?,
+        Method::Attention => attention::run(&sample, settings, seed, progress)?,
     };
-    Ok(Screen::new(panel, &series, &timeline, settings, findings))
+    Ok(Screen::new(panel, &sample, settings, findings))
 }

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::graph::Findings;
-use super::series::{Series, SeriesRole};
+use super::findings::Findings;
+use super::sample::Sample;
+use super::series::SeriesRole;
 
 /// With fewer measurements, finding no link is no reason to drop a covariate.
 const LEAST_TO_PRUNE: usize = 200;
@@ -20,7 +21,7 @@ pub enum CovariateRole {
     ConfounderOfOne,
     /// It leads to an outcome, and drives no treatment.
     OutcomePredictor,
-    /// It leads to a treatment, and to no outcome except through treatments.
+    /// It leads to a treatment. No path to an outcome was found, except through treatments.
     TreatmentPredictor,
     /// A treatment affects it, and it leads to neither treatments nor outcomes.
     AffectedByTreatment,
@@ -37,7 +38,7 @@ impl CovariateRole {
             Self::ConfounderOfSeveral => "confounder of several treatments",
             Self::ConfounderOfOne => "confounder of one treatment",
             Self::OutcomePredictor => "outcome predictor",
-            Self::TreatmentPredictor => "predictor of treatment only",
+            Self::TreatmentPredictor => "treatment predictor",
             Self::AffectedByTreatment => "only affected by treatment",
             Self::Unrelated => "unrelated",
             Self::NotScreened => "not screened",
@@ -52,7 +53,7 @@ pub struct Covariate {
     pub name: String,
     /// Its place in the graph.
     pub role: CovariateRole,
-    /// The treatments that it has an edge to.
+    /// The treatments that it has an edge to, or that its mean in the unit so far predicts.
     pub treatments: Vec<String>,
     /// The outcomes and events that it leads to, directly or through other covariates.
     pub outcomes: Vec<String>,
@@ -63,26 +64,20 @@ pub struct Covariate {
     pub prunable: bool,
 }
 
-pub(super) fn classify(series: &[Series], findings: &Findings, units: usize) -> Vec<Covariate> {
-    let is_treatment = |index: &usize| series[*index].role == SeriesRole::Treatment;
-    if !(0..series.len()).any(|index| is_treatment(&index)) {
+pub(super) fn classify(sample: &Sample, findings: &Findings) -> Vec<Covariate> {
+    let is_treatment = |index: &usize| sample.role(*index) == SeriesRole::Treatment;
+    let all_treatments = sample.all().filter(is_treatment).collect_vec();
+    if all_treatments.is_empty() {
         return Vec::new();
     }
-    let (mut firm, mut faint) = (vec![Vec::new(); series.len()], vec![Vec::new(); series.len()]);
-    for link in &findings.links {
-        if series[link.effect].role.is_in_question() || findings.is_directed(link) || link.delays.len() > 1 {
-            firm[link.cause].push(link.effect);
-        }
-        faint[link.cause].push(link.effect);
-    }
-    findings.hints.iter().for_each(|&(cause, effect)| faint[cause].push(effect));
-    let names = |indices: Vec<usize>| indices.into_iter().map(|index| series[index].name().to_owned()).collect();
-    let covariates = (0..series.len()).filter(|&index| !series[index].role.is_in_question());
-    let covariates = covariates.map(|index| {
-        let treatments = firm[index].iter().copied().filter(is_treatment).collect_vec();
-        let (distant, outcomes): (Vec<_>, Vec<_>) = reached(series, &firm, index).into_iter().partition(is_treatment);
-        let affected_by = (0..series.len()).filter(|by| is_treatment(by) && firm[*by].contains(&index)).collect_vec();
-        let features = &findings.features[index];
+    let firm = Paths::firm(sample, findings);
+    let faint = Paths::faint(sample, findings);
+    let names = |indices: Vec<usize>| indices.into_iter().map(|index| sample.name(index)).collect();
+    let covariates = sample.all().filter(|&index| !sample.role(index).is_in_question()).map(|index| {
+        let treatments = all_treatments.iter().copied().filter(|&own| firm.links(index, own)).collect_vec();
+        let affected_by = all_treatments.iter().copied().filter(|&own| firm.links(own, index)).collect_vec();
+        let (distant, outcomes): (Vec<_>, Vec<_>) = firm.ends(index).into_iter().partition(is_treatment);
+        let features = &sample.features[index];
         let role = match (treatments.len(), outcomes.len()) {
             _ if !features.is_usable() => CovariateRole::NotScreened,
             (2.., 1..) => CovariateRole::ConfounderOfSeveral,
@@ -92,27 +87,59 @@ pub(super) fn classify(series: &[Series], findings: &Findings, units: usize) -> 
             _ if !affected_by.is_empty() => CovariateRole::AffectedByTreatment,
             _ => CovariateRole::Unrelated,
         };
-        let measurements =
-            if series[index].role == SeriesRole::Static { units.min(features.count) } else { features.count };
-        let prunable = role == CovariateRole::Unrelated
-            && measurements >= LEAST_TO_PRUNE
-            && !findings.sharing.contains(&index)
-            && reached(series, &faint, index).is_empty();
+        let was_seen_well =
+            sample.measurements(index) >= LEAST_TO_PRUNE && !features.is_merged && !findings.sharing.contains(&index);
+        let leads_nowhere = faint.as_ref().is_some_and(|faint| faint.ends(index).is_empty());
+        let prunable = role == CovariateRole::Unrelated && was_seen_well && leads_nowhere;
         let [treatments, outcomes, affected_by] = [treatments, outcomes, affected_by].map(names);
-        Covariate { name: series[index].name().to_owned(), role, treatments, outcomes, affected_by, prunable }
+        Covariate { name: sample.name(index), role, treatments, outcomes, affected_by, prunable }
     });
     covariates.collect()
 }
 
-/// The treatments, outcomes and events that paths through covariates alone lead to.
-fn reached(series: &[Series], effects: &[Vec<usize>], start: usize) -> Vec<usize> {
-    let (mut seen, mut open) = (vec![false; series.len()], vec![start]);
-    while let Some(cause) = open.pop() {
-        for &effect in &effects[cause] {
-            if !std::mem::replace(&mut seen[effect], true) && !series[effect].role.is_in_question() {
-                open.push(effect);
+/// A directed graph of the series.
+struct Paths<'a> {
+    sample: &'a Sample<'a>,
+    /// By cause.
+    effects: Vec<Vec<usize>>,
+}
+
+impl<'a> Paths<'a> {
+    fn new(sample: &'a Sample, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut effects = vec![Vec::new(); sample.series.len()];
+        pairs.for_each(|(cause, effect)| effects[cause].push(effect));
+        Self { sample, effects }
+    }
+
+    /// The links that decide a role. Two covariates that only move together do not lead to each other.
+    fn firm(sample: &'a Sample, findings: &Findings) -> Self {
+        let links = findings.links.iter().filter(|link| {
+            sample.role(link.effect).is_in_question() || findings.is_directed(link) || link.delays.len() > 1
+        });
+        Self::new(sample, links.map(|link| (link.cause, link.effect)).chain(findings.levels.iter().copied()))
+    }
+
+    /// Every link and every sign of one, if those were looked for.
+    fn faint(sample: &'a Sample, findings: &Findings) -> Option<Self> {
+        let links = findings.links.iter().map(|link| (link.cause, link.effect));
+        Some(Self::new(sample, links.chain(findings.hints.as_ref()?.iter().copied())))
+    }
+
+    fn links(&self, cause: usize, effect: usize) -> bool {
+        self.effects[cause].contains(&effect)
+    }
+
+    /// The treatments, outcomes and events that paths through covariates alone lead to.
+    fn ends(&self, start: usize) -> Vec<usize> {
+        let is_end = |index: usize| self.sample.role(index).is_in_question();
+        let (mut seen, mut open) = (vec![false; self.effects.len()], vec![start]);
+        while let Some(cause) = open.pop() {
+            for &effect in &self.effects[cause] {
+                if !std::mem::replace(&mut seen[effect], true) && !is_end(effect) {
+                    open.push(effect);
+                }
             }
         }
+        self.sample.all().filter(|&index| seen[index] && is_end(index)).collect()
     }
-    (0..series.len()).filter(|&index| seen[index] && series[index].role.is_in_question()).collect()
 }

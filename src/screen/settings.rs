@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::timeline::DEFAULT_ROWS;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, require, require_within};
 
+pub(super) const DEFAULT_ROWS: usize = 50_000;
 const LONGEST_DELAY: usize = 256;
 
 /// How edges are found.
@@ -74,17 +74,17 @@ impl AttentionSettings {
     }
 
     /// The steps that a network sees of each series.
-    pub fn receptive_field(&self) -> usize {
+    pub(super) fn receptive_field(&self) -> usize {
         1 + (self.kernel_size - 1) * self.spacings().sum::<usize>()
     }
 
     fn check(&self) -> Result<()> {
-        within("attention.kernel_size", self.kernel_size, 1, 64)?;
-        within("attention.dilation", self.dilation, 1, 64)?;
-        within("attention.hidden_layers", self.hidden_layers, 0, 7)?;
-        within("attention.epochs", self.epochs, 1, 100_000)?;
-        within("attention.learning_rate", self.learning_rate, 1e-9, 10.0)?;
-        within("attention.significance", self.significance, 0.0, 1.0)?;
+        require_within("screen.attention.kernel_size", self.kernel_size, 1, 64)?;
+        require_within("screen.attention.dilation", self.dilation, 1, 64)?;
+        require_within("screen.attention.hidden_layers", self.hidden_layers, 0, 7)?;
+        require_within("screen.attention.epochs", self.epochs, 1, 100_000)?;
+        require_within("screen.attention.learning_rate", self.learning_rate, 1e-9, 10.0)?;
+        require_within("screen.attention.significance", self.significance, 0.0, 1.0)?;
         if self.receptive_field() > LONGEST_DELAY {
             return Err(Error::Usage(format!(
                 "the networks would see {} steps, past the limit of {LONGEST_DELAY}; lower `hidden_layers`, \
@@ -118,9 +118,10 @@ impl ScreenSettings {
     }
 
     /// The same, for a screen that decides what to drop: however many series there are, it takes its full sample.
-    pub fn for_pruning(&self) -> Self {
-        let full = (self.method == Method::Regression).then_some(DEFAULT_ROWS);
-        Self { max_rows: self.max_rows.or(full), ..self.clone() }
+    pub(crate) fn for_pruning(&self) -> Result<Self> {
+        let reason = "\"regression\" with `prune`, since the networks miss many causes";
+        require(self.method == Method::Regression, "screen.method", "\"attention\"", reason)?;
+        Ok(Self { max_rows: self.max_rows.or(Some(DEFAULT_ROWS)), ..self.clone() })
     }
 
     pub(super) fn resample_count(&self) -> usize {
@@ -129,12 +130,12 @@ impl ScreenSettings {
 
     /// Refuses values out of range, and settings of the method that is not in use.
     pub fn check(&self) -> Result<()> {
-        within("max_delay", self.max_delay, 1, LONGEST_DELAY)?;
-        within("alpha", self.alpha, 1e-9, 0.5)?;
-        within("min_gain", self.min_gain, 0.0, 1.0)?;
-        within("min_gain_shared", self.min_gain_shared, 0.0, 1.0)?;
-        within("resamples", self.resample_count(), 0, 1000)?;
-        within("max_rows", self.max_rows.unwrap_or(100), 100, 50_000_000)?;
+        require_within("screen.max_delay", self.max_delay, 1, LONGEST_DELAY)?;
+        require_within("screen.alpha", self.alpha, 1e-9, 0.5)?;
+        require_within("screen.min_gain", self.min_gain, 0.0, 1.0)?;
+        require_within("screen.min_gain_shared", self.min_gain_shared, 0.0, 1.0)?;
+        require_within("screen.resamples", self.resample_count(), 0, 1000)?;
+        require_within("screen.max_rows", self.max_rows.unwrap_or(100), 100, 50_000_000)?;
         self.attention.check()?;
         let thresholds = |of: &Self| (of.max_delay, of.alpha, of.min_gain, of.min_gain_shared);
         let unused = match self.method {
@@ -149,8 +150,4 @@ impl ScreenSettings {
         };
         Err(Error::Usage(unused.into()))
     }
-}
-
-fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, most: T) -> Result<()> {
-    require(least <= value && value <= most, &format!("screen.{name}"), value, &format!("from {least} to {most}"))
 }

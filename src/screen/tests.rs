@@ -157,6 +157,21 @@ fn a_factor_of_many_series_is_reported_once_and_not_as_edges() {
     assert_eq!(found.hidden_causes.iter().map(|cause| cause.series.len()).collect_vec(), [10]);
 }
 
+#[test]
+fn most_members_of_a_factor_can_drive_one_series() {
+    let members = (10..22).map(|index| format!("x{index}")).collect_vec();
+    let names = ["market"].into_iter().chain(members.iter().map(String::as_str)).chain(["x99"]).collect_vec();
+    let cohort = simulate(&names, 200, 0.0, |name, past| match name {
+        "market" => past.noise,
+        "x99" => {
+            let causes: f64 = members[..10].iter().map(|cause| past.at(cause, 1)).sum();
+            2.0 * past.at("market", 0) + 0.5 * causes + past.noise
+        }
+        _ => 2.0 * past.at("market", 0) + past.noise,
+    });
+    assert_eq!(default_arrows(&cohort), members[..10].iter().map(|cause| format!("{cause}>x99@1")).join(" "));
+}
+
 fn clinic() -> Panel {
     let names = ["s_age", "x_both", "x_one", "x_outcome", "x_habit", "x_after", "x_noise", "x_flat", "y", "a1", "a2"];
     simulate(&names, 500, 0.1, |name, past| match name {
@@ -194,6 +209,36 @@ fn covariates_get_their_roles_and_the_msm_its_lags() {
     // An outcome five rows after a covariate follows the treatment four rows after it.
     assert_eq!(found.lags, [("x_one".into(), 3), ("x_outcome".into(), 4)]);
     assert!(found.edges.iter().all(|edge| edge.stability > Some(0.9) && edge.validation > 0.5 * edge.score));
+}
+
+#[test]
+fn a_confounder_that_acts_through_its_mean_so_far_gets_its_role_and_every_lag() {
+    let cohort = simulate(&["x", "y", "a"], 800, 0.0, |name, past| {
+        let earlier = (1..past.rows.len()).map(|delay| past.at("x", delay)).sum::<f64>() / past.rows.len() as f64;
+        match name {
+            "x" => past.noise,
+            "y" => 2.0 * earlier + past.noise,
+            _ => past.coin(2.0 * earlier),
+        }
+    });
+    let found = screen(&cohort, &ScreenSettings::default());
+    assert_eq!(found.covariates[0].role, CovariateRole::ConfounderOfOne);
+    assert!((2..=10).all(|lag| found.lags.contains(&("x".into(), lag))), "{:?}", found.lags);
+}
+
+#[test]
+fn only_what_was_seen_well_can_be_pruned() {
+    let cohort = |treats: bool| {
+        simulate(&["s_often", "s_seldom", "y", "a"], 400, 0.0, |name, past| match name {
+            "s_seldom" if past.uniform > 0.2 => f64::NAN,
+            "a" => f64::from(treats) * past.coin(0.0),
+            _ => past.noise,
+        })
+    };
+    let prunable = |cohort, settings| screen(&cohort, &settings).prunable().join(" ");
+    assert_eq!(prunable(cohort(true), ScreenSettings::default()), "s_often");
+    assert_eq!(prunable(cohort(false), ScreenSettings::default()), "", "the treatment could not be explained");
+    assert_eq!(prunable(cohort(true), ScreenSettings::paper()), "", "the networks miss many causes");
 }
 
 #[test]

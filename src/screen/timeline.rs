@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use rand::RngExt;
-
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Method, ScreenSettings};
+use super::settings::{DEFAULT_ROWS, Method, ScreenSettings};
 use crate::nn::Buffer;
 use crate::nn::simd::{LANES, padded};
 use crate::panel::Units;
@@ -15,7 +14,6 @@ use crate::seed;
 
 /// The parts that folds and resamples are made of.
 pub(super) const BLOCKS: usize = 20;
-pub(super) const DEFAULT_ROWS: usize = 50_000;
 const DEFAULT_CELLS: usize = 50 * DEFAULT_ROWS;
 /// Where a few long units exceed the rows allowed, this many share them.
 const LEAST_UNITS: usize = 32;
@@ -111,7 +109,7 @@ impl Timeline {
     }
 
     /// A column with these values at these positions, and 0 elsewhere.
-    pub fn placed(&self, positions: &[usize], values: &mut dyn Iterator<Item = f64>) -> Column {
+    pub fn placed(&self, positions: &[usize], values: impl IntoIterator<Item = f64>) -> Column {
         let mut column = self.zeros();
         let slots = column.values_mut();
         positions.iter().zip(values).for_each(|(&position, value)| slots[position] = value as f32);

@@ -2,47 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::Screen;
+use super::graph::{Accuracy, Score, Screen};
 use super::series::Series;
 use crate::error::Result;
 use crate::io::{BadCell, Table, did_you_mean, labels, plain_name};
 use crate::panel::Panel;
+use crate::stats::mean;
 
 /// A known graph: the true delays, where given, of each cause and effect.
 #[derive(Debug, Clone)]
 pub struct TrueGraph(BTreeMap<(String, String), Vec<usize>>);
-
-/// How well a screen agrees with a known graph.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Accuracy {
-    /// Over all pairs of cause and effect.
-    #[serde(flatten)]
-    pub all: Score,
-    /// Without the edges from a series to itself.
-    pub without_self_links: Score,
-    /// The share of the true edges found whose delay is right; absent if none of them has a known delay.
-    pub delay_accuracy: Option<f64>,
-}
-
-/// Agreement over some pairs of cause and effect. A ratio of nothing to nothing counts as 1.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Score {
-    /// Edges found and true.
-    pub true_positives: usize,
-    /// Edges found and not true.
-    pub false_positives: usize,
-    /// True edges not found.
-    pub false_negatives: usize,
-    /// The share of the edges found that are true.
-    pub precision: f64,
-    /// The share of the true edges that were found.
-    pub recall: f64,
-    /// Their harmonic mean.
-    pub f1: f64,
-}
 
 impl TrueGraph {
     /// Reads a table with the columns `cause`, `effect` and perhaps `delay`, which name series of `panel`.
@@ -86,7 +55,7 @@ impl TrueGraph {
         Accuracy {
             all: score(|_, _| true),
             without_self_links: score(|cause, effect| cause != effect),
-            delay_accuracy: (!timed.is_empty()).then(|| crate::stats::mean(&timed)),
+            delay_accuracy: (!timed.is_empty()).then(|| mean(&timed)),
         }
     }
 }

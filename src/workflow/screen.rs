@@ -51,7 +51,7 @@ pub fn screen_file(
     if screen.nodes.iter().all(|node| node.skipped.is_some()) {
         return Err(panel.error("there is nothing to screen: no series varies and has 20 measurements"));
     }
-    for (name, reason) in screen.nodes.iter().filter_map(|node| Some((&node.name, node.skipped.as_ref()?))) {
+    for (name, reason) in screen.skipped() {
         progress.warn(&format!("`{name}` was not screened: {reason}"));
     }
     screen.truth = truth.map(|truth| truth.score(&screen));
@@ -73,7 +73,7 @@ pub(super) fn screen_for_fit(
     if settings.no_screen {
         return Ok(None);
     }
-    let own = if settings.prune { settings.screen.for_pruning() } else { settings.screen.clone() };
+    let own = if settings.prune { settings.screen.for_pruning()? } else { settings.screen.clone() };
     let screen = match screen::panel(panel, training, &own, settings.seed, progress) {
         Ok(screen) => screen,
         Err(error) if settings.prune => return Err(error),

@@ -45,7 +45,7 @@ fn both_methods_find_a_series_edge_and_score_it() {
         (&json!(1.0), &json!(0.5), &json!(1.0))
     );
     assert_eq!(truth["without_self_links"]["f1"], 1.0);
-    assert_mentions(&scratch.read("graph/screen.dot"), &["\"p\" -> \"q\" [label=\"3 steps\"]"]);
+    assert_mentions(&scratch.read("graph/screen.dot"), &["0 [label=\"p\"", "0 -> 1 [label=\"3 steps\"]"]);
     assert_mentions(&scratch.read("graph/report.html"), &["<svg", "3 steps", "F1 is 0.667"]);
 
     let paper = scratch.json("screen series.csv --series --preset paper -o paper");
@@ -75,9 +75,9 @@ fn a_series_may_be_longer_than_a_stay_and_in_any_order() {
 #[test]
 fn names_stay_text() {
     let scratch = Scratch::new();
-    scratch.write("series.csv", series(r#""<b>&""x\",q -> z,r"#));
+    scratch.write("series.csv", series(r#""<b>&""x\",%q -> z,r"#));
     scratch.ok("screen series.csv --series -o graph");
-    assert_mentions(&scratch.read("graph/screen.dot"), &[r#""<b>&amp;\"x\\" -> "q -> z""#]);
+    assert_mentions(&scratch.read("graph/screen.dot"), &[r#"0 [label="<b>&amp;\"x\\","#, r#"1 [label="%q -> z","#]);
     assert!(!scratch.read("graph/report.html").contains("<b>&"));
 }
 
@@ -119,9 +119,44 @@ fn fit_takes_its_lags_from_the_screen_and_prunes_only_on_request() {
     scratch.write("less.csv", ward(5, 12).replacen("noise", "other", 1));
     scratch.ok("predict pruned less.csv -o predictions.csv");
 
+    scratch.write("networks.toml", "[screen]\nmethod = \"attention\"\n");
+    scratch.fails(&format!("fit ward.csv -o out --prune --config networks.toml {ROLES}"), 2, &["screen.method"]);
+
     let (_, manifest) = fit("plain", "--no-screen");
     assert_eq!(manifest["settings"]["msm"]["lags"], json!([]));
     assert!(!scratch.path("plain/screen.json").exists());
+}
+
+#[test]
+fn a_confounder_in_the_rarer_categories_is_not_pruned() {
+    let scratch = Scratch::new();
+    let [coin, error] = [0, 1].map(|index| noise(6000, index));
+    let mut text = "id,time,site,bed,drug,y\n".to_owned();
+    for row in 0..6000 {
+        // Sites 0 to 7 are the commonest, and alike. The others differ from them in both directions.
+        let (unit, site) = (row / 5, row / 5 % 28 % 20);
+        let shift = if site < 8 { 0.0 } else { [-0.6, 0.6][site % 2] };
+        let (bed, drug) = (row % 13, f64::from(coin[row] < shift));
+        writeln!(text, "{unit},{},site {site},bed {bed},{drug},{}", row % 5, shift + error[row]).unwrap();
+    }
+    scratch.write("sites.csv", text);
+    let roles = ROLES.replace("lab,noise", "bed --statics site");
+    let covariates = &scratch.json(&format!("screen sites.csv -o graph {roles}"))["covariates"];
+    assert_eq!((&covariates[0]["name"], &covariates[0]["role"]), (&json!("site"), &json!("confounder_of_one")));
+    assert_eq!((&covariates[1]["role"], &covariates[1]["prunable"]), (&json!("unrelated"), &json!(false)));
+}
+
+#[test]
+fn a_treatment_decided_at_the_start_of_long_stays_has_its_cause() {
+    let scratch = Scratch::new();
+    let [age, coin] = [0, 1].map(|index| noise(300, index));
+    let rows = itertools::iproduct!(0..300, 0..100);
+    let rows = rows
+        .map(|(unit, step)| format!("{unit},{step},{},{},{}\n", step % 7, age[unit], u8::from(coin[unit] < age[unit])));
+    scratch.write("long.csv", format!("id,time,lab,age,drug\n{}", rows.collect::<String>()));
+    let screen =
+        scratch.json("screen long.csv -o graph --id id --time time --covariates lab --statics age --treatments drug");
+    assert_eq!(screen["covariates"][0]["treatments"], json!(["drug"]));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The graph as SVG. The `layout` crate places it; it is drawn here, in the page's own style.
 
+use std::collections::HashMap;
+
 use askama::Template;
 use itertools::Itertools;
 use layout::core::base::Orientation;
@@ -10,10 +12,13 @@ use layout::core::style::{LineStyleKind, StyleAttr};
 use layout::std_shapes::shapes::{Arrow, Element, LineEndKind, ShapeKind};
 use layout::topo::layout::VisualGraph;
 
-use super::STABLE;
 use crate::report::toolkit::format::shorten;
 use crate::screen::{Edge, Screen, SeriesRole};
 
+/// A layered drawing of more edges cannot be read.
+pub const MOST_DRAWN: usize = 30;
+/// An edge found in fewer resamples is drawn pale.
+pub const STABLE: f64 = 0.8;
 const FLOW: Orientation = Orientation::LeftToRight;
 
 pub fn fill(role: SeriesRole) -> &'static str {
@@ -24,6 +29,29 @@ pub fn fill(role: SeriesRole) -> &'static str {
     }
 }
 
+pub fn is_pale(edge: &Edge) -> bool {
+    edge.stability.is_some_and(|share| share < STABLE)
+}
+
+/// The edges between different series, with one for each pair that has no direction.
+pub fn arrows(screen: &Screen) -> impl Iterator<Item = &Edge> {
+    let has_twin = |edge: &Edge| {
+        screen.edges.iter().any(|other| !other.directed && (&other.effect, &other.cause) == (&edge.cause, &edge.effect))
+    };
+    let is_shown = move |edge: &&Edge| edge.directed || edge.cause < edge.effect || !has_twin(edge);
+    screen.edges.iter().filter(|edge| edge.cause != edge.effect).filter(is_shown)
+}
+
+/// Room for a name in a wide sans-serif font of 13 pixels.
+fn text_width(text: &str) -> f64 {
+    let width = |letter: char| match letter {
+        'M' | 'W' | 'm' | 'w' | '\u{2e80}'.. => 13.0,
+        _ if letter.is_uppercase() => 9.5,
+        _ => 7.5,
+    };
+    text.chars().map(width).sum()
+}
+
 /// Some edges between different series, of which there must be at least one.
 pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
     let mut graph = VisualGraph::new(FLOW);
@@ -31,16 +59,15 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
         screen.nodes.iter().filter(|node| edges.iter().any(|edge| [&edge.cause, &edge.effect].contains(&&node.name)));
     let handles = drawn.map(|node| {
         let label = shorten(&node.name, 24) + if screen.has_self_link(&node.name) { " ↻" } else { "" };
-        let size = Point::new(16.0 + 7.6 * label.chars().count() as f64, 26.0);
+        let size = Point::new(16.0 + text_width(&label), 26.0);
         let look = StyleAttr::new(Color::fast("black"), 1, Some(Color::fast(fill(node.role))), 0, 13);
         let mut element = Element::create(ShapeKind::Box(label), look, FLOW.flip(), size);
         element.pos = Position::new(Point::zero(), size, Point::zero(), Point::new(90.0, 28.0));
         (&node.name, graph.add_node(element))
     });
-    let handles: std::collections::HashMap<_, _> = handles.collect();
+    let handles: HashMap<_, _> = handles.collect();
     for edge in edges {
-        let is_pale = edge.stability.is_some_and(|share| share < STABLE);
-        let look = StyleAttr::new(Color::fast(if is_pale { "#b9c0c8" } else { "#4a5460" }), 1, None, 0, 11);
+        let look = StyleAttr::new(Color::fast(if is_pale(edge) { "#b9c0c8" } else { "#4a5460" }), 1, None, 0, 11);
         let delay = if edge.delay == 0 { "0".into() } else { edge.delay_time.clone() };
         let mut arrow = Arrow { look, properties: Some(delay), ..Arrow::default() };
         if !edge.directed {
@@ -53,12 +80,13 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
     canvas.render().expect("writing to a string cannot fail")
 }
 
+/// A wide drawing shrinks only as far as its text stays legible, and then scrolls.
 #[derive(Default, Template)]
 #[template(
     ext = "html",
     source = r##"{% let (left, top, width, height) = self.frame() -%}
 <svg width="{{ width }}" height="{{ height }}" viewBox="{{ left }} {{ top }} {{ width }} {{ height }}" role="img"
- aria-label="The graph" text-anchor="middle" fill="#1c232c">
+ style="min-width: {{ (width * 0.75).round() }}px" aria-label="The graph" text-anchor="middle" fill="#1c232c">
 <marker id="arrowhead" markerWidth="9" markerHeight="7" refX="8" refY="3.5" orient="auto-start-reverse"
  markerUnits="userSpaceOnUse"><path d="M0 0L9 3.5L0 7z" fill="#4a5460"/></marker>
 {% for line in lines %}<path d="{{ line.path }}" fill="none" stroke="{{ line.colour }}" stroke-width="1.3"
@@ -164,7 +192,6 @@ impl RenderBackend for Canvas {
 mod tests {
     use rand::RngExt;
 
-    use super::super::MOST_DRAWN;
     use super::*;
     use crate::screen::Node;
 

@@ -10,14 +10,13 @@ pub use dot::dot;
 use super::toolkit::format::{ABSENT, count, fixed, percent};
 use super::toolkit::{Chart, Figure, Page, Section, Table, Tone};
 use crate::screen::{Accuracy, CovariateRole, Edge, HiddenCauseSign, Method, Screen};
-
-/// A layered drawing of more edges cannot be read.
-const MOST_DRAWN: usize = 30;
-/// An edge found in fewer resamples is drawn pale.
-const STABLE: f64 = 0.8;
+use drawing::{MOST_DRAWN, STABLE, arrows};
 
 /// The columns of [`related_covariates`].
 pub const COVARIATE_HEADER: [&str; 5] = ["covariate", "role", "drives", "leads to", "affected by"];
+
+/// The columns of [`edge_row`].
+pub const EDGE_HEADER: [&str; 6] = ["cause", "effect", "delay", "score", "validation", "stability"];
 
 const CAUTION: &str = "An edge says that its cause helps to predict its effect, given the effect's other causes. That \
     is causation only if nothing unmeasured drives both, and a missing edge does not show that there is no effect.";
@@ -65,9 +64,11 @@ pub fn section(screen: &Screen, pruned: &[String]) -> Section {
 pub fn describe_sample(screen: &Screen) -> String {
     let units = if screen.units > 1 { format!(" of {} units", count(screen.units)) } else { String::new() };
     let sampled = (screen.rows < screen.rows_offered).then(|| format!(", sampled from {}", count(screen.rows_offered)));
+    let skipped = screen.skipped().map(|(name, reason)| format!("{name} ({reason})")).join(", ");
+    let skipped = if skipped.is_empty() { skipped } else { format!(" Not screened: {skipped}.") };
     format!(
-        "Screened {} series over {} rows{units}{}, for delays of up to {} steps.",
-        screen.nodes.len(),
+        "Screened {} series over {} rows{units}{}, for delays of up to {} steps.{skipped}",
+        screen.nodes.len() - screen.skipped().count(),
         count(screen.rows),
         sampled.unwrap_or_default(),
         screen.max_delay
@@ -98,17 +99,25 @@ pub fn related_covariates(screen: &Screen) -> Vec<Vec<String>> {
     rows.collect()
 }
 
-/// The names of the other covariates, in a line for each kind.
-pub fn other_covariates(screen: &Screen) -> Vec<String> {
-    let kinds = [
-        (CovariateRole::Unrelated, "Unrelated, as far as these rows show"),
-        (CovariateRole::NotScreened, "Constant or nearly empty, and not screened"),
-    ];
-    let lines = kinds.into_iter().filter_map(|(role, title)| {
-        let names = screen.covariates.iter().filter(|own| own.role == role).map(|own| &own.name).join(", ");
-        (!names.is_empty()).then(|| format!("{title}: {names}."))
-    });
-    lines.collect()
+/// The names of the covariates with no link, if there are any.
+pub fn unrelated_covariates(screen: &Screen) -> Option<String> {
+    let unrelated = screen.covariates.iter().filter(|covariate| covariate.role == CovariateRole::Unrelated);
+    let names = unrelated.map(|covariate| &covariate.name).join(", ");
+    (!names.is_empty()).then(|| format!("Unrelated, as far as these rows show: {names}."))
+}
+
+/// An edge as a row of a table.
+pub fn edge_row(edge: &Edge) -> Vec<String> {
+    let direction = if edge.directed { "" } else { ", either way" };
+    let all = if edge.delays.len() > 1 { format!(" (steps {})", edge.delays.iter().join(", ")) } else { String::new() };
+    vec![
+        edge.cause.clone(),
+        edge.effect.clone(),
+        format!("{}{direction}{all}", edge.delay_time),
+        fixed(edge.score, 3),
+        fixed(edge.validation, 3),
+        edge.stability.map_or(ABSENT.into(), percent),
+    ]
 }
 
 /// The agreement with a known graph, in sentences.
@@ -126,15 +135,6 @@ pub fn describe_accuracy(Accuracy { all, without_self_links, delay_accuracy }: &
     )
 }
 
-/// The edges between different series, with one for each pair that has no direction.
-fn arrows(screen: &Screen) -> impl Iterator<Item = &Edge> {
-    let has_twin = |edge: &Edge| {
-        screen.edges.iter().any(|other| !other.directed && (&other.effect, &other.cause) == (&edge.cause, &edge.effect))
-    };
-    let is_shown = move |edge: &&Edge| edge.directed || edge.cause < edge.effect || !has_twin(edge);
-    screen.edges.iter().filter(|edge| edge.cause != edge.effect).filter(is_shown)
-}
-
 fn draw(section: &mut Section, screen: &Screen) {
     let is_in_question =
         |name: &String| screen.nodes.iter().any(|node| node.name == *name && node.role.is_in_question());
@@ -148,23 +148,29 @@ fn draw(section: &mut Section, screen: &Screen) {
         1..=MOST_DRAWN => vec![("Edges between series", [near, far].concat())],
         _ => vec![("Edges of treatments and outcomes", near), ("Edges between other series", far)],
     };
+    let mut key = Some(key(screen));
     for (title, edges) in parts.into_iter().filter(|(_, edges)| !edges.is_empty()) {
-        let mut reading = "Arrows run from cause to effect and give the delay, 0 being within a step. A dashed line has no known direction, \
-                           and ↻ marks a series that depends on its own past."
-            .to_owned();
-        if edges.iter().any(|edge| edge.stability.is_some()) {
-            reading += &format!(" Pale edges were found in under {:.0}% of resamples.", 100.0 * STABLE);
-        }
-        if !screen.covariates.is_empty() {
-            reading += " Treatments are blue and outcomes orange.";
-        }
-        if edges.len() > MOST_DRAWN {
-            reading += &format!(" These are the {MOST_DRAWN} strongest of {}.", edges.len());
-        }
-        let strongest = edges.into_iter().sorted_by(|a, b| b.score.total_cmp(&a.score)).take(MOST_DRAWN);
-        section
-            .figure(Figure::new(title, reading).with(Chart::Drawing(drawing::svg(screen, &strongest.collect_vec()))));
+        let cut =
+            (edges.len() > MOST_DRAWN).then(|| format!("These are the {MOST_DRAWN} strongest of {}.", edges.len()));
+        let reading = key.take().into_iter().chain(cut).join(" ");
+        let strongest = edges.into_iter().sorted_by(|a, b| b.score.total_cmp(&a.score)).take(MOST_DRAWN).collect_vec();
+        section.figure(Figure::new(title, reading).with(Chart::Drawing(drawing::svg(screen, &strongest))));
     }
+}
+
+/// How to read the drawings.
+fn key(screen: &Screen) -> String {
+    let mut key =
+        "Arrows run from cause to effect and give the delay, 0 being within a step. A dashed line has no known \
+                   direction, and ↻ marks a series that depends on its own past."
+            .to_owned();
+    if screen.edges.iter().any(drawing::is_pale) {
+        key += &format!(" Pale edges were found in under {:.0}% of resamples.", 100.0 * STABLE);
+    }
+    if !screen.covariates.is_empty() {
+        key += " Treatments are blue and outcomes orange.";
+    }
+    key
 }
 
 fn covariates(section: &mut Section, screen: &Screen) {
@@ -175,10 +181,17 @@ fn covariates(section: &mut Section, screen: &Screen) {
         }
         section.table(table);
     }
-    for line in other_covariates(screen) {
+    if let Some(line) = unrelated_covariates(screen) {
         section.paragraph(line);
     }
-    if screen.covariates.iter().any(|covariate| covariate.role == CovariateRole::ConfounderOfOne) {
+    let has = |role| screen.covariates.iter().any(|covariate| covariate.role == role);
+    if has(CovariateRole::TreatmentPredictor) {
+        section.paragraph(
+            "A treatment predictor may still be a confounder, whose link to an outcome is too weak to show here. Do not \
+             drop it for its role.",
+        );
+    }
+    if has(CovariateRole::ConfounderOfOne) {
         section.paragraph(
             "A substitute is inferred from what several treatments share. It could not stand in for a confounder of \
              one treatment, so ask whether others of that kind went unmeasured.",
@@ -206,18 +219,9 @@ fn edges(section: &mut Section, screen: &Screen) {
              which the edge is found again."
         }
     });
-    let mut table =
-        Table::new(["cause", "effect", "delay", "all delays, in steps", "score", "validation", "stability"]);
+    let mut table = Table::new(EDGE_HEADER);
     for edge in &screen.edges {
-        table.row([
-            edge.cause.clone(),
-            edge.effect.clone(),
-            edge.delay_time.clone() + if edge.directed { "" } else { ", either way" },
-            edge.delays.iter().join(", "),
-            fixed(edge.score, 3),
-            fixed(edge.validation, 3),
-            edge.stability.map_or(ABSENT.into(), percent),
-        ]);
+        table.row(edge_row(edge));
     }
     section.table(table);
 }

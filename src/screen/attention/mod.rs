@@ -9,11 +9,12 @@ use itertools::Itertools;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::features::{Features, effects};
-use super::graph::{Findings, Link};
-use super::series::{Series, SeriesRole};
-use super::timeline::{Column, Timeline, resample};
-use super::{AttentionSettings, Method, ScreenSettings};
+use super::features::Features;
+use super::findings::{Findings, Link};
+use super::sample::Sample;
+use super::series::SeriesRole;
+use super::settings::{AttentionSettings, ScreenSettings};
+use super::timeline::{Column, resample};
 use crate::error::Result;
 use crate::nn::{Objective, Schedule, Training, train};
 use crate::progress::{Progress, Silent};
@@ -24,122 +25,121 @@ use network::{Channel, Network, Shape};
 /// With at most this many series, every score above its starting value is a candidate.
 const FEW_SERIES: usize = 5;
 
-pub(super) fn run(
-    series: &[Series],
-    timeline: &Timeline,
-    settings: &ScreenSettings,
-    seed: u64,
-    progress: &dyn Progress,
-) -> Result<Findings> {
-    let features: Vec<_> = series.par_iter().map(|series| Features::new(series, timeline, Method::Attention)).collect();
-    let inside = timeline.by_step(|_, _| 1.0);
-    let study = Study { series, features: &features, timeline, inside, settings: settings.attention };
-    let (effects, resamples) = (effects(series, &features), settings.resample_count());
+pub(super) fn run(sample: &Sample, settings: &ScreenSettings, seed: u64, progress: &dyn Progress) -> Result<Findings> {
+    let causes = sample.all().filter(|&index| sample.is_cause(index)).collect();
+    let study = Study { sample, causes, inside: sample.timeline.by_step(|_, _| 1.0), settings: settings.attention };
+    let (effects, resamples) = (sample.effects(), settings.resample_count());
+    // As published, every network starts from the same values.
+    let seed = seed::derive(seed, "screen networks");
     progress.start("screen", (effects.len() * (1 + resamples)) as u64);
     let explain = |&effect: &usize| {
-        // As published, every network starts from the same values.
-        let seed = seed::derive(seed, "screen networks");
-        let (mut links, candidates) = study.explain(effect, &features[effect].known, seed)?;
+        let known = &sample.features[effect].known;
+        let mut links = study.explain(effect, known, seed)?;
         progress.advance(1);
         let mut again = Vec::new();
         for index in 0..resamples {
-            let weights = study.resampled(&features[effect].known, seed, index);
-            again.extend(study.explain(effect, &weights, seed::derive(seed, &index.to_string()))?.0);
+            let weights = study.resampled(known, seed, index);
+            again.extend(study.explain(effect, &weights, seed::derive(seed, &index.to_string()))?);
             progress.advance(1);
         }
-        for link in links.iter_mut().filter(|_| resamples > 0) {
+        for link in &mut links {
             let found = again.iter().filter(|other| other.cause == link.cause).count();
-            link.stability = Some(found as f64 / resamples as f64);
+            link.stability = (resamples > 0).then(|| found as f64 / resamples as f64);
         }
-        Ok((links, candidates.into_iter().map(|cause| (cause, effect)).collect_vec()))
+        Ok(links)
     };
-    let found: Vec<_> = effects.par_iter().with_max_len(1).map(explain).collect::<Result<_>>()?;
-    let (links, hints): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-    Ok(Findings { links: links.concat(), hints: hints.concat(), sharing: Vec::new(), features })
+    let links: Vec<_> = effects.par_iter().with_max_len(1).map(explain).collect::<Result<_>>()?;
+    Ok(Findings { links: links.concat(), ..Findings::default() })
 }
 
 struct Study<'a> {
-    series: &'a [Series<'a>],
-    features: &'a [Features],
-    timeline: &'a Timeline,
+    sample: &'a Sample<'a>,
+    /// The series of each attention score.
+    causes: Vec<usize>,
     inside: Column,
     settings: AttentionSettings,
 }
 
 impl Study<'_> {
-    /// An effect's validated causes, and its candidates.
-    fn explain(&self, effect: usize, weights: &Column, seed: u64) -> Result<(Vec<Link>, Vec<usize>)> {
-        let is_cause = |&cause: &usize| self.series[cause].is_cause && self.features[cause].is_usable();
-        let causes = (0..self.series.len()).filter(is_cause).collect_vec();
-        if causes.is_empty() {
-            return Ok(Default::default());
+    /// Trains an effect's network, and returns the candidates that the shuffle validates.
+    fn explain(&self, effect: usize, weights: &Column, seed: u64) -> Result<Vec<Link>> {
+        if self.causes.is_empty() {
+            return Ok(Vec::new());
         }
-        let channels = causes.iter().enumerate().flat_map(|(score, &cause)| {
-            let shift = usize::from(cause == effect || self.series[cause].moment > self.series[effect].moment);
-            self.features[cause].line.iter().map(move |column| Channel { column, score, shift })
-        });
-        let channels = channels.collect_vec();
-        let (shape, mut layout) = Shape::new(&self.settings, causes.len(), channels.len(), seed);
-        let Features { response, is_binary, count, .. } = &self.features[effect];
+        let channels = self.channels(effect);
+        let (shape, mut layout) = Shape::new(&self.settings, self.causes.len(), channels.len(), seed);
+        let Features { response, is_binary, count, .. } = &self.sample.features[effect];
         if *is_binary {
             // Otherwise learning a rare effect's rate would be most of what training gains, and no shuffle undoes that.
             let rate = response.values().iter().map(|&value| f64::from(value)).sum::<f64>() / *count as f64;
             layout.set(shape.output, 0, channels.len(), logit(rate) as f32);
         }
-        let (inside, length) = (&self.inside, self.timeline.length);
+        let (inside, length) = (&self.inside, self.sample.timeline.length);
         let network = Network { shape: &shape, channels, response, weights, inside, is_binary: *is_binary, length };
 
-        let (name, tiles) = (format!("screen's network for {}", self.series[effect].name()), network.tiles());
-        let schedule = Schedule {
-            epochs: self.settings.epochs,
-            batch: tiles.len(),
-            learning_rate: self.settings.learning_rate,
-            anneal: false,
-            clip: f32::INFINITY,
-            weight_decay: 0.0,
-            patience: 0,
-        };
+        let (name, tiles) = (format!("screen's network for {}", self.sample.name(effect)), network.tiles());
+        let schedule = self.schedule(tiles.len());
         let training = Training { network: &name, items: &tiles, validation: &[], schedule, seed, progress: &Silent };
         let (parameters, curve) = train(&network, layout, training)?;
         let gain = |network: &Network| {
             curve.training[0] - network.loss(&parameters, &tiles, None, &mut Default::default()).mean()
         };
         let (scores, trained) = (shape.scores(&parameters), gain(&network));
-        let candidates = candidates(scores);
-        let links = candidates.iter().filter_map(|&score| {
+        let links = candidates(scores).into_iter().filter_map(|score| {
             let own = network.channels.iter().positions(|channel| channel.score == score).collect_vec();
             let columns = own.iter().map(|&index| self.shuffled(network.channels[index].column, seed)).collect_vec();
             let mut shuffled = network.clone();
             own.iter().zip(&columns).for_each(|(&index, column)| shuffled.channels[index].column = column);
             let kept = gain(&shuffled) / trained;
-            let weight = |&index: &usize| parameters[shape.output.index(0, index)].abs();
-            let strongest = own.iter().copied().max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
-            let delay = match self.series[causes[score]].role {
-                SeriesRole::Static => 0,
-                _ => network.channels[strongest].shift + delay(&shape, &parameters, strongest),
-            };
+            let cause = self.causes[score];
+            let is_static = self.sample.role(cause) == SeriesRole::Static;
             (trained > 0.0 && kept <= self.settings.significance).then(|| Link {
-                cause: causes[score],
+                cause,
                 effect,
-                delays: vec![delay],
+                delays: vec![if is_static { 0 } else { delay(&network, &parameters, &own) }],
                 score: scores[score].into(),
                 validation: 1.0 - kept,
                 stability: None,
             })
         });
-        Ok((links.collect(), candidates.iter().map(|&score| causes[score]).collect()))
+        Ok(links.collect())
+    }
+
+    /// The effect itself, and whatever comes later in a row, enters one step late.
+    fn channels(&self, effect: usize) -> Vec<Channel<'_>> {
+        let Sample { series, features, .. } = self.sample;
+        let channels = self.causes.iter().enumerate().flat_map(|(score, &cause)| {
+            let shift = usize::from(cause == effect || series[cause].moment > series[effect].moment);
+            features[cause].line.iter().map(move |column| Channel { column, score, shift })
+        });
+        channels.collect()
+    }
+
+    /// Plain Adam on all rows at once.
+    fn schedule(&self, tiles: usize) -> Schedule {
+        Schedule {
+            epochs: self.settings.epochs,
+            batch: tiles,
+            learning_rate: self.settings.learning_rate,
+            anneal: false,
+            clip: f32::INFINITY,
+            weight_decay: 0.0,
+            patience: 0,
+        }
     }
 
     fn shuffled(&self, column: &Column, seed: u64) -> Column {
-        let positions = self.timeline.cells().map(|(position, _)| position).collect_vec();
+        let positions = self.sample.timeline.cells().map(|(position, _)| position).collect_vec();
         let mut values = positions.iter().map(|&position| column.values()[position]).collect_vec();
         values.shuffle(&mut seed::stream(seed, 3));
-        self.timeline.placed(&positions, &mut values.into_iter().map(f64::from))
+        self.sample.timeline.placed(&positions, values.into_iter().map(f64::from))
     }
 
     fn resampled(&self, known: &Column, seed: u64, index: usize) -> Column {
         let mut weights = known.clone();
-        for (block, count) in self.timeline.blocks(self.timeline.length).into_iter().zip(resample(seed, index)) {
+        for (block, count) in
+            self.sample.timeline.blocks(self.sample.timeline.length).into_iter().zip(resample(seed, index))
+        {
             weights.values_mut()[block].iter_mut().for_each(|weight| *weight *= count as f32);
         }
         weights
@@ -160,11 +160,13 @@ fn candidates(scores: &[f32]) -> Vec<usize> {
     ranked
 }
 
-/// The path through the largest weight of each layer.
-fn delay(shape: &Shape, parameters: &[f32], channel: usize) -> usize {
-    let by_layer = shape.spacings.iter().enumerate().map(|(layer, spacing)| {
-        let taps = &parameters[shape.kernel(channel, layer)..][..shape.taps];
-        spacing * taps.iter().position_max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0)
-    });
-    by_layer.sum()
+/// The path through the largest weight of each layer, in the strongest of a cause's channels.
+fn delay(network: &Network, parameters: &[f32], channels: &[usize]) -> usize {
+    let shape = network.shape;
+    let largest = |weights: &[f32]| weights.iter().position_max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0);
+    let outputs = channels.iter().map(|&channel| parameters[shape.output.index(0, channel)]).collect_vec();
+    let channel = channels[largest(&outputs)];
+    let taps = |layer| &parameters[shape.kernel(channel, layer)..][..shape.taps];
+    let by_layer = shape.spacings.iter().enumerate().map(|(layer, spacing)| spacing * largest(taps(layer)));
+    network.channels[channel].shift + by_layer.sum::<usize>()
 }

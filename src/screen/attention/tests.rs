@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::*;
 use crate::nn::{Backward, Tensor};
 use crate::panel::Units;
+use crate::screen::timeline::Timeline;
 
 /// Each unit is padded and convolved by itself, so no window can span two.
 fn composed_loss(network: &Network, timeline: &Timeline, parameters: &Candle) -> candle_core::Result<Candle> {

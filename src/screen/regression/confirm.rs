@@ -7,9 +7,9 @@ use super::pool::{Entry, Pool, Selection};
 use super::products::scan;
 use super::sweep::{Sweep, pooled, squares_of};
 use super::terms::{Term, times};
-use crate::screen::graph::Link;
+use crate::screen::findings::Link;
 use crate::screen::timeline::resample;
-use crate::stats::dot;
+use crate::stats::{dot, variance};
 
 const FOLDS: usize = 5;
 /// The strongest sources that are each required to be measured in turn.
@@ -22,12 +22,8 @@ const CLEAR_Z: f64 = 2.5;
 /// The causes among the chosen terms that are not held in.
 pub fn links(effect: &Effect, selection: &Selection, fit: &Fit, resamples: usize) -> Vec<Link> {
     let doubted = [stand_ins(effect, selection, fit), cancellers(effect, selection)].concat();
-    let free = selection.pool.entries.iter().filter(|entry| entry.critical >= 0.0 && !doubted.contains(&entry.term));
-    let free = free.filter(|entry| !matches!(entry.term, Term::Level(_)));
-    let judge = Judge { effect, selection, free: free.collect(), loss: fit.loss * effect.rows };
-    let causes = judge.free.iter().flat_map(|entry| entry.term.sources()).map(|source| source.series).unique();
-    let causes = causes.filter(|&cause| judge.is_strong(&selection.sweep, cause) && judge.is_consistent(cause));
-    let causes = causes.collect_vec();
+    let judge = Judge::new(effect, selection, fit, |term| !doubted.contains(&term) && !matches!(term, Term::Level(_)));
+    let causes = judge.causes();
     if causes.is_empty() {
         return Vec::new();
     }
@@ -49,6 +45,11 @@ pub fn links(effect: &Effect, selection: &Selection, fit: &Fit, resamples: usize
     links.collect()
 }
 
+/// The series whose mean in the unit so far passes the tests of a cause.
+pub fn levels(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<usize> {
+    Judge::new(effect, selection, fit, |term| matches!(term, Term::Level(_))).causes()
+}
+
 struct Judge<'a> {
     effect: &'a Effect<'a>,
     selection: &'a Selection<'a>,
@@ -57,7 +58,17 @@ struct Judge<'a> {
     loss: f64,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    fn new(effect: &'a Effect, selection: &'a Selection, fit: &Fit, counts: impl Fn(Term) -> bool) -> Self {
+        let free = selection.pool.entries.iter().filter(|entry| !entry.is_held && counts(entry.term));
+        Self { effect, selection, free: free.collect(), loss: fit.loss * effect.rows }
+    }
+
+    fn causes(&self) -> Vec<usize> {
+        let series = self.free.iter().flat_map(|entry| entry.term.sources()).map(|source| source.series).unique();
+        series.filter(|&cause| self.is_strong(&self.selection.sweep, cause) && self.is_consistent(cause)).collect()
+    }
+
     fn columns(&self, sweep: &Sweep, counts: impl Fn(Term) -> bool) -> Vec<usize> {
         let entries = self.free.iter().filter(|entry| sweep.includes(&entry.span) && counts(entry.term));
         entries.flat_map(|entry| entry.span.clone()).collect()
@@ -91,7 +102,7 @@ impl Judge<'_> {
             let gradient = (0..slopes.len()).map(|row| gram[(row, slopes.len())] - dot(&slopes, gram.row(row)));
             dot(&change, &gradient.collect_vec())
         });
-        let variance = blocks.len() as f64 * crate::stats::variance(&scores.collect_vec());
+        let variance = blocks.len() as f64 * variance(&scores.collect_vec());
         let own = self.free.iter().filter(|entry| sweep.includes(&entry.span) && entry.term.involves(cause));
         let critical = own.map(|entry| self.effect.critical(entry.term, 1)).fold(f64::INFINITY, f64::min);
         sweep.drop_by(&self.columns(sweep, |term| term.involves(cause))).powi(2) >= variance * critical / 2.0
@@ -165,7 +176,13 @@ fn stand_ins(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<Term> {
 /// cancel that noise. These are the terms that predict nothing by themselves.
 fn cancellers(effect: &Effect, selection: &Selection) -> Vec<Term> {
     let pool = &selection.pool;
-    let alone = Sweep::new(pooled(&selection.blocks, |_| 1.0), pool.controls);
+    let mut alone = Sweep::new(pooled(&selection.blocks, |_| 1.0), pool.controls);
+    // At a delay where most members are chosen, the factor is mostly their own sum, and holding it fixed hides them.
+    let chosen = selection.chosen().flat_map(|entry| entry.term.sources()).unique();
+    let by_delay = chosen.filter(|source| effect.shares_factor_with(source.series)).counts_by(|source| source.delay);
+    let members = effect.study.factor.as_ref().map_or(0, |factor| factor.members.len());
+    let crowded = by_delay.into_iter().filter(|&(_, count)| 2 * count > members).map(|(delay, _)| delay);
+    alone.toggle(crowded.sorted().map(|delay| effect.factor_column(delay)));
     let is_sharing = |entry: &&Entry| entry.term.sources().any(|source| effect.shares_factor_with(source.series));
     let entries = pool.entries.iter().filter(is_sharing).filter(|entry| pool.statistic(&alone, entry) < entry.critical);
     entries.map(|entry| entry.term).collect()

@@ -10,11 +10,13 @@ use super::terms::{Source, Term, times};
 use super::{MANY_UNITS, Study};
 use crate::error::Result;
 use crate::nn::simd::LANES;
+use crate::screen::sample::Sample;
 use crate::screen::series::{Moment, SeriesRole};
 use crate::stats::{Family, Glm, design, logit, normal_quantile, sigmoid, softplus};
 
 const LEAST_ROWS: f64 = 20.0;
-/// A unit of this many times the longest delay can spare the first rows, whose past is unknown.
+/// One of a few units, with this many times the longest delay, can spare the first rows, whose past is unknown.
+/// A cohort cannot: treatments are decided in those rows, and a stay's length depends on what happened in them.
 const LONG_UNIT: usize = 10;
 /// The least weight of a row, as a share of a binary effect's variance. It keeps the evidence for a cause that
 /// decides the effect outright from vanishing with the weights.
@@ -49,11 +51,12 @@ pub struct Fit {
 impl<'a> Effect<'a> {
     /// `None` if there is too little to explain.
     pub(super) fn new(study: &'a Study, index: usize, extent: usize) -> Option<Self> {
-        let (timeline, own, moment) = (study.timeline, &study.features[index], study.series[index].moment);
-        let first_step = usize::from(moment == Moment::BeforeTreatment);
+        let (timeline, own) = (&study.sample.timeline, &study.sample.features[index]);
+        let is_cohort = timeline.stretches.len() >= MANY_UNITS;
+        let first_step = usize::from(study.sample.series[index].moment == Moment::BeforeTreatment);
         let with_past = timeline.by_step(|step, steps| {
-            let is_long = steps >= LONG_UNIT * timeline.max_delay;
-            f32::from(step >= first_step && (!is_long || step >= timeline.max_delay))
+            let is_spared = !is_cohort && steps >= LONG_UNIT * timeline.max_delay && step < timeline.max_delay;
+            f32::from(step >= first_step && !is_spared)
         });
         let mask = times(&with_past.values()[..extent], own.known.values());
         let [rows, total] = scan(&mask, &[&mask, own.response.values()])[..] else { return None };
@@ -64,16 +67,10 @@ impl<'a> Effect<'a> {
         if let Some(factor) = study.factor.as_ref().filter(|_| study.is_sharing(index)) {
             controls.extend((0..=timeline.max_delay).map(|delay| factor.values.delayed(delay)));
         }
-        let causes = study.series.iter().enumerate();
-        let causes = causes.filter(|(series, cause)| cause.is_cause && study.features[*series].is_usable());
-        let sources = causes.flat_map(|(series, cause)| {
-            let last = if cause.role == SeriesRole::Static { 0 } else { timeline.max_delay };
-            (usize::from(cause.moment >= moment)..=last).map(move |delay| Source { series, delay })
-        });
-        let sources = sources.collect_vec();
+        let sources = sources_of(study.sample, index);
         let kinds = [Term::Line, Term::Curve, Term::Measured];
         let terms = kinds.iter().flat_map(|kind| sources.iter().copied().map(kind));
-        let levels = sources.iter().filter(|source| source.delay == 1 && timeline.stretches.len() >= MANY_UNITS);
+        let levels = sources.iter().filter(|source| source.delay == 1 && is_cohort);
         let terms = terms.chain(levels.map(|source| Term::Level(source.series)));
         let terms = terms.filter(|&term| study.stored(term).next().is_some()).collect();
         let (blocks, is_binary) = (timeline.blocks(extent), own.is_binary);
@@ -100,6 +97,11 @@ impl<'a> Effect<'a> {
         if self.shares_factor_with(cause) { least.max(settings.min_gain_shared) } else { least }
     }
 
+    /// Which of the controls is the shared factor at a delay.
+    pub fn factor_column(&self, delay: usize) -> usize {
+        self.study.controls.len() + delay
+    }
+
     pub fn shares_factor_with(&self, cause: usize) -> bool {
         self.study.is_sharing(self.index) && self.study.is_sharing(cause)
     }
@@ -110,7 +112,7 @@ impl<'a> Effect<'a> {
     }
 
     fn observed(&self) -> &[f32] {
-        &self.study.features[self.index].response.values()[..self.extent + LANES]
+        &self.study.sample.features[self.index].response.values()[..self.extent + LANES]
     }
 
     fn mean(&self) -> f64 {
@@ -166,6 +168,16 @@ impl<'a> Effect<'a> {
         }
         Fit { weights, response, residuals, loss: deviance / self.rows }
     }
+}
+
+/// Every series at every delay at which it comes before an effect.
+fn sources_of(sample: &Sample, effect: usize) -> Vec<Source> {
+    let sources = sample.all().filter(|&series| sample.is_cause(series)).flat_map(|series| {
+        let first = usize::from(sample.series[series].moment >= sample.series[effect].moment);
+        let last = if sample.role(series) == SeriesRole::Static { 0 } else { sample.timeline.max_delay };
+        (first..=last).map(move |delay| Source { series, delay })
+    });
+    sources.collect()
 }
 
 /// The chi-square that is exceeded with probability `level`; for several degrees, by Wilson and Hilferty's cube.

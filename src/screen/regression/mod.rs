@@ -16,11 +16,10 @@ mod terms;
 
 use rayon::prelude::*;
 
-use super::features::{Features, effects};
-use super::graph::{Findings, Link};
-use super::series::Series;
+use super::findings::{Findings, Link};
+use super::sample::Sample;
+use super::settings::ScreenSettings;
 use super::timeline::{BLOCKS, Column, Timeline};
-use super::{Method, ScreenSettings};
 use crate::error::Result;
 use crate::nn::simd::padded;
 use crate::progress::Progress;
@@ -36,9 +35,7 @@ const LEAST_COVARIATE_POSITIONS: usize = 6_000;
 
 /// What all the regressions share.
 struct Study<'a> {
-    series: &'a [Series<'a>],
-    features: &'a [Features],
-    timeline: &'a Timeline,
+    sample: &'a Sample<'a>,
     settings: &'a ScreenSettings,
     seed: u64,
     rows: usize,
@@ -57,52 +54,60 @@ struct Explanation {
     terms: Vec<Term>,
     fit: Fit,
     links: Vec<Link>,
-    /// The series with any sign of being a cause.
+    /// Of a treatment, outcome or event: the series whose mean so far predicts it, and those with any sign of a link.
+    levels: Vec<usize>,
     hints: Vec<usize>,
 }
 
-pub(super) fn run(
-    series: &[Series],
-    timeline: &Timeline,
-    settings: &ScreenSettings,
-    seed: u64,
-    progress: &dyn Progress,
-) -> Result<Findings> {
-    let features: Vec<_> =
-        series.par_iter().map(|series| Features::new(series, timeline, Method::Regression)).collect();
-    let allowed = (COVARIATE_WORK / series.len().max(1).pow(2)).max(LEAST_COVARIATE_POSITIONS);
-    let mut study = Study {
-        series,
-        features: &features,
-        timeline,
-        settings,
-        seed,
-        rows: timeline.rows(),
-        effects: effects(series, &features),
-        controls: controls(timeline),
-        covariate_extent: timeline.length.min(if settings.max_rows.is_some() { usize::MAX } else { padded(allowed) }),
-        factor: None,
-        surprises: Surprises::default(),
-    };
-    let mut explanations: Vec<_> = series.iter().map(|_| None).collect();
-    study.explain(&study.effects, &mut explanations, "screen", progress)?;
+pub(super) fn run(sample: &Sample, settings: &ScreenSettings, seed: u64, progress: &dyn Progress) -> Result<Findings> {
+    let mut study = Study::new(sample, settings, seed);
+    let mut explanations: Vec<_> = sample.all().map(|_| None).collect();
+    study.explain_each(&study.effects, &mut explanations, "screen", progress)?;
     study.surprises = Surprises::new(&study, &explanations);
     study.factor = Factor::find(&study)?;
     let sharing = study.factor.as_ref().map(|factor| factor.members.clone()).unwrap_or_default();
     if !sharing.is_empty() {
-        study.explain(&sharing, &mut explanations, "screen, given a shared factor", progress)?;
+        study.explain_each(&sharing, &mut explanations, "screen, given a shared factor", progress)?;
         study.surprises = Surprises::new(&study, &explanations);
     }
     let (links, mut hints) = same_step::add(&study, &explanations);
-    for (effect, explanation) in explanations.iter().enumerate() {
-        hints.extend(explanation.iter().flat_map(|explanation| &explanation.hints).map(|&cause| (cause, effect)));
+    hints.retain(|&(_, effect)| sample.role(effect).is_in_question());
+    let (mut levels, mut is_complete) = (Vec::new(), true);
+    for effect in sample.all().filter(|&effect| sample.role(effect).is_in_question()) {
+        match &explanations[effect] {
+            Some(explanation) => {
+                levels.extend(explanation.levels.iter().map(|&cause| (cause, effect)));
+                hints.extend(explanation.hints.iter().map(|&cause| (cause, effect)));
+            }
+            None => is_complete = false,
+        }
     }
-    hints.retain(|&(_, effect)| series[effect].role.is_in_question());
-    Ok(Findings { links, hints, sharing, features })
+    Ok(Findings { links, levels, hints: is_complete.then_some(hints), sharing })
 }
 
-impl Study<'_> {
-    fn explain(
+impl<'a> Study<'a> {
+    fn new(sample: &'a Sample, settings: &'a ScreenSettings, seed: u64) -> Self {
+        let timeline = &sample.timeline;
+        let allowed = match settings.max_rows {
+            Some(_) => usize::MAX,
+            None => padded((COVARIATE_WORK / sample.series.len().max(1).pow(2)).max(LEAST_COVARIATE_POSITIONS)),
+        };
+        Self {
+            sample,
+            settings,
+            seed,
+            rows: timeline.rows(),
+            effects: sample.effects(),
+            controls: controls(timeline),
+            covariate_extent: timeline.length.min(allowed),
+            factor: None,
+            surprises: Surprises::default(),
+        }
+    }
+
+    /// Explains some series, each from the terms of its earlier explanation, if it has one. A search from nothing
+    /// would take an effect of most members of a factor for one of the factor, less the other members.
+    fn explain_each(
         &self,
         effects: &[usize],
         explanations: &mut [Option<Explanation>],
@@ -110,23 +115,27 @@ impl Study<'_> {
         progress: &dyn Progress,
     ) -> Result<()> {
         progress.start(stage, effects.len() as u64);
-        let chosen = explanations.par_iter_mut().enumerate().with_max_len(1);
-        chosen.filter(|(index, _)| effects.contains(index)).try_for_each(|(index, slot)| {
-            let is_in_question = self.series[index].role.is_in_question();
-            let extent = if is_in_question { self.timeline.length } else { self.covariate_extent };
-            if let Some(effect) = Effect::new(self, index, extent) {
-                let (selection, fit) = search::run(&effect)?;
-                let links = confirm::links(&effect, &selection, &fit, self.settings.resample_count());
-                let terms = selection.terms();
-                let in_question = self.series.iter().filter(|series| series.role.is_in_question()).count();
-                let mut hints =
-                    if is_in_question { search::faint_causes(&effect, &fit, in_question) } else { Vec::new() };
-                hints.extend(terms.iter().flat_map(|term| term.sources()).map(|source| source.series));
-                *slot = Some(Explanation { terms, fit, links, hints });
-            }
+        let slots = explanations.par_iter_mut().enumerate().with_max_len(1);
+        slots.filter(|(index, _)| effects.contains(index)).try_for_each(|(index, slot)| {
+            *slot = self.explain(index, slot.take().map(|earlier| earlier.terms).unwrap_or_default())?;
             progress.advance(1);
             Ok(())
         })
+    }
+
+    fn explain(&self, index: usize, start: Vec<Term>) -> Result<Option<Explanation>> {
+        let is_in_question = self.sample.role(index).is_in_question();
+        let extent = if is_in_question { self.sample.timeline.length } else { self.covariate_extent };
+        let Some(effect) = Effect::new(self, index, extent) else { return Ok(None) };
+        let (selection, fit) = search::run(&effect, start)?;
+        let links = confirm::links(&effect, &selection, &fit, self.settings.resample_count());
+        let (terms, mut levels, mut hints) = (selection.terms(), Vec::new(), Vec::new());
+        if is_in_question {
+            levels = confirm::levels(&effect, &selection, &fit);
+            hints = search::faint_causes(&effect, &fit);
+            hints.extend(terms.iter().flat_map(|term| term.sources()).map(|source| source.series));
+        }
+        Ok(Some(Explanation { terms, fit, links, levels, hints }))
     }
 
     fn is_sharing(&self, series: usize) -> bool {

@@ -19,7 +19,9 @@ pub struct Entry {
     pub span: Range<usize>,
     /// The same columns, as a list.
     pub columns: Vec<usize>,
-    /// The statistic that it needs to be chosen; negative if it is held in.
+    /// Whether it stays in whatever it adds.
+    pub is_held: bool,
+    /// The statistic that it needs to be chosen.
     pub critical: f64,
     /// How much larger the squared residuals are where the term is large; at least 1.
     inflation: f64,
@@ -43,7 +45,6 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Pool<'a> {
-    /// The `held` terms stay in whatever they add.
     pub fn new(effect: &Effect<'a>, fit: &Fit, held: &[Term], free: &[Term]) -> Self {
         let mut columns = effect.controls.iter().map(|&control| Cow::Borrowed(control)).collect_vec();
         let mut entries = Vec::new();
@@ -53,8 +54,9 @@ impl<'a> Pool<'a> {
             if own.is_empty() {
                 continue;
             }
+            let is_held = held.contains(&term);
             let (critical, inflation) = match term {
-                _ if held.contains(&term) => (-1.0, 1.0),
+                _ if is_held => (0.0, 1.0),
                 Term::Product(..) => {
                     let by_gain = LEAST_PRODUCT_GAIN * effect.rows * fit.loss / effect.dispersion(fit);
                     (effect.critical(term, 1).max(by_gain), inflation(effect, fit, &squared, &own))
@@ -62,7 +64,7 @@ impl<'a> Pool<'a> {
                 _ => (effect.critical(term, own.len()), inflation(effect, fit, &squared, &own)),
             };
             let span = columns.len()..columns.len() + own.len();
-            entries.push(Entry { term, columns: span.clone().collect(), span, critical, inflation });
+            entries.push(Entry { term, columns: span.clone().collect(), span, is_held, critical, inflation });
             columns.extend(own);
         }
         Self { entries, columns, controls: effect.controls.len(), rows: effect.rows, is_binary: effect.is_binary }
@@ -74,11 +76,12 @@ impl<'a> Pool<'a> {
         gram(&columns, weights, positions)
     }
 
-    /// Chooses terms on the rows that have a weight.
-    pub fn select(self, effect: &Effect, fit: &Fit, weights: &[f32]) -> Selection<'a> {
+    /// Chooses terms on the rows that have a weight, beginning with those in `start`.
+    pub fn select(self, effect: &Effect, fit: &Fit, weights: &[f32], start: &[Term]) -> Selection<'a> {
         let blocks = effect.blocks.iter().map(|block| self.gram(fit, weights, block.clone())).collect_vec();
         let mut sweep = Sweep::new(pooled(&blocks, |_| 1.0), self.controls);
-        sweep.toggle(self.entries.iter().filter(|entry| entry.critical < 0.0).flat_map(|entry| entry.span.clone()));
+        let first = self.entries.iter().filter(|entry| entry.is_held || start.contains(&entry.term));
+        sweep.toggle(first.flat_map(|entry| entry.span.clone()));
         self.step_through(&mut sweep);
         Selection { pool: self, blocks, sweep }
     }
@@ -100,7 +103,7 @@ impl<'a> Pool<'a> {
     pub fn step_through(&self, sweep: &mut Sweep) {
         for _ in 0..4 * self.entries.len() {
             let margins = |is_in: bool| {
-                let (sweep, entries) = (&*sweep, self.entries.iter().filter(|entry| entry.critical >= 0.0));
+                let (sweep, entries) = (&*sweep, self.entries.iter().filter(|entry| !entry.is_held));
                 let entries = entries.filter(move |entry| sweep.includes(&entry.span) == is_in);
                 entries.map(move |entry| (self.statistic(sweep, entry) - entry.critical, entry))
             };

@@ -8,7 +8,7 @@ use super::pool::{Pool, Selection};
 use super::search::strengths;
 use super::terms::{Source, Term, times};
 use super::{Explanation, Study, confirm};
-use crate::screen::graph::Link;
+use crate::screen::findings::Link;
 
 /// All links, delayed and not, and each (cause, effect) with a sign of a same-step link.
 pub(super) fn add(study: &Study, explanations: &[Option<Explanation>]) -> (Vec<Link>, Vec<(usize, usize)>) {
@@ -20,10 +20,9 @@ pub(super) fn add(study: &Study, explanations: &[Option<Explanation>]) -> (Vec<L
         .collect();
     let found: Vec<Candidate> = peers.par_iter().with_max_len(1).flatten().flat_map_iter(Peer::candidates).collect();
     let hints = found.iter().map(|Candidate { link, .. }| (link.cause, link.effect)).collect();
-    let reverse =
-        |link: &Link| found.iter().any(|other| (other.link.effect, other.link.cause) == (link.cause, link.effect));
+    let has_reverse = |link: &Link| found.iter().any(|other| other.link.is_reverse_of(link));
     let is_kept = |Candidate { link, is_curved }: &&Candidate| match (&peers[link.cause], &peers[link.effect]) {
-        (Some(cause), Some(effect)) if reverse(link) => !effect.is_clearly_cause_of(cause),
+        (Some(cause), Some(effect)) if has_reverse(link) => !effect.is_clearly_cause_of(cause),
         _ => *is_curved,
     };
     let same_step: Vec<Link> = found.par_iter().filter(is_kept).map(|found| found.link.clone()).collect();
@@ -70,7 +69,7 @@ fn now(series: usize) -> Source {
 
 impl Peer<'_> {
     fn select(&self, held: &[Term], free: &[Term], weights: &[f32]) -> Selection<'_> {
-        Pool::new(&self.effect, &self.past.fit, held, free).select(&self.effect, &self.past.fit, weights)
+        Pool::new(&self.effect, &self.past.fit, held, free).select(&self.effect, &self.past.fit, weights, &[])
     }
 
     /// The peers that predict this series both alone and given each other.
@@ -122,7 +121,7 @@ impl Peer<'_> {
     /// The delayed links, less those that act only through a peer's value in this step.
     fn direct_links(&self, same_step: &[Link]) -> Vec<Link> {
         let (study, Explanation { terms, fit, links, .. }) = (self.effect.study, self.past);
-        let peers = same_step.iter().map(|link| link.cause).filter(|&cause| !study.features[cause].is_binary);
+        let peers = same_step.iter().map(|link| link.cause).filter(|&cause| !study.sample.features[cause].is_binary);
         let held = peers.flat_map(|cause| [Term::Line(now(cause)), Term::Curve(now(cause))]).collect_vec();
         // A peer explained on fewer rows than this series is no fair test of its weaker causes.
         if held.is_empty() || self.effect.is_binary || fit.weights.len() > self.effect.extent {

@@ -16,17 +16,18 @@ const PROPOSALS_PER_SERIES: usize = 3;
 /// The strongest sources, and as many that change the residuals' spread, are tried in products with all others.
 const PIVOTS: usize = 2;
 
-pub fn run<'a>(effect: &Effect<'a>) -> Result<(Selection<'a>, Fit)> {
+/// Each round goes on from the terms of the last, and the first from `terms`.
+pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'a>, Fit)> {
     // A series' own past is always on offer: once its last value is in, a scan underrates the earlier ones.
     let is_own = |source: &&Source| source.series == effect.index;
     let own_past = effect.sources.iter().filter(is_own).map(|&source| Term::Line(source)).collect_vec();
-    let (mut fit, mut terms, mut proposals) = (effect.start(), Vec::new(), Vec::new());
+    let (mut fit, mut proposals) = (effect.start(), Vec::new());
     let mut has_tried_products = false;
     let mut round = 0;
     loop {
         round += 1;
         let pool = Pool::new(effect, &fit, &[], &[&terms[..], &own_past, &proposals].concat());
-        let selection = pool.select(effect, &fit, &fit.weights);
+        let selection = pool.select(effect, &fit, &fit.weights, &terms);
         let chosen = selection.terms();
         let is_settled = round > 1 && chosen.iter().sorted().eq(terms.iter().sorted());
         terms = chosen;
@@ -63,8 +64,7 @@ pub fn strengths(effect: &Effect, vector: &[f32], terms: &[Term]) -> Vec<(f64, T
     }
     let strengths = totals.into_iter().zip(terms).filter(|((_, columns), _)| *columns > 0);
     let strengths = strengths.map(|((statistic, columns), &term)| {
-        let series = term.sources().next().map_or(0, |source| source.series);
-        let share = study.features[series].count as f64 / study.rows as f64;
+        let share = study.sample.features[term.series()].count as f64 / study.rows as f64;
         let share = if matches!(term, Term::Measured(_)) { 1.0 } else { share };
         (statistic / share / effect.critical(term, columns), term)
     });
@@ -72,13 +72,11 @@ pub fn strengths(effect: &Effect, vector: &[f32], terms: &[Term]) -> Vec<(f64, T
 }
 
 fn promising(effect: &Effect, fit: &Fit, chosen: &[Term]) -> Vec<Term> {
-    let mut counts = vec![0; effect.study.series.len()];
+    let mut counts = vec![0; effect.study.sample.series.len()];
     let ranked = strengths(effect, &fit.residuals, &effect.terms).into_iter().map(|(_, term)| term);
     let varied = ranked.filter(|term| !chosen.contains(term)).filter(|term| {
-        term.sources().all(|source| {
-            counts[source.series] += 1;
-            counts[source.series] <= PROPOSALS_PER_SERIES
-        })
+        counts[term.series()] += 1;
+        counts[term.series()] <= PROPOSALS_PER_SERIES
     });
     varied.take(PROPOSALS).collect()
 }
@@ -94,30 +92,31 @@ fn neighbours(effect: &Effect, chosen: &[Term]) -> Vec<Term> {
         terms.push(Term::Level(source.series));
     }
     terms.retain(|term| effect.terms.contains(term));
-    terms.extend(
-        chosen
-            .iter()
-            .filter_map(|term| if let Term::Curve(source) = *term { Some(Term::FineCurve(source)) } else { None }),
-    );
+    for &term in chosen {
+        if let Term::Curve(source) = term {
+            terms.push(Term::FineCurve(source));
+        }
+    }
     terms
 }
 
 /// The series whose latest value tells something of the residuals, by a test too lenient to make an edge of. A series
-/// that is unrelated to all of `effects` such effects is named for one of them about once in a hundred times.
-pub fn faint_causes(effect: &Effect, fit: &Fit, effects: usize) -> Vec<usize> {
+/// that is unrelated to all treatments, outcomes and events is named for one of them about once in a hundred times.
+pub fn faint_causes(effect: &Effect, fit: &Fit) -> Vec<usize> {
+    let effects = effect.study.sample.series.iter().filter(|series| series.role.is_in_question()).count();
     let latest = effect.sources.iter().dedup_by(|a, b| a.series == b.series).map(|&source| Term::Line(source));
     let is_faint = |&(strength, term): &(f64, Term)| {
         let columns = effect.study.stored(term).count();
         strength * effect.critical(term, columns) > critical_chi_square(0.01 / effects as f64, columns)
     };
     let faint = strengths(effect, &fit.residuals, &latest.collect_vec()).into_iter().filter(is_faint);
-    faint.flat_map(|(_, term)| term.sources()).map(|source| source.series).collect()
+    faint.map(|(_, term)| term.series()).collect()
 }
 
 /// Products worth trying. Two causes that act only together leave no trace in the mean, but each widens the spread.
 fn products(effect: &Effect, fit: &Fit, chosen: &[Term]) -> Vec<Term> {
     let study = effect.study;
-    let is_plain = |source: &Source| study.features[source.series].line.len() == 1;
+    let is_plain = |source: &Source| study.sample.features[source.series].line.len() == 1;
     let plain = || effect.sources.iter().copied().filter(is_plain);
     let mut pivots = chosen.iter().flat_map(|term| term.sources()).filter(is_plain).unique().take(PIVOTS).collect_vec();
     if !effect.is_binary {

@@ -29,7 +29,7 @@ pub struct Surprises {
 
 impl Surprises {
     pub(super) fn new(study: &Study, explanations: &[Option<Explanation>]) -> Self {
-        let (extent, nothing) = (study.covariate_extent, study.timeline.zeros());
+        let (extent, nothing) = (study.covariate_extent, study.sample.timeline.zeros());
         let masks = explanations.iter().map(|explanation| {
             let weights = explanation.iter().flat_map(|explanation| &explanation.fit.weights[..extent]);
             let mut mask = nothing.clone();
@@ -79,8 +79,9 @@ pub struct Factor {
 impl Factor {
     /// The first principal component of the continuous covariates' surprises, if it is large.
     pub(super) fn find(study: &Study) -> Result<Option<Self>> {
-        let is_open =
-            |&index: &usize| study.series[index].role == SeriesRole::Covariate && !study.features[index].is_binary;
+        let is_open = |&index: &usize| {
+            study.sample.role(index) == SeriesRole::Covariate && !study.sample.features[index].is_binary
+        };
         let open = study.effects.iter().copied().filter(is_open).collect_vec();
         let among = Matrix::from_fn(open.len(), open.len(), |i, j| study.surprises.correlations[(open[i], open[j])]);
         let (eigenvalues, vectors) = symmetric_eigen(&among)?;
@@ -91,13 +92,13 @@ impl Factor {
         if carried < LEAST_EIGENVALUE {
             return Ok(None);
         }
-        let mut values = study.timeline.zeros();
-        for (position, _) in study.timeline.cells() {
+        let mut values = study.sample.timeline.zeros();
+        for (position, _) in study.sample.timeline.cells() {
             // Least squares on the members that are measured, shrunk as if one more had shown 0.
             let (mut sum, mut squares) = (0.0, 1.0);
             for &(member, loading) in &loadings {
-                let weight = loading as f32 * study.features[member].known.values()[position];
-                sum += weight * study.features[member].line[0].values()[position];
+                let weight = loading as f32 * study.sample.features[member].known.values()[position];
+                sum += weight * study.sample.features[member].line[0].values()[position];
                 squares += weight * weight;
             }
             values.values_mut()[position] = sum / squares;
@@ -109,11 +110,11 @@ impl Factor {
 impl Study<'_> {
     /// Whether two series arise at the same moment of a row, so that either may act on the other at delay 0.
     pub(super) fn are_peers(&self, a: usize, b: usize) -> bool {
-        let is_open = |index: usize| self.series[index].is_cause && self.features[index].is_usable();
+        let sample = self.sample;
         a != b
-            && is_open(a)
-            && is_open(b)
-            && self.series[a].moment == self.series[b].moment
+            && sample.is_cause(a)
+            && sample.is_cause(b)
+            && sample.series[a].moment == sample.series[b].moment
             && !(self.is_sharing(a) && self.is_sharing(b))
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::Study;
 use crate::nn::simd::LANES;
+use crate::screen::sample::Sample;
 use crate::screen::timeline::Column;
 
 /// A series, some steps back.
@@ -42,6 +43,11 @@ impl Term {
         std::iter::once(first).chain(second)
     }
 
+    /// The series of the first source.
+    pub fn series(self) -> usize {
+        self.sources().next().expect("every term has a source").series
+    }
+
     pub fn involves(self, series: usize) -> bool {
         self.sources().any(|source| source.series == series)
     }
@@ -50,12 +56,13 @@ impl Term {
 impl Study<'_> {
     /// A term's columns, if they are stored; a product's are not.
     pub(super) fn stored(&self, term: Term) -> impl Iterator<Item = &[f32]> {
+        let Sample { features, timeline, .. } = self.sample;
         let (columns, delay): (&[Column], usize) = match term {
-            Term::Line(Source { series, delay }) => (&self.features[series].line, delay),
-            Term::Curve(Source { series, delay }) => (&self.features[series].curve, delay),
-            Term::Measured(Source { series, delay }) => (&self.features[series].measured, delay),
-            Term::FineCurve(Source { series, delay }) => (self.features[series].fine_curve(self.timeline), delay),
-            Term::Level(series) => (&self.features[series].level, 1),
+            Term::Line(Source { series, delay }) => (&features[series].line, delay),
+            Term::Curve(Source { series, delay }) => (&features[series].curve, delay),
+            Term::Measured(Source { series, delay }) => (features[series].measured.as_slice(), delay),
+            Term::FineCurve(Source { series, delay }) => (features[series].fine_curve(timeline), delay),
+            Term::Level(series) => (features[series].level.as_slice(), 1),
             Term::Surprise(series) => (self.surprises.of(series), 0),
             Term::Product(..) => (&[], 0),
         };
@@ -64,7 +71,7 @@ impl Study<'_> {
 
     /// The first column of a source's line.
     pub(super) fn value(&self, source: Source) -> &[f32] {
-        self.features[source.series].line[0].delayed(source.delay)
+        self.sample.features[source.series].line[0].delayed(source.delay)
     }
 
     pub(super) fn columns(&self, term: Term, extent: usize) -> Vec<Cow<'_, [f32]>> {
@@ -76,7 +83,7 @@ impl Study<'_> {
 
     /// 1 where a source was measured, and is not from before the unit's first row.
     pub(super) fn known(&self, source: Source) -> &[f32] {
-        self.features[source.series].known.delayed(source.delay)
+        self.sample.features[source.series].known.delayed(source.delay)
     }
 }
 

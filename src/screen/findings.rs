@@ -1,0 +1,43 @@
+//! What a method returns. Series are given by their indices in the sample.
+
+/// An edge.
+#[derive(Debug, Clone)]
+pub(super) struct Link {
+    pub cause: usize,
+    pub effect: usize,
+    /// The strongest first.
+    pub delays: Vec<usize>,
+    pub score: f64,
+    pub validation: f64,
+    pub stability: Option<f64>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub links: Vec<Link>,
+    /// Each (cause, effect) where the cause's mean in the unit so far predicts a treatment, outcome or event.
+    pub levels: Vec<(usize, usize)>,
+    /// Each (cause, effect) with any sign of a link to a treatment, outcome or event. `None` if some of those were
+    /// not searched for such signs.
+    pub hints: Option<Vec<(usize, usize)>>,
+    /// The series that share a hidden factor.
+    pub sharing: Vec<usize>,
+}
+
+impl Link {
+    pub fn is_reverse_of(&self, other: &Self) -> bool {
+        (self.cause, self.effect) == (other.effect, other.cause)
+    }
+}
+
+impl Findings {
+    /// Whether the two series act on each other at delay 0.
+    pub fn is_mutual(&self, link: &Link) -> bool {
+        link.delays.contains(&0)
+            && self.links.iter().any(|other| other.is_reverse_of(link) && other.delays.contains(&0))
+    }
+
+    pub fn is_directed(&self, link: &Link) -> bool {
+        link.delays[0] > 0 || !self.is_mutual(link)
+    }
+}

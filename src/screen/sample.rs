@@ -1,0 +1,63 @@
+//! What both methods work on: every series, over the units that were sampled.
+
+use rayon::prelude::*;
+
+use super::features::Features;
+use super::series::{Series, SeriesRole};
+use super::settings::ScreenSettings;
+use super::timeline::Timeline;
+use crate::error::{Error, Result};
+use crate::panel::Panel;
+
+/// The most series that can be screened: the work grows with their square.
+const MOST_SERIES: usize = 500;
+
+/// A series is known by its index in `series` and `features`.
+pub(super) struct Sample<'a> {
+    pub series: Vec<Series<'a>>,
+    pub features: Vec<Features>,
+    pub timeline: Timeline,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(panel: &'a Panel, units: &[u32], settings: &ScreenSettings, seed: u64) -> Result<Self> {
+        let series = Series::all(panel);
+        if series.len() > MOST_SERIES {
+            return Err(Error::Data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
+        }
+        let timeline = Timeline::new(panel.units(), units, settings, series.len(), seed);
+        let features = series.par_iter().map(|series| Features::new(series, &timeline, settings.method)).collect();
+        Ok(Self { series, features, timeline })
+    }
+
+    pub fn all(&self) -> std::ops::Range<usize> {
+        0..self.series.len()
+    }
+
+    pub fn name(&self, index: usize) -> String {
+        self.series[index].name().to_owned()
+    }
+
+    pub fn role(&self, index: usize) -> SeriesRole {
+        self.series[index].role
+    }
+
+    /// Whether a series may explain others.
+    pub fn is_cause(&self, index: usize) -> bool {
+        self.series[index].is_cause && self.features[index].is_usable()
+    }
+
+    /// The series to explain.
+    pub fn effects(&self) -> Vec<usize> {
+        self.all().filter(|&index| self.features[index].is_usable() && self.role(index) != SeriesRole::Static).collect()
+    }
+
+    /// How often a series was measured. A static counts once in a unit.
+    pub fn measurements(&self, index: usize) -> usize {
+        let Features { known, count, .. } = &self.features[index];
+        if self.role(index) != SeriesRole::Static {
+            return *count;
+        }
+        self.timeline.stretches.iter().filter(|unit| known.values()[unit.positions.clone()].contains(&1.0)).count()
+    }
+}
