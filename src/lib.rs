@@ -102,10 +102,6 @@ pub mod internal {
     pub use crate::io::{BadCell, cell_text, labels, numbers, to_json};
     pub use crate::panel::describe_seconds;
     pub use crate::report::ablation_rows;
-    pub use crate::report::screen::{
-        COVARIATE_HEADER, EDGE_HEADER, describe_accuracy, describe_hidden_causes, describe_sample, edge_row,
-        related_covariates, unrelated_covariates,
-    };
     pub use crate::seed::stream;
     pub use crate::stats::{correlation, sigmoid};
 }

@@ -42,6 +42,11 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// Tells where a folder's page is.
+    pub fn report(&self) -> String {
+        format!("Report: {}", self.output.join("report.html").display())
+    }
+
     pub fn file(&self) -> Result<Output> {
         Output::file(&self.output, self.force)
     }

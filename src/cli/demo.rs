@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use deconf::{Demo, Output};
+use deconf::Output;
 
 use super::Context;
-use super::effect::show;
 
 const USUAL_FOLDER: &str = "deconf-demo";
 
@@ -39,18 +38,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let folder = args.output.unwrap_or_else(|| usual_folder(args.force));
     let demo = deconf::demo(args.seed, Output::folder(&folder, "demo", args.force)?, context.progress())?;
     let path = |name: &str| folder.join(name).display().to_string();
+    let [report, checks, forecasts] = ["report.html", "model/report.html", "predictions.parquet"].map(path);
     context.print(&demo, || {
-        format!(
-            "{} simulated ICU patients, whose severity is hidden from the models.\n\
-             The effect of each treatment on {}, with 95% intervals:\n\n{}\n\n{}\n\n\
-             Report:        {}\nModel checks:  {}\nForecasts:     {}",
-            demo.patients,
-            demo.outcome,
-            show(demo.table()),
-            Demo::STORY.join("\n"),
-            path("report.html"),
-            path("model/report.html"),
-            path("predictions.parquet"),
-        )
+        format!("{demo}\n\nReport:        {report}\nModel checks:  {checks}\nForecasts:     {forecasts}")
     })
 }

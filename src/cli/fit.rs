@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use deconf::{Estimator, FitSummary, HeldOutError, Metrics};
-use itertools::Itertools;
+use deconf::{Estimator, FitSummary};
 
 use super::Context;
 use super::args::{FitArgs, OutputArgs};
-use super::text::{number, percent, table};
 
 /// Fit the factor model, its checks and the outcome models, and write a model folder with a report
 #[derive(Debug, clap::Args)]
@@ -54,45 +52,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
 }
 
 fn describe(FitSummary { report, unused_columns, checks, metrics }: &FitSummary) -> String {
-    let Metrics { splits, errors, notes, .. } = metrics;
-    let splits = splits.iter().map(|size| format!("{} {}", size.patients, size.split.name())).join(", ");
-    let parts = [
-        format!("Patients: {splits}"),
-        if unused_columns.is_empty() {
-            String::new()
-        } else {
-            format!("Unused columns: {}", unused_columns.join(", "))
-        },
-        held_out_errors(errors),
-        notes.join("\n"),
-        super::check::describe(checks),
-        format!("Report: {report}"),
-    ];
-    parts.iter().filter(|part| !part.is_empty()).join("\n\n")
-}
-
-/// A row for each outcome at the first and the last step, and a column for each model.
-fn held_out_errors(errors: &[HeldOutError]) -> String {
-    let Some(horizon) = errors.iter().map(|error| error.step).max() else { return String::new() };
-    let name = |error: &HeldOutError| format!("{} {}", error.estimator.name(), error.adjustment.name());
-    let models: Vec<String> = errors.iter().map(name).unique().collect();
-    let cells = errors
-        .iter()
-        .filter(|error| [1, horizon].contains(&error.step))
-        .map(|error| (&error.outcome, error.step))
-        .unique();
-    let rows = cells.map(|(outcome, step)| {
-        let by_model: Vec<_> = errors.iter().filter(|error| (&error.outcome, error.step) == (outcome, step)).collect();
-        let default = by_model[by_model.len() - 1];
-        let mut row = vec![outcome.clone(), step.to_string(), default.last_value_rmse.map_or("-".into(), number)];
-        row.extend(by_model.iter().map(|error| number(error.rmse)));
-        row.push(default.coverage.map_or("-".into(), percent));
-        row
-    });
-    let header =
-        [&["outcome", "step", "last value"].map(String::from)[..], &models, &["in 95% interval".into()]].concat();
-    format!(
-        "Root mean squared error on the test patients (a low error does not show that effects are unbiased):\n{}",
-        table(&header, rows)
-    )
+    let unused = match unused_columns.join(", ") {
+        names if names.is_empty() => names,
+        names => format!("Unused columns: {names}\n"),
+    };
+    format!("{unused}{metrics}\n\n{}\n\nReport: {report}", super::check::describe(checks))
 }

@@ -1,10 +1,9 @@
 //! `deconf experiment paper`
 
-use deconf::{FitSettings, OverSeeds, PaperExperiment, PaperResult, PaperSettings, Preset};
+use deconf::{FitSettings, PaperSettings, Preset};
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs};
-use super::text::table;
 
 /// Compare confounded, deconfounded and oracle models on the paper's simulation
 #[derive(Debug, clap::Args)]
@@ -37,25 +36,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
         fit: configured.fit,
     };
     let experiment = deconf::paper_experiment(&settings, args.output.folder("experiment paper")?, context.progress())?;
-    context.print(&experiment, || {
-        format!(
-            "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):\n{}\n\n\
-             100 x RMSE of the true next-step effects:\n{}",
-            errors(&experiment, |result| &result.outcome_rmse),
-            errors(&experiment, |result| &result.effect_rmse)
-        )
-    })
-}
-
-fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> &OverSeeds) -> String {
-    let lines: Vec<_> = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator)).collect();
-    let variants = lines.iter().take(1).copied().flatten().map(|result| result.variant.title());
-    let rows = lines.iter().map(|results| {
-        let cells = results
-            .iter()
-            .map(measure)
-            .map(|error| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation));
-        [results[0].gamma.to_string(), results[0].estimator.name().into()].into_iter().chain(cells).collect()
-    });
-    table(&["gamma", "model"].into_iter().chain(variants).collect::<Vec<_>>(), rows)
+    context.print(&experiment, || experiment.to_string())
 }

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings, PredictSummary};
-use itertools::Itertools;
+use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings};
 
 use super::Context;
 use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
-use super::text::{number, table};
 
 /// Forecast each patient's outcomes under treatment plans
 #[derive(Debug, clap::Args)]
@@ -66,39 +64,6 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
     let summary =
         deconf::predict_file(&args.input.model, &args.input.panel, &settings, plans, output, plot, context.progress())?;
-    context.print(&summary, || {
-        let written = format!(
-            "Wrote {} forecasts from {} origins to {}.",
-            summary.rows,
-            summary.origins,
-            args.output.output.display()
-        );
-        [written, means(&summary), summary.notes.join("\n")].join("\n\n")
-    })
-}
-
-/// Each plan's last step.
-fn means(summary: &PredictSummary) -> String {
-    const PLANS_SHOWN: usize = 12;
-    let plans: Vec<_> = summary.means.chunk_by(|a, b| a.plan == b.plan).collect();
-    let last_steps = plans.iter().take(PLANS_SHOWN).flat_map(|means| means.iter().max_set_by_key(|mean| mean.step));
-    let rows = last_steps.map(|mean| {
-        vec![
-            mean.plan.clone(),
-            mean.outcome.clone(),
-            mean.step.to_string(),
-            number(mean.estimate),
-            mean.effect.map_or("-".into(), number),
-        ]
-    });
-    let shown = if plans.len() > PLANS_SHOWN {
-        format!(", for the first {PLANS_SHOWN} of {} plans", plans.len())
-    } else {
-        String::new()
-    };
-    let (estimator, adjustment) = (summary.estimator.name(), summary.adjustment.name());
-    format!(
-        "Means over the origins ({estimator}, {adjustment}){shown}:\n{}",
-        table(&["plan", "outcome", "step", "estimate", "effect"], rows)
-    )
+    let (rows, origins, path) = (summary.rows, summary.origins, args.output.output.display());
+    context.print(&summary, || format!("Wrote {rows} forecasts from {origins} origins to {path}.\n\n{summary}"))
 }

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use deconf::internal as words;
-use deconf::{Method, Preset, Screen, ScreenRun, ScreenSettings};
-use itertools::Itertools;
+use deconf::{Method, Preset, ScreenRun, ScreenSettings};
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs, RoleArgs};
-use super::text::table;
 
 /// Find which series predict which, after what delay, and what each covariate is to your question
 #[derive(Debug, clap::Args)]
@@ -87,35 +84,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
 
     let (output, truth) = (args.output.folder("screen")?, args.truth.as_deref());
     let screen = deconf::screen_file(&args.panel, &run, truth, output, context.progress())?;
-    context.print(&screen, || {
-        let parts = [
-            words::describe_sample(&screen),
-            edges(&screen),
-            self_links(&screen),
-            words::describe_hidden_causes(&screen).join("\n"),
-            covariates(&screen),
-            screen.truth.iter().map(words::describe_accuracy).collect(),
-            format!("Report: {}", args.output.output.join("report.html").display()),
-        ];
-        parts.iter().filter(|part| !part.is_empty()).join("\n\n")
-    })
-}
-
-fn edges(screen: &Screen) -> String {
-    let between = screen.edges.iter().filter(|edge| edge.cause != edge.effect);
-    match between.map(words::edge_row).collect_vec() {
-        rows if rows.is_empty() => "No edges between different series were found.".into(),
-        rows => table(&words::EDGE_HEADER, rows),
-    }
-}
-
-fn self_links(screen: &Screen) -> String {
-    let names = screen.nodes.iter().map(|node| &node.name).filter(|name| screen.has_self_link(name)).join(", ");
-    if names.is_empty() { names } else { format!("Depend on their own past: {names}.") }
-}
-
-fn covariates(screen: &Screen) -> String {
-    let rows = words::related_covariates(screen);
-    let related = (!rows.is_empty()).then(|| table(&words::COVARIATE_HEADER, rows));
-    related.into_iter().chain(words::unrelated_covariates(screen)).join("\n")
+    context.print(&screen, || format!("{screen}\n\n{}", args.output.report()))
 }

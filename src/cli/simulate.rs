@@ -1,13 +1,9 @@
 //! `deconf simulate`
 
-use std::path::Path;
-
-use deconf::{SimulateSettings, Simulator, TrueMean, Truth};
-use itertools::Itertools;
+use deconf::{SimulateSettings, Simulator};
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs, either};
-use super::text::{number, percent, table};
 
 /// Simulate a cohort, with its true effects and counterfactuals
 #[derive(Debug, clap::Args)]
@@ -169,7 +165,8 @@ impl CommonArgs {
         set(&mut settings.counterfactual_patients, self.counterfactual_patients);
         configure(&mut settings);
         let truth = deconf::simulate_files(simulator, &settings, self.output.folder("simulate")?)?;
-        context.print(&truth, || describe(&truth, &self.output.output))
+        let (rows, patients, panel) = (truth.rows, truth.settings.patients, self.output.output.join("panel.parquet"));
+        context.print(&truth, || format!("{truth}\n\nWrote {rows} rows of {patients} patients to {}", panel.display()))
     }
 }
 
@@ -204,25 +201,4 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
             common.run(Simulator::Tumour, context, |settings| set(&mut settings.tumour.gamma, gamma))
         }
     }
-}
-
-fn describe(truth: &Truth, folder: &Path) -> String {
-    let outcomes = truth.next_step.iter().map(|effect| &effect.outcome[..]).dedup();
-    let rows = truth.next_step.iter().map(|effect| &effect.treatment).unique().map(|treatment| {
-        let own = truth.next_step.iter().filter(|effect| effect.treatment == *treatment);
-        std::iter::once(treatment.clone()).chain(own.map(|effect| number(effect.difference))).collect()
-    });
-    let next_step = table(&std::iter::once("treatment").chain(outcomes).collect_vec(), rows);
-    let mut parts = vec![format!("True next-step effects:\n{next_step}")];
-    if let Some(share) = truth.eligible_share {
-        let horizon = truth.settings.horizon;
-        let row =
-            |own: &TrueMean| vec![own.outcome.clone(), own.plan.clone(), number(own.mean), number(own.difference)];
-        let rows = truth.means.iter().filter(|own| own.step == horizon).map(row);
-        let means = table(&["outcome", "plan", "mean", "difference"], rows);
-        parts.push(format!("True means at step {horizon}, for the {} who reach an origin:\n{means}", percent(share)));
-    }
-    let panel = folder.join("panel.parquet");
-    parts.push(format!("Wrote {} rows of {} patients to {}", truth.rows, truth.settings.patients, panel.display()));
-    parts.join("\n\n")
 }

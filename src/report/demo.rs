@@ -44,7 +44,7 @@ impl DemoRow {
 
 impl Demo {
     /// How to read it.
-    pub const STORY: [&str; 4] = [
+    pub(super) const STORY: [&str; 4] = [
         "Sicker patients get more treatment, so the crude effects mislead.",
         "Adjusting for the chart's history helps. The substitute confounder is drawn from the same history, and adds little.",
         "Neither sees a fresh change in severity. The control has no effect, so its apparent effect measures that bias.",
@@ -52,7 +52,7 @@ impl Demo {
     ];
 
     /// A row for each treatment, and one for each method's mean error apart from the control.
-    pub fn table(&self) -> TextTable {
+    pub(super) fn table(&self) -> TextTable {
         let cell = |estimate: &Option<Estimate>| {
             let Some(own) = estimate else { return ABSENT.into() };
             let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));

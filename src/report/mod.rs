@@ -6,6 +6,7 @@ mod effect;
 mod fit;
 mod forecast_plot;
 pub mod screen;
+pub mod text;
 pub mod toolkit;
 
 pub use ablation::{ablation_page, ablation_rows};

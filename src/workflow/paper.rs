@@ -1,5 +1,7 @@
 //! The experiment of Bica, Alaa and van der Schaar (2020), scored on true effects as well as on observed outcomes.
 
+use std::fmt;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,7 @@ use crate::outcome::Estimator;
 use crate::panel::{Panel, PanelMetadata};
 use crate::progress::{Progress, Silent};
 use crate::propensity::Adjustment;
+use crate::report::text::table;
 use crate::simulate::{SimulateSettings, Simulation, Simulator, simulate};
 use crate::stats::{OverSeeds, mean};
 
@@ -193,4 +196,30 @@ fn effect_error(simulation: &Simulation, model: &Model, scored: &Panel, asked: &
     let squares = by_origin
         .flat_map(|(effects, truths)| (1..plans).map(|plan| (effects[plan] - (truths[plan] - truths[0])).powi(2)));
     Ok(mean(&squares.collect_vec()).sqrt())
+}
+
+/// A table of each error.
+impl fmt::Display for PaperExperiment {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):\n{}\n\n\
+             100 x RMSE of the true next-step effects:\n{}",
+            errors(self, |result| &result.outcome_rmse),
+            errors(self, |result| &result.effect_rmse)
+        )
+    }
+}
+
+fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> &OverSeeds) -> String {
+    let lines: Vec<_> = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator)).collect();
+    let variants = lines.iter().take(1).copied().flatten().map(|result| result.variant.title());
+    let rows = lines.iter().map(|results| {
+        let cells = results
+            .iter()
+            .map(measure)
+            .map(|error| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation));
+        [results[0].gamma.to_string(), results[0].estimator.name().into()].into_iter().chain(cells).collect()
+    });
+    table(&["gamma", "model"].into_iter().chain(variants).collect::<Vec<_>>(), rows)
 }
