@@ -101,7 +101,6 @@ pub use workflow::{
 pub mod internal {
     pub use crate::io::{BadCell, cell_text, labels, numbers, to_json};
     pub use crate::panel::describe_seconds;
-    pub use crate::report::ablation_rows;
     pub use crate::seed::stream;
     pub use crate::stats::{correlation, sigmoid};
 }

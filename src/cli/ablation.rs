@@ -2,11 +2,8 @@
 
 use std::path::PathBuf;
 
-use deconf::internal::ablation_rows;
-
 use super::Context;
 use super::args::{FitArgs, OutputArgs};
-use super::text::table;
 
 /// Compare the factor model's checks with those of an MLP and of one shared head
 #[derive(Debug, clap::Args)]
@@ -29,9 +26,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let settings = args.fit.settings()?;
     let (panel, output) = (args.panel.as_deref(), args.output.folder("experiment ablation")?);
     let ablation = deconf::ablation(panel, &settings, args.seeds, output, context.progress())?;
-    context.print(&ablation, || {
-        let rows = ablation_rows(&ablation);
-        let report = args.output.output.join("report.html");
-        format!("{}\n\nReport: {}", table(&rows[0], rows[1..].to_vec()), report.display())
-    })
+    context.print(&ablation, || format!("{ablation}\n\n{}", args.output.report()))
 }

@@ -56,5 +56,5 @@ fn describe(FitSummary { report, unused_columns, checks, metrics }: &FitSummary)
         names if names.is_empty() => names,
         names => format!("Unused columns: {names}\n"),
     };
-    format!("{unused}{metrics}\n\n{}\n\nReport: {report}", super::check::describe(checks))
+    format!("{unused}{metrics}\n\n{checks}\n\nReport: {report}")
 }

@@ -88,7 +88,7 @@ impl FitSettings {
                 no_screen: true,
                 factor: FactorSettings::paper(),
                 checks: CheckSettings::paper(),
-                weights: WeightSettings { joint: false, stabilise_on_origin: false, ..WeightSettings::default() },
+                weights: WeightSettings { joint: false, stabilise_on_origin: false, truncate: Some(0.99) },
                 msm: MsmSettings { interactions: Some(false), ..MsmSettings::default() },
                 rmsn: RmsnSettings::paper(),
                 ..Self::default()

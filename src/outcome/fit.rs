@@ -70,8 +70,9 @@ impl<'a> Fitting<'a> {
 
     /// The report shows the weights of the fullest adjustment alone.
     fn diagnose(&self, history: History, ratios: &Ratios, weights: &[StepWeights]) -> Option<WeightDiagnostics> {
+        let upper = self.weights.upper_quantile(self.cohort);
         (history.substitutes.is_some() == self.substitutes.is_some())
-            .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history.substitutes, self.weights.truncate))
+            .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history.substitutes, upper))
     }
 
     pub fn test_errors(&self, model: &OutcomeModel) -> Vec<HeldOutError> {

@@ -13,6 +13,9 @@ use crate::stats::{effective_sample_size, quantile, sigmoid};
 const BINS: usize = 20;
 /// A propensity this close to 0 or 1 leaves next to no comparable rows.
 pub const EXTREME_PROPENSITY: f64 = 0.01;
+/// Beyond these, the fit gets a note.
+const FAR_FROM_BALANCED: f64 = 0.25;
+const LEAST_EFFECTIVE_SHARE: f64 = 0.2;
 
 /// The diagnostics of one model's weights, on the training patients, whose rows they weight.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,19 +70,46 @@ pub struct WeightSummary {
 }
 
 impl WeightDiagnostics {
-    /// `steps` are the weights made from `ratios`, truncated by `truncate` at each end.
+    /// What the reader of the verdict should know of the weights.
+    pub(crate) fn cautions(&self) -> Vec<String> {
+        let unbalanced = self.treatments.iter().filter_map(|treatment| {
+            let worst = treatment.balance.first().filter(|worst| worst.after.abs() > FAR_FROM_BALANCED)?;
+            Some(format!("`{}` (by {:.2} standard deviations in `{}`)", treatment.name, worst.after.abs(), worst.input))
+        });
+        let unbalanced = unbalanced.collect_vec();
+        let unbalanced = (!unbalanced.is_empty()).then(|| {
+            format!(
+                "After weighting, treated and untreated rows still differ for {}. Such effects rest on the outcome \
+             model's extrapolation: ask `deconf effect` only about patients who could get either, with `--eligible`.",
+                unbalanced.join(", ")
+            )
+        });
+        let is_thin = |of: &&WeightSummary| of.effective_sample_size < LEAST_EFFECTIVE_SHARE * of.origins as f64;
+        let thin = self.steps.iter().filter(is_thin).min_by_key(|of| of.step).map(|of| {
+        format!(
+            "At step {}, the weights leave an effective sample of only {:.1}% of the origins of `{}`. Prefer a shorter \
+             horizon.",
+            of.step,
+            100.0 * of.effective_sample_size / of.origins as f64,
+            of.outcome
+        )
+    });
+        unbalanced.into_iter().chain(thin).collect()
+    }
+
+    /// `steps` are the weights made from `ratios`, truncated at the quantile `upper` and its mirror.
     pub(crate) fn new(
         cohort: &Cohort,
         ratios: &Ratios,
         steps: &[StepWeights],
         substitutes: Option<&Matrix>,
-        truncate: f64,
+        upper: f64,
     ) -> Self {
         let data = cohort.data;
         let rows = cohort.training_rows().collect_vec();
         let weights: Vec<f64> = rows.par_iter().map(|&row| ratios.treatment_weight(row)).collect();
         let (rows, weights): (Vec<_>, Vec<_>) = rows.into_iter().zip(weights).filter(|row| !row.1.is_nan()).unzip();
-        let [low, high] = [truncate, 1.0 - truncate].map(|level| quantile(&weights, level));
+        let [low, high] = [1.0 - upper, upper].map(|level| quantile(&weights, level));
         let weighted = rows.iter().zip(&weights).map(|(&row, weight)| (row, weight.max(low).min(high))).collect_vec();
         let treatments = (0..data.treatments.columns()).into_par_iter().map(|treatment| {
             let at_risk = weighted.iter().copied().filter(|&(row, _)| !ratios.answers[(row, treatment)].is_nan());

@@ -20,20 +20,28 @@ pub struct WeightSettings {
     /// Lets the R-MSN's numerator know what the origin says of later decisions. The network conditions on the origin
     /// already, so that part of a weight mostly adds variance. The MSM, being linear, needs it and keeps it.
     pub stabilise_on_origin: bool,
-    /// The share of the weights that is truncated at each end, per step.
-    pub truncate: f64,
+    /// Caps each step's weights at this quantile, such as 0.99, and raises the smallest likewise. Left out, it is from
+    /// 0.99 in a small cohort to 0.999 in one of 10,000 training rows or more.
+    pub truncate: Option<f64>,
 }
 
 impl Default for WeightSettings {
     fn default() -> Self {
-        Self { joint: true, stabilise_on_origin: true, truncate: 0.01 }
+        Self { joint: true, stabilise_on_origin: true, truncate: None }
     }
 }
 
 impl WeightSettings {
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        require((0.0..=0.5).contains(&self.truncate), "weights.truncate", self.truncate, "from 0 to 0.5")
+        let quantile = self.truncate.unwrap_or(1.0);
+        require((0.5..=1.0).contains(&quantile), "weights.truncate", quantile, "from 0.5 to 1")
+    }
+
+    /// A cap leaves confounding that more data do not remove, so it rises with the cohort's size.
+    pub(crate) fn upper_quantile(&self, cohort: &Cohort) -> f64 {
+        const CAPPED_WEIGHTS: f64 = 10.0;
+        self.truncate.unwrap_or_else(|| 1.0 - (CAPPED_WEIGHTS / cohort.workload().rows as f64).clamp(0.001, 0.01))
     }
 }
 
@@ -168,14 +176,14 @@ impl Ratios<'_> {
                 }
             });
             so_far = Matrix::from_fn(data.rows(), 1, |origin, _| logs[(origin, outcomes + 1)]);
-            steps.push(StepWeights::from_logs(&logs, outcomes + 1, cohort, settings.truncate));
+            steps.push(StepWeights::from_logs(&logs, outcomes + 1, cohort, settings.upper_quantile(cohort)));
         }
         steps
     }
 }
 
 impl StepWeights {
-    fn from_logs(logs: &Matrix, columns: usize, cohort: &Cohort, truncate: f64) -> Self {
+    fn from_logs(logs: &Matrix, columns: usize, cohort: &Cohort, upper: f64) -> Self {
         // Keeps untruncated weights and their squares finite.
         const LIMIT: f64 = 30.0;
         let scaling = |column: usize| {
@@ -184,7 +192,7 @@ impl StepWeights {
             if training.is_empty() {
                 return (0.0, 0.0, 1.0, 0.0);
             }
-            let [low, high] = [truncate, 1.0 - truncate].map(|level| quantile(&training, level).clamp(-LIMIT, LIMIT));
+            let [low, high] = [1.0 - upper, upper].map(|level| quantile(&training, level).clamp(-LIMIT, LIMIT));
             let count = training.len() as f64;
             let mean = training.iter().map(|log| log.clamp(low, high).exp()).sum::<f64>() / count;
             let changed = training.iter().filter(|&&log| (log - log.clamp(low, high)).abs() > 1e-6).count();

@@ -9,7 +9,7 @@ use crate::factor::{Ablation, VariantResult};
 use crate::stats::OverSeeds;
 
 /// The ablation's table, header first. Figures are means over the seeds, with their standard deviations.
-pub fn ablation_rows(ablation: &Ablation) -> Vec<Vec<String>> {
+pub(super) fn rows(ablation: &Ablation) -> Vec<Vec<String>> {
     let shown = |figure: Option<OverSeeds>, factor: f64, decimals| match figure {
         Some(figure) => [figure.mean, figure.deviation].map(|value| fixed(factor * value, decimals)).join(" ± "),
         None => ABSENT.into(),
@@ -31,7 +31,7 @@ pub fn ablation_rows(ablation: &Ablation) -> Vec<Vec<String>> {
 
 /// The ablation's `report.html`.
 pub fn ablation_page(ablation: &Ablation) -> String {
-    let rows = ablation_rows(ablation);
+    let rows = rows(ablation);
     let mut table = Table::new(&rows[0]);
     for row in &rows[1..] {
         table.row(row);

@@ -9,7 +9,7 @@ pub mod screen;
 pub mod text;
 pub mod toolkit;
 
-pub use ablation::{ablation_page, ablation_rows};
+pub use ablation::ablation_page;
 pub use demo::{Demo, DemoRow, demo_page};
 pub use effect::{TextTable, effect_page};
 pub use fit::{fit_page, model_name};

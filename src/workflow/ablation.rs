@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use super::fit::factor_scope;
 use crate::error::{Error, Result, require};
 use crate::factor::checks::{self, CheckUnits};
-use crate::factor::{Ablation, AblationVariant, FactorModel, VariantResult};
+use crate::factor::{Ablation, AblationVariant, Absence, FactorModel, VariantResult};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::panel::{Encoder, Panel};
@@ -36,8 +35,8 @@ pub fn ablation(
             None => &simulate(Simulator::Autoregressive, &simulation)?.panel,
         };
         let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel, &Silent)?;
-        if let (false, Some(reason)) = factor_scope(&data, settings.factor.substitutes) {
-            return Err(Error::Data(format!("{}: there is no factor model to ablate. {reason}", panel.source)));
+        if let Some(reason) = Absence::of(&data, settings.factor.substitutes) {
+            return Err(Error::Data(format!("{}: there is no factor model to ablate: {reason}", panel.source)));
         }
         let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {

@@ -8,14 +8,14 @@ use serde::Serialize;
 use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
 use crate::error::Result;
-use crate::factor::FactorModel;
 use crate::factor::checks::{self, CheckUnits, Checks, Roster};
+use crate::factor::{Absence, FactorModel};
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
 use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::{Progress, Silent};
-use crate::propensity::Decisions;
+use crate::propensity::{Decisions, WeightDiagnostics};
 use crate::report::fit_page;
 use crate::screen::Screen;
 
@@ -134,11 +134,16 @@ fn fit_targets(cohort: &Cohort, panel: &Panel, settings: &mut FitSettings, metri
 }
 
 fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Option<FactorModel>> {
-    let (can_factor, note) = factor_scope(cohort.data, settings.factor.substitutes);
-    metrics.notes.extend(note);
-    if !can_factor {
+    let (substitutes, treatments) = (settings.factor.substitutes, cohort.data.treatments.columns());
+    if Absence::of(cohort.data, substitutes).is_some() {
         settings.factor.substitutes = 0;
         return Ok(None);
+    }
+    if substitutes >= treatments {
+        metrics.notes.push(format!(
+            "{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer \
+             substitutes than treatments."
+        ));
     }
     let factor = FactorModel::fit(cohort.data, &settings.factor, settings.seed, cohort.progress)?;
     settings.factor.network = factor.network.into();
@@ -151,6 +156,7 @@ fn fit_outcome_models(
     settings: &mut FitSettings,
     metrics: &mut Metrics,
 ) -> Result<Vec<OutcomeModel>> {
+    settings.weights.truncate = Some(settings.weights.upper_quantile(fitting.cohort));
     let mut fits = Vec::new();
     let has_rmsn = settings.estimators.contains(&Estimator::Rmsn);
     if settings.estimators.contains(&Estimator::Msm) {
@@ -174,28 +180,6 @@ fn fit_outcome_models(
         }
         models.push(fit.model);
     }
+    metrics.notes.extend(metrics.weights.iter().flat_map(WeightDiagnostics::cautions));
     Ok(models)
-}
-
-/// Whether a factor model can be fitted, and what the user should know about that.
-pub(super) fn factor_scope(data: &Encoded, substitutes: usize) -> (bool, Option<String>) {
-    let treatments = data.treatments.columns();
-    if substitutes == 0 {
-        (false, None)
-    } else if treatments < 2 {
-        (false, Some("There are no substitutes: they are inferred from what several treatments share, and there is only one.".into()))
-    } else if data.rows() == data.units.count() {
-        (
-            false,
-            Some(
-                "There are no substitutes: they are inferred from a unit's earlier rows, and each unit has only one."
-                    .into(),
-            ),
-        )
-    } else {
-        let too_many = format!(
-            "{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer substitutes than treatments."
-        );
-        (true, (substitutes >= treatments).then_some(too_many))
-    }
 }

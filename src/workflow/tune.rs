@@ -8,9 +8,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::fit::factor_scope;
 use crate::error::{Error, Result, require};
-use crate::factor::{FactorModel, FactorSettings};
+use crate::factor::{Absence, FactorModel, FactorSettings};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::nn::{Curve, Network, NetworkSettings};
@@ -78,7 +77,7 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     let rng = &mut seed::stream(seed::derive(settings.seed, "tuning"), 0);
 
     let mut substitutes = None;
-    if factor_scope(&data, settings.factor.substitutes).0 {
+    if Absence::of(&data, settings.factor.substitutes).is_none() {
         let with = |trial: Trial| FactorSettings {
             substitutes: trial.substitutes,
             network: trial.network.into(),

@@ -89,7 +89,7 @@ fn one_treatment_at_one_time_with_a_binary_outcome() {
     scratch.write("panel.csv", format!("id,x,a,y\n{}", (0..4000).map(row).collect::<String>()));
     let fit =
         scratch.ok("fit panel.csv -o model --id id --treatments a --covariates x --outcomes y --outcome-timing after");
-    assert_mentions(&fit.stdout, &["no substitutes", "The horizon is 1, not 5"]);
+    assert_mentions(&fit.stdout, &["substitutes are inferred", "The horizon is 1, not 5"]);
     for estimator in ["msm", "rmsn"] {
         let summary = scratch.json(&format!("predict model panel.csv -o out.csv --force --estimator {estimator}"));
         assert!((summary["means"][1]["effect"].as_f64().unwrap() + 0.1).abs() < 0.04, "{summary}");

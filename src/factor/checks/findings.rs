@@ -5,7 +5,7 @@ use super::limits::{
     PATIENTS_TO_PASS, Reading, SIGNIFICANCE, TREATED_TO_PASS, forgets_shared_history, read_overfitting,
 };
 use super::{Check, Checks, Gain, Pair, Predictive, TreatmentCheck};
-use crate::panel::Encoded;
+use crate::factor::Absence;
 
 /// A finding, before the size of the cohort is allowed for.
 pub(super) struct Found {
@@ -14,33 +14,8 @@ pub(super) struct Found {
     pub text: String,
 }
 
-/// Why there is no factor model.
-#[derive(Clone, Copy)]
-pub(super) enum Absence {
-    OneTreatment,
-    OneRow,
-    NotWanted,
-}
-
-impl Absence {
-    pub fn of(data: &Encoded) -> Self {
-        if data.treatments.columns() < 2 {
-            Self::OneTreatment
-        } else if data.rows() == data.units.count() {
-            Self::OneRow
-        } else {
-            Self::NotWanted
-        }
-    }
-
-    pub fn found(self) -> Found {
-        let text = match self {
-            Self::OneTreatment => "There is none: it needs several treatments, to infer what they share.",
-            Self::OneRow => "There is none: it needs earlier rows, and each unit has only one.",
-            Self::NotWanted => "None was fitted.",
-        };
-        Found { check: Check::Model, reading: Reading::Small, text: text.into() }
-    }
+pub(super) fn no_model(absence: Absence) -> Found {
+    Found { check: Check::Model, reading: Reading::Small, text: format!("There is none: {absence}.") }
 }
 
 /// The findings of all checks that have figures, in the order of [`Check`].

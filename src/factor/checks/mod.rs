@@ -23,11 +23,10 @@ pub use roster::{Overlap, Roster};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::findings::Absence;
 use self::limits::{Reading, read_overfitting};
 use self::probes::{Gains, Probes};
 use self::sample::{Sample, patients_of};
-use super::Inference;
+use super::{Absence, Inference};
 use crate::error::{Result, require};
 use crate::panel::{Encoded, Split};
 use crate::progress::Progress;
@@ -104,7 +103,7 @@ pub fn run(
     if sample.held_out_patients >= LEAST_PATIENTS && sample.treatments() > 1 {
         measure(&mut checks, sample, settings.replicas, seed::derive(seed, "checks"))?;
     }
-    verdict::judge(&mut checks, inference.is_none().then(|| Absence::of(data)), is_sampled);
+    verdict::judge(&mut checks, Absence::of(data, 0).filter(|_| inference.is_none()), is_sampled);
     progress.advance(1);
     Ok(checks)
 }

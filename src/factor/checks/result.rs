@@ -75,7 +75,7 @@ impl Check {
             Self::Model => "Factor model",
             Self::Size => "Cohort size",
             Self::Overfitting => "Overfitting",
-            Self::Fit => "Use of the inputs",
+            Self::Fit => "Fit to the inputs",
             Self::Memory => "Memory",
             Self::Dependence => "Dependence",
             Self::Predictive => "Predictive check",

@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::findings::{self, Absence, Found};
+use super::findings::{self, Found};
 use super::limits::{PATIENTS_TO_FAIL, Reading};
 use super::{Check, Checks, Finding, Status, Verdict, wording};
+use crate::factor::Absence;
 
 /// Fills in the findings, the verdict and the advice. `is_sampled` says that the panel had more rows to check.
 pub(super) fn judge(checks: &mut Checks, absence: Option<Absence>, is_sampled: bool) {
     let found = findings::of_figures(checks);
     let size = findings::size(checks, &found);
     let is_small = size.reading != Reading::Fine;
-    let preamble = [absence.map(Absence::found), (is_small || absence.is_none()).then_some(size)];
+    let preamble = [absence.map(findings::no_model), (is_small || absence.is_none()).then_some(size)];
     let finding = |Found { check, reading, text }| {
         let status = match reading.into() {
             Status::Pass if is_small => Status::Note,

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::findings::Absence;
 use super::limits::{PATIENTS_TO_PASS, forgets_shared_history};
 use super::{Check, Checks, Verdict};
+use crate::factor::Absence;
 
 /// The headline, and what it means for the estimates.
 pub(super) fn summary(checks: &Checks) -> (String, String) {

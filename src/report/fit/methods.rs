@@ -139,9 +139,9 @@ fn outcome_models(settings: &FitSettings) -> Option<String> {
         ),
     };
     estimators.first()?;
-    let truncation = match 100.0 * weights.truncate {
+    let truncation = match 100.0 * (1.0 - weights.truncate.unwrap_or(1.0)) {
         0.0 => "were not truncated".to_owned(),
-        share => format!("were truncated by {}% at each end", share as f32),
+        share => format!("were truncated by {share:.2}% at each end"),
     };
     Some(format!(
         "We forecast outcomes up to {horizon} step{} ahead with {}{}. Stabilised inverse-probability weights covered \

@@ -24,8 +24,7 @@ pub fn fit_page(model: &Model, cohort: &Summary, graph: Option<Section>) -> Stri
         count(cohort.rows),
         if treatments == 1 { "" } else { "s" }
     );
-    let cautions = metrics.weights.iter().flat_map(weights::cautions);
-    let notes: Vec<String> = metrics.warnings.iter().chain(&metrics.notes).cloned().chain(cautions).collect();
+    let notes = [&metrics.warnings[..], &metrics.notes].concat();
     let sections = [
         Some(checks::verdict(checks, &notes)),
         Some(cohort::section(cohort)),

@@ -2,16 +2,12 @@
 
 use itertools::Itertools;
 
-use super::listed;
 use crate::propensity::{EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 use crate::report::toolkit::format::{count, fixed, percent};
 use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
 
 /// The usual bound on a standardised difference.
 const BALANCED: f64 = 0.1;
-/// Beyond these, the verdict gets a note.
-const FAR_FROM_BALANCED: f64 = 0.25;
-const LEAST_EFFECTIVE_SHARE: f64 = 0.2;
 /// The inputs shown for each treatment: this many that were worst before weighting, and as many after.
 const WORST_INPUTS: usize = 5;
 const MOST_STEPS: usize = 6;
@@ -46,33 +42,6 @@ pub(super) fn section(weights: &WeightDiagnostics) -> Section {
         section.figure(spread(&weights.steps));
     }
     section
-}
-
-/// What the reader of the verdict should know of the weights.
-pub(super) fn cautions(weights: &WeightDiagnostics) -> Vec<String> {
-    let unbalanced = weights.treatments.iter().filter_map(|treatment| {
-        let worst = treatment.balance.first().filter(|worst| worst.after.abs() > FAR_FROM_BALANCED)?;
-        Some(format!("`{}` (by {:.2} standard deviations in `{}`)", treatment.name, worst.after.abs(), worst.input))
-    });
-    let unbalanced = unbalanced.collect_vec();
-    let unbalanced = (!unbalanced.is_empty()).then(|| {
-        format!(
-            "After weighting, treated and untreated rows still differ for {}. Such effects rest on the outcome \
-             model's extrapolation: ask `deconf effect` only about patients who could get either, with `--eligible`.",
-            listed(unbalanced)
-        )
-    });
-    let is_thin = |of: &&WeightSummary| of.effective_sample_size < LEAST_EFFECTIVE_SHARE * of.origins as f64;
-    let thin = weights.steps.iter().filter(is_thin).min_by_key(|of| of.step).map(|of| {
-        format!(
-            "At step {}, the weights leave an effective sample of only {} of the origins of `{}`. Prefer a shorter \
-             horizon.",
-            of.step,
-            percent(of.effective_sample_size / of.origins as f64),
-            of.outcome
-        )
-    });
-    unbalanced.into_iter().chain(thin).collect()
 }
 
 fn overview(treatments: &[TreatmentDiagnostics]) -> Table {

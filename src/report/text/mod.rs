@@ -1,5 +1,7 @@
 //! Results as plain text: the `Display` of each result type.
 
+mod ablation;
+mod checks;
 mod demo;
 mod fit;
 mod predict;

@@ -1,0 +1,60 @@
+//! The checks and their verdict.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{paragraphs, table};
+use crate::factor::checks::{Checks, Status};
+use crate::report::toolkit::format::ABSENT;
+
+/// A long run of steps is shown as this many, evenly spaced.
+const MOST_STEPS: usize = 30;
+
+/// The p-values, each check's finding, then the verdict and the advice.
+impl fmt::Display for Checks {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let findings = self.findings.iter().map(|finding| {
+            let status = match finding.status {
+                Status::Note => ABSENT,
+                Status::Pass => "pass",
+                Status::Warn => "WARN",
+                Status::Fail => "FAIL",
+            };
+            vec![finding.check.title().to_lowercase(), status.into(), wrapped(&finding.text, 74)]
+        });
+        let meaning = wrapped(&self.meaning, 100);
+        let verdict = format!("Verdict: {}. {}.\n{meaning}", self.verdict, self.headline);
+        let advice =
+            self.advice.iter().map(|advice| format!("- {}", wrapped(advice, 98).replace('\n', "\n  "))).join("\n");
+        let parts =
+            [p_values(self), table(&["check", "result", "finding"], findings), verdict, format!("Next:\n{advice}")];
+        paragraphs(f, parts)
+    }
+}
+
+fn p_values(checks: &Checks) -> String {
+    if checks.steps.is_empty() {
+        return String::new();
+    }
+    let stride = checks.steps.len().div_ceil(MOST_STEPS);
+    let shown = checks.steps.iter().step_by(stride).collect_vec();
+    let mut lines = shown.chunks(MOST_STEPS / 2).map(|steps| {
+        let times = steps.iter().map(|step| format!("{:>6}", step.time)).join("");
+        let p_values = steps.iter().map(|step| format!("{:>6.2}", step.p_value)).join("");
+        format!("row    {times}\np-value{p_values}")
+    });
+    let thinned = if stride > 1 { format!(", one row in {stride}") } else { String::new() };
+    format!(
+        "Predictive check at each row of a unit{thinned} (a right model's p-values scatter evenly from 0 to 1):\n{}",
+        lines.join("\n")
+    )
+}
+
+/// Wraps at spaces only, so that a flag stays whole.
+fn wrapped(text: &str, width: usize) -> String {
+    textwrap::fill(
+        text,
+        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
+}
