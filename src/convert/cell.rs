@@ -3,7 +3,7 @@
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use chrono::Utc;
 
-use crate::io::is_missing;
+use crate::io::{is_missing, parse_number};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Cell<'a> {
@@ -66,7 +66,8 @@ impl<'a> Cell<'a> {
     /// An id. pandas writes those of a column with gaps as `123.0`.
     pub fn id(self) -> Result<i64, Fault> {
         let whole = |number: f64| (number.fract() == 0.0 && number.abs() < 9e15).then_some(number as i64);
-        let id = self.plain_integer().or_else(|| self.parse()).or_else(|| self.number().ok()?.and_then(whole));
+        let signed = || str::from_utf8(self.bytes()).ok()?.parse().ok();
+        let id = self.plain_integer().or_else(signed).or_else(|| self.number().ok()?.and_then(whole));
         id.ok_or_else(|| format!("`{self}` is not a whole number, as an id must be"))
     }
 
@@ -76,9 +77,8 @@ impl<'a> Cell<'a> {
             Self::Empty => Ok(None),
             Self::Integer(integer) => Ok(Some(integer as f64)),
             Self::Number(number) => Ok(Some(number).filter(|number| !number.is_nan())),
-            Self::Text(_) if let Some(integer) = self.plain_integer() => Ok(Some(integer as f64)),
-            Self::Text(text) => match self.parse() {
-                Some(number) => Self::Number(number).number(),
+            Self::Text(text) => match parse_number(text) {
+                Some((number, _)) => Self::Number(number).number(),
                 None if !matches!(text, [b'0'..=b'9', ..] | [b'-' | b'+' | b'.' | b',', b'0'..=b'9', ..]) => Ok(None),
                 None => Err(format!("`{self}` is not a number; write numbers with a decimal point and no unit")),
             },
@@ -95,10 +95,6 @@ impl<'a> Cell<'a> {
             _ => None,
         };
         seconds.ok_or_else(|| format!("`{self}` is not a time; write times as `2180-07-23 14:00:00`"))
-    }
-
-    fn parse<T: std::str::FromStr>(self) -> Option<T> {
-        str::from_utf8(self.bytes()).ok()?.parse().ok()
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::panel::describe_seconds;
+use crate::panel::{describe_seconds, parse_duration};
 
 pub(super) const HOUR: i64 = 3_600;
 pub(super) const DAY: i64 = 24 * HOUR;
@@ -29,8 +29,8 @@ impl FromStr for Length {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let whole = humantime::parse_duration(text).ok().filter(|length| length.subsec_nanos() == 0);
-        let seconds = whole.and_then(|length| i64::try_from(length.as_secs()).ok()).filter(|&each| each < FOREVER);
+        let is_usable = |seconds: &f64| seconds.fract() == 0.0 && (0.0..FOREVER as f64).contains(seconds);
+        let seconds = parse_duration(text).filter(is_usable).map(|seconds| seconds as i64);
         seconds.map(Self).ok_or_else(|| format!("`{text}` is not a length of time; write it like 90min, 6h or 28d"))
     }
 }

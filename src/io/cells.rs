@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{DataType, Float64Type, TimeUnit};
 use arrow::util::display::array_value_to_string;
-
 use itertools::Itertools;
 
 use super::names::shorten;
@@ -37,6 +36,44 @@ fn is_missing_number(cell: &str) -> bool {
 pub fn truth_value(cell: &str) -> Option<f64> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
     if is_any(["true", "yes", "t", "y"]) { Some(1.0) } else { is_any(["false", "no", "f", "n"]).then_some(0.0) }
+}
+
+/// A number, and whether it is written as an integer.
+#[inline]
+pub(crate) fn parse_number(text: &[u8]) -> Option<(f64, bool)> {
+    let digits = if let [b'-', rest @ ..] = text { rest } else { text };
+    match short_decimal(digits) {
+        Some((size, is_integer)) => Some((if digits.len() < text.len() { -size } else { size }, is_integer)),
+        None => Some((str::from_utf8(text).ok()?.parse().ok()?, digits.iter().all(u8::is_ascii_digit))),
+    }
+}
+
+/// A number such as `36.6`, as most are in health records, faster than by the general parser. Its digits and its
+/// power of ten are both exact, so their quotient is rightly rounded.
+#[inline]
+fn short_decimal(text: &[u8]) -> Option<(f64, bool)> {
+    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    if text.len() > POWERS.len() || !text.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0, 0);
+    for (place, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = 10 * digits + i64::from(byte - b'0'),
+            b'.' if decimals == 0 => decimals = text.len() - place - 1,
+            _ => return None,
+        }
+    }
+    Some((digits as f64 / POWERS[decimals], decimals == 0))
+}
+
+pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
+    }
 }
 
 /// Also true of a number with a comma, a unit or a bound: `1,5`, `7 mg`, `<0.1`.

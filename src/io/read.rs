@@ -1,6 +1,5 @@
 //! From a path to a table: one file in any format, or a folder of parts.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,21 +7,17 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringArray, new_null_array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
-use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
 use super::read_csv::{read_csv, typed_column};
-use super::read_parquet::{PARQUET_MAGIC, read_parquet};
-use super::table::{check_size, unreadable};
-use super::{Table, labels, list_names};
+use super::read_parquet::read_parquet;
+use super::table::check_size;
+use super::{Container, Table, damaged, labels, list_names, visible_files};
 use crate::error::{Error, Result};
 
 const MAX_TEXT_BYTES: u64 = 4_000_000_000;
-
-pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Reads Parquet or delimited text (gzipped or not), told apart by content, or a folder of such parts.
 pub fn read_table(path: &Path) -> Result<Table> {
@@ -31,24 +26,17 @@ pub fn read_table(path: &Path) -> Result<Table> {
 
 fn read_file(path: &Path) -> Result<Table> {
     let source = path.display().to_string();
-    let mut file = File::open(path).map_err(Error::io(path))?;
-    let size = file.metadata().map_err(Error::io(path))?.len();
-    let mut magic = Vec::new();
-    file.by_ref().take(4).read_to_end(&mut magic).map_err(Error::io(path))?;
-    if magic == PARQUET_MAGIC {
+    let (container, file) = Container::open(path).map_err(Error::io(path))?;
+    let size = file.get_ref().metadata().map_err(Error::io(path))?.len();
+    if container == Container::Parquet {
         return read_parquet(path, &source);
     }
     let too_long = || Error::Data(format!("{source}: text files may hold at most 4 GB; save the table as Parquet"));
     if size > MAX_TEXT_BYTES {
         return Err(too_long());
     }
-    let content = magic.chain(file);
     let mut bytes = Vec::with_capacity(size as usize + 1);
-    if magic.starts_with(GZIP_MAGIC) {
-        MultiGzDecoder::new(content).take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable(&source))?;
-    } else {
-        content.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
-    }
+    container.unpack(file).take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(damaged(&source))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(too_long());
     }
@@ -93,18 +81,13 @@ fn part_paths(folder: &Path) -> Result<Vec<PathBuf>> {
             folder.display()
         )));
     }
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '_']);
-    let mut paths = Vec::new();
-    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
-        let entry = entry.map_err(|cause| Error::io(folder)(cause.into()))?;
-        let extension = entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut paths = visible_files(folder, usize::MAX)?;
+    paths.retain(|path| {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         // Spark leaves an empty file for a part without rows.
-        let has_content = entry.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-        if has_content && ["parquet", "parq", "pq", "csv", "tsv", "gz"].contains(&extension.as_str()) {
-            paths.push(entry.into_path());
-        }
-    }
+        let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
+        !is_empty && ["parquet", "parq", "pq", "csv", "tsv", "gz"].contains(&extension.as_str())
+    });
     Ok(paths)
 }
 

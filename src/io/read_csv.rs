@@ -3,7 +3,6 @@
 //! A column is of integers if all its cells are, else of floats if all are numbers, else of text. Whatever a number
 //! would not keep exactly (leading zeros, more than 15 digits) stays text, so that ids come back as they were.
 
-use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,25 +11,27 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArr
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::concat;
 use arrow::datatypes::Float64Type;
-use csv::StringRecord;
 use encoding_rs::{Encoding, UTF_8};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::Table;
-use super::cells::is_missing;
-use super::table::{check_size, unreadable};
+use super::records::{Records, unquote};
+use super::table::check_size;
+use super::{Table, damaged, is_missing, parse_number};
 use crate::error::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// The header is looked for in this many lines.
 const OPENING_LINES: usize = 30;
-/// Appended to each chunk. It is read as a record of its own unless the chunk ends inside quotes.
-const END_MARK: &str = "\n\0";
+const STRAY_QUOTE: &str = "has a quotation mark that is never closed, or that stands inside a cell; remove it";
 
 pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
     let encoding = Encoding::for_label(csv_nose::detect_encoding(&bytes).name.as_bytes()).unwrap_or(UTF_8);
-    let (text, ..) = encoding.decode(&bytes);
+    let (mut text, ..) = encoding.decode(&bytes);
+    // Excel for the Mac may end lines with a carriage return alone.
+    if text.find(['\r', '\n']).is_some_and(|end| !text[end..].trim_start_matches('\r').starts_with('\n')) {
+        text = text.replace('\r', "\n").into();
+    }
     let file = CsvFile::open(&text, source)?;
     let chunks = file.parse_body()?;
     let CsvFile { names, delimiter, .. } = file;
@@ -55,7 +56,7 @@ pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
 
 /// A column that repeats one cell, typed as it would be in a file.
 pub(super) fn typed_column(cell: &str, rows: usize) -> ArrayRef {
-    match parse_number(cell) {
+    match exact_number(cell.as_bytes()) {
         Some((value, whole)) => number_array(vec![value; rows], whole),
         None => Arc::new(StringArray::new_repeated(cell, rows)),
     }
@@ -80,7 +81,7 @@ enum Cells {
 
 /// Why a chunk could not be parsed, and at which byte of the text.
 enum Fault {
-    OpenQuote(usize),
+    Quote(usize),
     Width(usize, usize),
 }
 
@@ -91,27 +92,31 @@ impl<'a> CsvFile<'a> {
         if opening.contains('\0') {
             return refuse("this is neither Parquet nor text; save a workbook or any other format as CSV or Parquet");
         }
+        if opening.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{') {
+            return refuse("this is JSON, not a table; save it as CSV or Parquet");
+        }
         let lines = opening.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
         let sample = lines.take(OPENING_LINES).join("\n");
         if sample.is_empty() {
             return refuse("the file is empty");
         }
         let sniffed = csv_nose::Sniffer::new().quote(csv_nose::Quote::Some(b'"')).sniff_bytes(sample.as_bytes());
-        let delimiter =
-            Some(sniffed.map_err(unreadable(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b',');
+        let delimiter = Some(sniffed.map_err(damaged(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b',');
 
         // Titles and export details above the header fill few of its columns.
-        let mut reader = csv_reader(text.as_bytes(), delimiter);
-        let (mut record, mut records) = (StringRecord::new(), Vec::new());
-        while records.len() < OPENING_LINES && reader.read_record(&mut record).map_err(unreadable(source))? {
-            let filled = record.iter().filter(|cell| !cell.trim().is_empty()).count();
-            records.push((filled, record.clone(), reader.position().byte() as usize));
+        let (mut records, mut lines) = (Records::new(opening, delimiter), Vec::new());
+        while let Some((place, record)) = records.next().filter(|_| lines.len() < OPENING_LINES) {
+            let text = |cell| unquote(cell, delimiter).map(|text| String::from_utf8_lossy(&text).trim().to_owned());
+            let cells = record.iter().map(text).collect_vec();
+            lines.push((cells.iter().filter(|cell| cell.as_deref() != Some("")).count(), cells, place.end));
         }
-        let widest = records.iter().map(|(filled, ..)| *filled).max().unwrap_or(0);
-        let Some((_, header, body)) = records.into_iter().find(|(filled, ..)| 2 * filled > widest) else {
+        let widest = lines.iter().map(|(filled, ..)| *filled).max().unwrap_or(0);
+        let Some((_, header, body)) = lines.into_iter().find(|(filled, ..)| 2 * filled > widest) else {
             return refuse("the file has no header");
         };
-        let names = header.iter().map(|name| name.trim().to_owned()).collect_vec();
+        let Some(names) = header.into_iter().collect::<Option<Vec<_>>>() else {
+            return refuse(&format!("the header {STRAY_QUOTE}"));
+        };
         let is_text = names.iter().map(|_| AtomicBool::new(false)).collect();
         Ok(Self { source, text, delimiter, names, body, is_text })
     }
@@ -121,7 +126,7 @@ impl<'a> CsvFile<'a> {
         check_size(self.source, ranges.par_iter().map(|range| self.count_lines(range)).sum(), self.names.len())?;
 
         let mut parsed: Vec<_> = ranges.par_iter().map(|range| self.parse_chunk(range)).collect();
-        if ranges.len() > 1 && matches!(parsed.iter().find(|chunk| chunk.is_err()), Some(Err(Fault::OpenQuote(_)))) {
+        if ranges.len() > 1 && matches!(parsed.iter().find(|chunk| chunk.is_err()), Some(Err(Fault::Quote(_)))) {
             // A cut fell on a line break inside a cell, so the later chunks cannot be trusted.
             self.is_text.iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
             ranges.truncate(1);
@@ -148,9 +153,10 @@ impl<'a> CsvFile<'a> {
     fn chunk_ranges(&self) -> Vec<Range<usize>> {
         let next_cut = |&start: &usize| {
             let earliest = self.text.ceil_char_boundary(start + CHUNK_BYTES);
-            Some(earliest + self.text[earliest..].find(['\n', '\r'])?)
+            Some(earliest + self.text[earliest..].find('\n')?)
         };
-        let cuts = std::iter::successors(Some(self.body), next_cut).chain([self.text.len()]);
+        let cuts =
+            std::iter::successors(Some(self.text.ceil_char_boundary(self.body)), next_cut).chain([self.text.len()]);
         cuts.tuple_windows().map(|(start, end)| start..end).collect()
     }
 
@@ -161,26 +167,28 @@ impl<'a> CsvFile<'a> {
             false => Cells::Numbers { values: Vec::with_capacity(lines), whole: true },
         };
         let mut columns = self.is_text.iter().map(empty_cells).collect_vec();
-        let mut reader = csv_reader(self.text[range.clone()].as_bytes().chain(END_MARK.as_bytes()), self.delimiter);
-        let mut record = StringRecord::new();
-        loop {
-            let start = range.start + reader.position().byte() as usize;
-            reader.read_record(&mut record).expect("the text is in memory and valid");
-            if reader.position().byte() as usize == range.len() + END_MARK.len() {
-                return if record.iter().eq(["\0"]) { Ok(columns) } else { Err(Fault::OpenQuote(start)) };
-            }
-            let is_blank_from = |first| record.iter().skip(first).all(|cell| cell.trim_ascii().is_empty());
-            if is_blank_from(0) {
+        let mut records = Records::new(&self.text[range.clone()], self.delimiter);
+        let is_quoted = records.is_quoted;
+        while let Some((place, record)) = records.next() {
+            let start = range.start + place.start;
+            let text = |cell| match is_quoted {
+                true => unquote(cell, self.delimiter).ok_or(Fault::Quote(start)),
+                false => Ok(cell.trim_ascii().into()),
+            };
+            if record.iter().all(|cell| text(cell).is_ok_and(|cell| cell.is_empty())) {
                 continue;
             }
             if record.len() != columns.len() {
+                record.iter().try_for_each(|cell| text(cell).map(drop))?;
                 return Err(Fault::Width(start, record.len()));
             }
             for ((cell, cells), is_text) in record.iter().zip(&mut columns).zip(&self.is_text) {
-                let cell = cell.trim_ascii();
+                let cell = text(cell)?;
                 match cells {
-                    Cells::Text(text) => text.append_option(Some(cell).filter(|cell| !is_missing(cell))),
-                    Cells::Numbers { values, whole } => match parse_number(cell) {
+                    Cells::Text(text) => {
+                        text.append_option(str::from_utf8(&cell).ok().filter(|cell| !is_missing(cell)))
+                    }
+                    Cells::Numbers { values, whole } => match exact_number(&cell) {
                         Some((value, is_whole)) => {
                             values.push(value);
                             *whole &= is_whole;
@@ -190,11 +198,12 @@ impl<'a> CsvFile<'a> {
                 }
             }
         }
+        Ok(columns)
     }
 
     fn explain(&self, fault: Fault) -> Error {
         let (start, problem) = match fault {
-            Fault::OpenQuote(start) => (start, "opens a quotation mark that is never closed; remove it".to_owned()),
+            Fault::Quote(start) => (start, STRAY_QUOTE.to_owned()),
             Fault::Width(start, cells) => (
                 start,
                 format!(
@@ -205,31 +214,23 @@ impl<'a> CsvFile<'a> {
                 ),
             ),
         };
-        let rest = self.text.get(start..).unwrap_or_default().trim_start_matches(['\n', '\r']);
-        let before = &self.text[..self.text.len() - rest.len()];
-        let line = 1 + before.matches('\n').count().max(before.matches('\r').count());
+        let line = 1 + self.count_lines(&(0..start));
         Error::Data(format!("{}: line {line} {problem}", self.source))
     }
 }
 
-fn csv_reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
-}
-
 /// A cell's value (NaN if missing) and whether it was written as an integer, or `None` if it has to stay text.
 #[inline]
-fn parse_number(cell: &str) -> Option<(f64, bool)> {
+fn exact_number(cell: &[u8]) -> Option<(f64, bool)> {
+    const MISSING: (f64, bool) = (f64::NAN, true);
     if cell.is_empty() {
-        return Some((f64::NAN, true));
+        return Some(MISSING);
     }
-    let digits = cell.as_bytes().strip_prefix(b"-").unwrap_or(cell.as_bytes());
-    if digits.iter().all(u8::is_ascii_digit) && !digits.is_empty() {
-        let is_exact = digits.len() <= 15 && (digits[0] != b'0' || digits.len() == 1);
-        return cell.parse::<i64>().ok().filter(|_| is_exact).map(|value| (value as f64, true));
-    }
-    match cell.parse::<f64>() {
-        Ok(value) => Some((value, value.is_nan())),
-        Err(_) => is_missing(cell).then_some((f64::NAN, true)),
+    let digits = if let [b'-', rest @ ..] = cell { rest } else { cell };
+    match parse_number(cell) {
+        Some((_, true)) if digits.len() > 15 || matches!(digits, [b'0', _, ..]) => None,
+        Some((value, is_integer)) => Some((value, is_integer || value.is_nan())),
+        None => str::from_utf8(cell).is_ok_and(is_missing).then_some(MISSING),
     }
 }
 
@@ -284,7 +285,7 @@ fn read_decimal_commas(arrays: &mut [ArrayRef], delimiter: u8) {
 fn comma_numbers(text: &StringArray) -> Option<(Vec<f64>, bool)> {
     let (mut has_comma, mut is_certain, mut respelled) = (false, false, String::new());
     let mut parse = |cell: &str| match cell.split_once(',') {
-        None => parse_number(cell).filter(|_| !cell.contains('.')).map(|(value, _)| value),
+        None => exact_number(cell.as_bytes()).filter(|_| !cell.contains('.')).map(|(value, _)| value),
         Some((whole, fraction)) => {
             let digits = whole.trim_start_matches('-');
             has_comma = true;

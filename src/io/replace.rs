@@ -1,18 +1,15 @@
 //! Telling this program's outputs from anything else, so that `--force` replaces only the former.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 use parquet::file::metadata::ParquetMetaDataReader;
 
-use super::METADATA_KEY;
-use super::read::GZIP_MAGIC;
-use super::read_parquet::PARQUET_MAGIC;
 use super::write::CREATOR;
+use super::{Container, METADATA_KEY};
 
 /// In each output folder: the command that wrote it, and then the names that it wrote, one a line.
 const CONTENTS: &str = ".deconf";
@@ -71,12 +68,11 @@ pub(super) enum FileKind {
 
 impl FileKind {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
-        let mut file = BufReader::new(File::open(path)?);
-        let opening = file.fill_buf()?;
-        if opening.is_empty() {
+        let (container, file) = Container::open(path)?;
+        if file.buffer().is_empty() {
             return Ok(Self::Empty);
         }
-        if opening.starts_with(PARQUET_MAGIC) {
+        if container == Container::Parquet {
             let footer = ParquetMetaDataReader::new().parse_and_finish(file.get_ref()).ok();
             let ours = footer.as_ref().map(|footer| footer.file_metadata());
             let ours = ours.filter(|file| file.created_by().is_some_and(|creator| creator.starts_with(CREATOR)));
@@ -84,10 +80,8 @@ impl FileKind {
                 has_metadata: file.key_value_metadata().into_iter().flatten().any(|entry| entry.key == METADATA_KEY),
             }));
         }
-        let text: Box<dyn Read> =
-            if opening.starts_with(GZIP_MAGIC) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
         let mut line = Vec::new();
-        BufReader::new(text.take(1 << 20)).read_until(b'\n', &mut line)?;
+        BufReader::new(container.unpack(file).take(1 << 20)).read_until(b'\n', &mut line)?;
         let line = String::from_utf8_lossy(&line);
         if line.starts_with('<') {
             return Ok(Self::Markup(line.split([' ', '>']).take(1).collect()));

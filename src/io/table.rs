@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 
-use super::{BadCell, did_you_mean, list_names, numbers, plain_name};
+use super::{BadCell, damaged, did_you_mean, list_names, numbers, plain_name};
 use crate::error::{Error, Result};
 
 /// The key of this program's entry in the metadata of a Parquet file or an Arrow schema.
@@ -34,7 +34,7 @@ impl Table {
     pub(super) fn from_columns(source: &str, columns: Vec<(String, ArrayRef)>) -> Result<Self> {
         let (fields, arrays): (Vec<_>, Vec<_>) =
             columns.into_iter().map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array)).unzip();
-        let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(unreadable(source))?;
+        let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(damaged(source))?;
         Ok(Self::new(source, batch))
     }
 
@@ -91,11 +91,6 @@ impl Table {
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
         Error::Data(format!("{}: {message}", self.source))
     }
-}
-
-/// An adapter for `map_err` for what a file format's library reports.
-pub(super) fn unreadable<E: std::fmt::Display>(source: &str) -> impl Fn(E) -> Error + '_ {
-    move |cause| Error::Data(format!("{source}: the file is damaged or cannot be read as a table ({cause})"))
 }
 
 /// Refuses a table past the stated limits, before its cells are read.

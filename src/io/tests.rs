@@ -118,6 +118,16 @@ fn a_private_output_stays_private_when_it_is_replaced() {
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+#[test]
+fn a_stray_quotation_mark_is_text_or_an_error_and_never_swallows_rows() {
+    let read = |rows: &str| read_csv(format!("id,note\n{rows}").into(), "t");
+    let table = read("1,5'11\"\n2,6'0\"\n").unwrap();
+    assert_eq!(table.batch.column(1).as_string::<i32>(), &StringArray::from(vec!["5'11\"", "6'0\""]));
+    for rows in ["1,\"open\n2,x\n3,\"again\n4,x\n", "1,5'11\"\n2,6'0\"\n3,\"a,b\"\n"] {
+        assert!(read(rows).unwrap_err().to_string().contains("line 2 has a quotation mark"), "{rows}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -134,6 +144,16 @@ proptest! {
         let read = round_trip(name, &table).unwrap().1;
         for (column, written) in ["id", "x", "note"].into_iter().zip(table.columns()) {
             prop_assert_eq!(labels(read.column(column).unwrap()), labels(written));
+        }
+    }
+
+    #[test]
+    fn numbers_are_parsed_as_the_standard_library_does(
+        texts in prop::collection::vec("-?[0-9]{0,9}[.]?[0-9]{0,9}|[-+.e0-9]{0,5}", 100),
+    ) {
+        for text in texts {
+            let value = parse_number(text.as_bytes()).map(|(value, _)| value.to_bits());
+            prop_assert_eq!(value, text.parse().ok().map(f64::to_bits), "{}", text);
         }
     }
 

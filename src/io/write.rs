@@ -203,27 +203,26 @@ impl TextSink {
         let options = FormatOptions::default();
         let formatters = columns.iter().map(|column| ArrayFormatter::try_new(column, &options));
         let formatters: Vec<_> = formatters.try_collect().map_err(io::Error::other)?;
-        let (mut lines, mut cell) = (self.lines(), String::new());
+        let (mut lines, mut cells) = (self.lines(), vec![String::new(); columns.len()]);
         for row in rows {
-            for (formatter, column) in formatters.iter().zip(columns) {
+            for ((formatter, column), cell) in formatters.iter().zip(columns).zip(&mut cells) {
                 cell.clear();
                 write!(cell, "{}", formatter.value(row)).map_err(io::Error::other)?;
                 if is_text(column.data_type()) {
-                    defuse_formula(&mut cell);
+                    defuse_formula(cell);
                 }
-                lines.write_field(&cell)?;
             }
-            lines.write_record(None::<&[u8]>)?;
+            lines.write_record(&cells)?;
         }
         self.pack(lines)
     }
 
-    fn lines(&self) -> csv::Writer<Vec<u8>> {
-        csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new())
+    fn lines(&self) -> simd_csv::Writer<Vec<u8>> {
+        simd_csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new())
     }
 
     /// Each block is a gzip member of its own, so that threads compress side by side.
-    fn pack(&self, lines: csv::Writer<Vec<u8>>) -> io::Result<Vec<u8>> {
+    fn pack(&self, lines: simd_csv::Writer<Vec<u8>>) -> io::Result<Vec<u8>> {
         let text = lines.into_inner().map_err(|error| error.into_error())?;
         if !self.gzip {
             return Ok(text);

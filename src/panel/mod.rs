@@ -28,6 +28,6 @@ pub(crate) use resolve::with_metadata;
 pub use roles::{FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles};
 pub use split::SplitSettings;
 pub use summary::{ColumnSummary, Endings, LevelShare, Spread, StepSummary, Summary, TreatmentSummary};
-pub(crate) use time::read_times_or_missing;
 pub use time::{Step, describe_seconds};
+pub(crate) use time::{parse_duration, read_times_or_missing};
 pub use transform::Transform;

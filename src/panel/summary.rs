@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::data::drop_missing;
 use super::{Ending, InputRole, Panel, Roles, Step, Variable};
-use crate::stats::{mean, quantile};
+use crate::stats::{mean, quantile_of_sorted};
 
 /// A step with fewer units than this would show the treatments of individuals.
 const FEWEST_UNITS_SHOWN: usize = 5;
@@ -147,12 +147,19 @@ impl Panel {
             (InputRole::Static, &self.statics),
         ];
         let columns = roles.iter().flat_map(|&(role, variables)| variables.iter().map(move |each| (role, each)));
-        let lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
+        let mut lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
+        let (columns, (treatments, steps, checksum)) = rayon::join(
+            || columns.collect_vec().into_par_iter().map(|(role, each)| self.summarise(role, each)).collect(),
+            || {
+                let treatments = self.treatments.iter().map(|treatment| self.summarise_treatment(treatment));
+                (treatments.collect(), self.summarise_steps(), self.checksum())
+            },
+        );
         Summary {
             patients: self.units.patient_keys.len(),
             units: self.units.count(),
             rows: self.rows(),
-            steps_per_unit: Spread::of(&lengths).expect("a panel has rows"),
+            steps_per_unit: Spread::of(&mut lengths).expect("a panel has rows"),
             step: self.step,
             step_seconds: self.metadata.step_seconds,
             roles: self.roles().clone(),
@@ -162,15 +169,15 @@ impl Panel {
                 censored: count(Ending::Censored),
                 unknown: count(Ending::Unknown),
             }),
-            treatments: self.treatments.iter().map(|treatment| self.summarise_treatment(treatment)).collect(),
-            columns: columns.collect_vec().into_par_iter().map(|(role, each)| self.summarise(role, each)).collect(),
-            steps: self.summarise_steps(),
+            treatments,
+            columns,
+            steps,
             unused_columns: self.unused_columns(),
             later_filters: self.metadata.later_filters.clone(),
             provenance: self.metadata.provenance.clone(),
             obstacles_to_fitting: self.obstacles_to_fitting(),
             warnings: self.doubts(),
-            checksum: self.checksum(),
+            checksum,
         }
     }
 
@@ -210,7 +217,7 @@ impl Panel {
             never_measured: unmeasured.count() as f64 / self.units.count() as f64,
             binary: !values.is_empty() && variable.is_binary(),
             mean: (!values.is_empty()).then(|| mean(&values)),
-            spread: Spread::of(&values),
+            spread: Spread::of(&mut values),
             levels: variable.levels.iter().zip(counts).map(share).collect(),
         }
     }
@@ -234,10 +241,21 @@ impl Panel {
 }
 
 impl Spread {
-    fn of(values: &[f64]) -> Option<Self> {
-        let first = *values.first()?;
-        let (min, max) = values.iter().fold((first, first), |(min, max), &value| (value.min(min), value.max(max)));
-        let [lower_quartile, median, upper_quartile] = [0.25, 0.5, 0.75].map(|level| quantile(values, level));
+    /// Moves only the values that it needs to their sorted places, which takes linear time.
+    fn of(values: &mut [f64]) -> Option<Self> {
+        let last = values.len().checked_sub(1)?;
+        let neighbours = [1, 2, 3].into_iter().flat_map(|quarter| [quarter * last / 4, (quarter * last).div_ceil(4)]);
+        put_in_place(values, 0, &neighbours.chain([0, last]).sorted().dedup().collect_vec());
+        let [min, lower_quartile, median, upper_quartile, max] =
+            [0.0, 0.25, 0.5, 0.75, 1.0].map(|level| quantile_of_sorted(values, level));
         Some(Self { min, lower_quartile, median, upper_quartile, max })
     }
+}
+
+/// Gives each of the rising `ranks` the value that sorting would. `values` begins at the rank `first`.
+fn put_in_place(values: &mut [f64], first: usize, ranks: &[usize]) {
+    let (lower, [rank, higher @ ..]) = ranks.split_at(ranks.len() / 2) else { return };
+    let (below, _, above) = values.select_nth_unstable_by(rank - first, f64::total_cmp);
+    put_in_place(below, first, lower);
+    put_in_place(above, rank + 1, higher);
 }

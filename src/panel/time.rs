@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
-use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNanoType, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNanoType, IntervalUnit};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use itertools::Itertools;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::io::{BadCell, cell_text, is_text, labels, numbers};
+use crate::io::{BadCell, cell_text, is_text, labels, numbers, ticks_per_second};
 
 const HOUR: f64 = 3_600.0;
 const DAY: f64 = 24.0 * HOUR;
@@ -93,17 +93,11 @@ pub(crate) fn read_times_or_missing(array: &ArrayRef) -> Result<(Vec<f64>, Step)
 }
 
 fn temporal_seconds(array: &ArrayRef) -> Option<Vec<f64>> {
-    let ticks_per_second = |unit: &TimeUnit| match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    };
     let rate: i64 = match array.data_type() {
         DataType::Date32 => return temporal_seconds(&cast(array, &DataType::Date64).ok()?),
         DataType::Date64 => 1_000,
         DataType::Timestamp(unit, _) | DataType::Duration(unit) | DataType::Time32(unit) | DataType::Time64(unit) => {
-            ticks_per_second(unit)
+            ticks_per_second(*unit)
         }
         DataType::Interval(_) => {
             let spans = cast(array, &DataType::Interval(IntervalUnit::MonthDayNano)).ok()?;
@@ -123,7 +117,7 @@ fn temporal_seconds(array: &ArrayRef) -> Option<Vec<f64>> {
 /// The ways in which a time may be written. All of a column is written in one.
 const SPELLINGS: [fn(&str) -> Option<f64>; 4] = [
     |cell| iso_timestamp(cell).or_else(|| calendar_time(cell, &["%Y/%m/%d"])),
-    duration,
+    parse_duration,
     |cell| calendar_time(cell, &["%d/%m/%y", "%d/%m/%Y"]),
     |cell| calendar_time(cell, &["%m/%d/%y", "%m/%d/%Y"]),
 ];
@@ -167,12 +161,12 @@ fn calendar_time(cell: &str, formats: &[&str]) -> Option<f64> {
     Some(NaiveDateTime::new(date, time).and_utc().timestamp_micros() as f64 / 1e6)
 }
 
-/// `1 days 06:00:00` (pandas, databases), `30:00` (hours and minutes), `PT6H` (ISO 8601) or `1d 6h`.
-fn duration(cell: &str) -> Option<f64> {
+/// Seconds, from `1 days 06:00:00` (pandas, databases), `30:00` (hours and minutes), `PT6H` (ISO 8601) or `1d 6h`.
+pub(crate) fn parse_duration(cell: &str) -> Option<f64> {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(?:(-?[0-9]+) days?,? ?)?(?:([+-])?([0-9]+):([0-9]{2})(?::([0-9.]+))?)?$").expect("it is valid")
     });
-    let Some(parts) = CLOCK.captures(cell) else {
+    let Some(parts) = CLOCK.captures(cell).filter(|_| !cell.is_empty()) else {
         let (sign, length) = cell.strip_prefix('-').map_or((1.0, cell), |length| (-1.0, length));
         // With no months in it, an ISO duration differs from the short form only by its `P` and `T`.
         let iso = length.strip_prefix('P').filter(|rest| !rest.split('T').next().unwrap_or("").contains('M'));

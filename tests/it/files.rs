@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryArray, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, IntervalUnit, TimeUnit};
 use chrono::{NaiveDate, NaiveDateTime, TimeDelta};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
@@ -119,7 +120,7 @@ fn times_in_any_spelling_give_the_step() {
 fn what_is_ambiguous_or_damaged_is_refused() {
     let ((scratch, _), text) = (clean(), ward_csv());
     let whole = parquet(&scratch.read_table("clean.csv").batch, Compression::SNAPPY);
-    let cases: [(Vec<u8>, &[&str]); 8] = [
+    let cases: [(Vec<u8>, &[&str]); 10] = [
         (with_cells(LACTATE, |_| "\"1,234\"".into()).into(), &["`lactate`", "`1,234`", "decimals or thousands"]),
         (with_cells(TIME, |step| format!("1/{}/2024", 1 + step.parse::<u8>().unwrap())).into(), &["day or the month"]),
         (text[..text.len() - 8].into(), &["line 481 has 7 cells", "cut short"]),
@@ -129,6 +130,8 @@ fn what_is_ambiguous_or_damaged_is_refused() {
             &["columns 5 and 6"],
         ),
         (b"PK\x03\x04\0\0".into(), &["workbook"]),
+        (b"[\n  {\"stay\": 1, \"time\": 0}\n]".into(), &["JSON"]),
+        (b"{\"stay\":1,\"time\":0}\n{\"stay\":1,\"time\":1}\n".into(), &["JSON"]),
         (Vec::new(), &["empty"]),
         (whole[..whole.len() / 2].into(), &["damaged"]),
     ];
@@ -176,6 +179,21 @@ fn parquet_of_any_type_and_codec_reads_the_same() {
     assert_eq!(inspect(&scratch, "p.parquet")["checksum"], checksum);
     let stays = scratch.read_table("p.parquet").batch.column(STAY).clone();
     assert_eq!(stays.as_string::<i32>().value(0), "00000000-0000-0000-0000-000000000064");
+}
+
+#[test]
+fn parquet_intervals_keep_their_months() {
+    let (scratch, checksum) = clean();
+    let batch = scratch.read_table("clean.csv").batch;
+    let months = cast(batch.column(TIME), &DataType::Int32).unwrap();
+    let batch = with_column(&batch, TIME, cast(&months, &DataType::Interval(IntervalUnit::YearMonth)).unwrap());
+    // Like DuckDB, this leaves out the Arrow schema, which alone says that the intervals are of months.
+    let options = ArrowWriterOptions::new().with_skip_arrow_metadata(true);
+    let mut writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options).unwrap();
+    writer.write(&batch).unwrap();
+    scratch.write("p.parquet", writer.into_inner().unwrap());
+    let summary = inspect(&scratch, "p.parquet");
+    assert_eq!([&summary["checksum"], &summary["step_seconds"]], [&checksum, &json!(30.44 * 86_400.0)]);
 }
 
 #[test]

@@ -10,15 +10,16 @@ use arrow::error::ArrowError;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{Advance, RawTable, Visit, damaged};
+use super::{Advance, RawTable, Visit};
 use crate::convert::cell::{Cell, round_to_digits};
 use crate::error::{Error, Result};
+use crate::io::{damaged, ticks_per_second};
 
 const BATCH_ROWS: usize = 1 << 13;
 
 fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = File::open(path).map_err(Error::io(path))?;
-    ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| damaged(path, cause))
+    ParquetRecordBatchReaderBuilder::try_new(file).map_err(damaged(&path.display().to_string()))
 }
 
 pub(super) fn parquet_names(path: &Path) -> Result<Vec<String>> {
@@ -39,8 +40,8 @@ pub(super) fn scan_parquet(
     let projection = ProjectionMask::roots(builder.parquet_schema(), used.iter().copied());
     let reader = builder.with_projection(projection).with_batch_size(BATCH_ROWS).build();
     let mut first_row = 0;
-    for batch in reader.map_err(|cause| damaged(path, cause))? {
-        let batch = batch.map_err(|cause| damaged(path, cause))?;
+    for batch in reader.map_err(damaged(&table.source))? {
+        let batch = batch.map_err(damaged(&table.source))?;
         scan(table, used.iter().copied().zip(batch.columns()).collect(), first_row, visit)?;
         let next_row = first_row + batch.num_rows() as u64;
         if !advance(bytes_before(next_row) - bytes_before(first_row)) {
@@ -82,15 +83,7 @@ impl Column {
             DataType::Date32 | DataType::Date64 => {
                 Self::new(&cast(array, &DataType::Timestamp(TimeUnit::Second, None))?)?
             }
-            DataType::Timestamp(unit, _) => {
-                let per_second = match unit {
-                    TimeUnit::Second => 1,
-                    TimeUnit::Millisecond => 1_000,
-                    TimeUnit::Microsecond => 1_000_000,
-                    TimeUnit::Nanosecond => 1_000_000_000,
-                };
-                Self::Time(ticks()?.as_primitive().clone(), per_second)
-            }
+            DataType::Timestamp(unit, _) => Self::Time(ticks()?.as_primitive().clone(), ticks_per_second(*unit)),
             DataType::Float32 => Self::Single(array.as_primitive().clone()),
             whole if whole.is_integer() || *whole == DataType::Boolean => {
                 Self::Integer(cast(array, &DataType::Int64)?.as_primitive().clone())

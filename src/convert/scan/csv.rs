@@ -1,40 +1,40 @@
 //! Rows of comma-separated text (RFC 4180): quoted fields may hold line breaks, and a backslash is plain data.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
 use simd_csv::{ErrorKind, ZeroCopyReaderBuilder};
 
 use super::inflate::read_ahead;
-use super::{Advance, RawTable, Visit, damaged};
+use super::{Advance, RawTable, Visit};
 use crate::convert::cell::Cell;
 use crate::error::{Error, Result};
+use crate::io::{Container, damaged, unquote};
 
 const BUFFER_BYTES: usize = 1 << 16;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-pub(super) fn names(path: &Path, gzipped: bool) -> Result<Vec<String>> {
-    let text = open(path, gzipped, &|_| true)?.take(MAX_HEADER_BYTES);
-    let mut reader = ZeroCopyReaderBuilder::new().from_reader(text);
-    let header = reader.byte_headers().map_err(|cause| damaged(path, cause))?;
+pub(super) fn names(text: impl Read, source: &str) -> Result<Vec<String>> {
+    let mut reader = ZeroCopyReaderBuilder::new().from_reader(text.take(MAX_HEADER_BYTES));
+    let header = reader.byte_headers().map_err(damaged(source))?;
     if header.is_empty() {
-        return Err(damaged(path, "it is empty"));
+        return Err(damaged(source)("it is empty"));
     }
     Ok(header.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
 }
 
-pub(super) fn scan(table: &RawTable, path: &Path, gzipped: bool, advance: &Advance, visit: &mut Visit) -> Result<()> {
-    let mut text = open(path, gzipped, advance)?;
-    if gzipped && rayon::current_num_threads() > 1 {
-        read_ahead(&mut text, &mut |text| parse(table, path, text, visit))
+pub(super) fn scan(table: &RawTable, path: &Path, advance: &Advance, visit: &mut Visit) -> Result<()> {
+    let (container, file) = Container::open(path).map_err(Error::io(path))?;
+    let mut text = container.unpack(Metered { file, advance });
+    if container == Container::Gzip && rayon::current_num_threads() > 1 {
+        read_ahead(&mut text, &mut |text| parse(table, text, visit))
     } else {
-        parse(table, path, &mut text, visit)
+        parse(table, &mut text, visit)
     }
 }
 
-fn parse(table: &RawTable, path: &Path, text: &mut dyn Read, visit: &mut Visit) -> Result<()> {
+fn parse(table: &RawTable, text: &mut dyn Read, visit: &mut Visit) -> Result<()> {
     let mut reader = ZeroCopyReaderBuilder::with_capacity(BUFFER_BYTES).from_reader(text);
     for row in 0.. {
         let malformed = |problem: String| table.row_error(row, format!("{problem}; the file is cut short or damaged"));
@@ -46,14 +46,12 @@ fn parse(table: &RawTable, path: &Path, text: &mut dyn Read, visit: &mut Visit) 
                     ErrorKind::UnequalLengths { expected_len, len, .. } => {
                         malformed(format!("it has {len} cells, but the header has {expected_len}"))
                     }
-                    _ => damaged(path, error),
+                    _ => damaged(&table.source)(error),
                 });
             }
         };
         // Left open in the last column, a quote would swallow the rest of the file and keep the count of cells right.
-        if let [b'"', rest @ ..] = &record[record.len() - 1]
-            && rest.last() != Some(&b'"')
-        {
+        if unquote(&record[record.len() - 1], b',').is_none() {
             return Err(malformed("a quote is never closed".into()));
         }
         let cell = |column| Cell::from_bytes(record.unquote(column).unwrap_or_default());
@@ -62,13 +60,8 @@ fn parse(table: &RawTable, path: &Path, text: &mut dyn Read, visit: &mut Visit) 
     Ok(())
 }
 
-fn open<'a>(path: &Path, gzipped: bool, advance: &'a Advance) -> Result<Box<dyn Read + Send + 'a>> {
-    let file = Metered { file: File::open(path).map_err(Error::io(path))?, advance };
-    Ok(if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
-}
-
 struct Metered<'a> {
-    file: File,
+    file: BufReader<File>,
     advance: &'a Advance<'a>,
 }
 

@@ -4,8 +4,6 @@ mod batch;
 mod csv;
 mod inflate;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
@@ -13,7 +11,7 @@ use itertools::Itertools;
 
 use super::cell::{Fault, Field, Row};
 use crate::error::{Error, Result};
-use crate::io::{GZIP_MAGIC, PARQUET_MAGIC, list_names, plain_name};
+use crate::io::{Container, list_names, plain_name};
 
 /// Takes each row in turn.
 pub(super) type Visit<'v> = dyn FnMut(&Row) -> std::result::Result<(), Fault> + 'v;
@@ -34,7 +32,7 @@ pub(super) struct RawTable {
 }
 
 enum Content {
-    Csv { path: PathBuf, gzipped: bool },
+    Csv(PathBuf),
     Parquet(PathBuf),
     Batch(RecordBatch),
 }
@@ -42,17 +40,14 @@ enum Content {
 impl RawTable {
     /// Opens Parquet, or comma-separated text that may be gzipped.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(Error::io(path))?;
-        let size = file.metadata().map_err(Error::io(path))?.len();
-        let mut magic = Vec::new();
-        file.take(4).read_to_end(&mut magic).map_err(Error::io(path))?;
-        let (names, content) = if magic == PARQUET_MAGIC {
-            (batch::parquet_names(path)?, Content::Parquet(path.to_owned()))
-        } else {
-            let gzipped = magic.starts_with(GZIP_MAGIC);
-            (csv::names(path, gzipped)?, Content::Csv { path: path.to_owned(), gzipped })
+        let source = path.display().to_string();
+        let (container, file) = Container::open(path).map_err(Error::io(path))?;
+        let size = file.get_ref().metadata().map_err(Error::io(path))?.len();
+        let (names, content) = match container {
+            Container::Parquet => (batch::parquet_names(path)?, Content::Parquet(path.to_owned())),
+            _ => (csv::names(container.unpack(file), &source)?, Content::Csv(path.to_owned())),
         };
-        Ok(Self { source: path.display().to_string(), names, used: Vec::new(), size, content })
+        Ok(Self { source, names, used: Vec::new(), size, content })
     }
 
     pub fn from_batch(source: String, batch: RecordBatch) -> Self {
@@ -83,7 +78,7 @@ impl RawTable {
     pub fn scan(&self, advance: &Advance, visit: &mut Visit) -> Result<()> {
         let used = self.used.iter().copied().sorted().dedup().collect_vec();
         match &self.content {
-            Content::Csv { path, gzipped } => csv::scan(self, path, *gzipped, advance, visit),
+            Content::Csv(path) => csv::scan(self, path, advance, visit),
             Content::Parquet(path) => batch::scan_parquet(self, path, &used, advance, visit),
             Content::Batch(batch) => {
                 batch::scan(self, used.iter().map(|&column| (column, batch.column(column))).collect(), 0, visit)?;
@@ -101,8 +96,4 @@ impl RawTable {
     fn row_error(&self, row: u64, fault: Fault) -> Error {
         self.error(format!("data row {}: {fault}", row + 1))
     }
-}
-
-fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Data(format!("{}: the file is cut short or damaged ({cause}); download it again", path.display()))
 }

@@ -10,8 +10,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray};
 use chrono::DateTime;
-use itertools::Itertools;
-use walkdir::WalkDir;
 
 use super::ConvertSettings;
 use super::cell::Cell;
@@ -22,7 +20,7 @@ use super::extract::{Coverage, Extractor, Layout, end_of_day};
 use super::recipe::Recipe;
 use super::scan::{Advance, RawTable};
 use crate::error::{Error, Result};
-use crate::io::read_config;
+use crate::io::{read_config, visible_files};
 use crate::progress::Progress;
 
 /// MIMIC hides the ages above this.
@@ -117,11 +115,7 @@ fn files_under(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
             folder.display()
         )));
     }
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '_']);
-    let entries = WalkDir::new(folder).follow_links(true).max_depth(depth).sort_by_file_name().into_iter();
-    let files = entries.filter_entry(is_visible).filter_ok(|entry| entry.file_type().is_file());
-    files.map_ok(walkdir::DirEntry::into_path).try_collect().map_err(|cause| Error::io(folder)(cause.into()))
+    visible_files(folder, depth)
 }
 
 /// Whole years. It works on dates, because MIMIC-III's 300-year spans overflow nanoseconds.
