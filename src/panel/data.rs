@@ -89,6 +89,12 @@ impl Variable {
     }
 }
 
+/// The lowest and the highest of the values that are not missing.
+pub(super) fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+    let (low, high) = values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+    (low <= high).then_some((low, high))
+}
+
 /// Removes NaN without a branch, since gaps in health records come too irregularly to predict.
 pub(super) fn drop_missing(values: &mut Vec<f64>) {
     let mut kept = 0;

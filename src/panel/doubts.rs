@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::data::drop_missing;
 use super::obstacles::ENOUGH;
 use super::transform::Sample;
 use super::{Panel, Variable};
@@ -45,7 +46,9 @@ fn ends_follow_up(panel: &Panel, outcome: &Variable) -> Option<String> {
 
 /// Values beyond a wide gap, as with Fahrenheit among Celsius or a zero for "not measured".
 fn has_two_scales(variable: &Variable) -> Option<String> {
-    let sample = Sample::of(&variable.measured().collect_vec()).filter(|sample| sample.sorted.len() > ENOUGH)?;
+    let mut measured = variable.values.clone();
+    drop_missing(&mut measured);
+    let sample = Sample::of(&measured).filter(|sample| sample.sorted.len() > ENOUGH)?;
     let values = [&[sample.lowest], &sample.sorted[..], &[sample.highest]].concat();
     let transform = sample.transform();
     let width = |low: f64, high: f64| transform.apply(high) - transform.apply(low);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::data::range;
 use super::encoder::delay;
 use super::{Ending, InputRole, Panel, Variable};
 
@@ -85,11 +86,10 @@ fn miscoded_outcome(panel: &Panel, outcome: &Variable) -> Option<String> {
 /// A number such as -999, far from all others. Taken for a measurement, it would undo the adjustment for its column.
 fn missing_code(panel: &Panel, variable: &Variable) -> Option<String> {
     let is_code = |value: f64| value == -9.0 || (2..=9).any(|digits| value.abs() == 10f64.powi(digits) - 1.0);
-    let range = |values: &mut dyn Iterator<Item = f64>| values.minmax().into_option();
-    let (lowest, highest) = range(&mut variable.measured())?;
+    let (lowest, highest) = range(variable.values.iter().copied())?;
     let code = [lowest, highest].into_iter().find(|&value| is_code(value))?;
     let mut others = variable.measured().filter(|&value| !(is_code(value) && (value == lowest || value == highest)));
-    let (low, high) = range(&mut others.clone())?;
+    let (low, high) = range(others.clone())?;
     let gap = (low - code).max(code - high);
     if gap <= (2.0 * (high - low)).max(code.abs() / 2.0) || others.nth(ENOUGH).is_none() {
         return None;

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::range;
+
 /// Quantiles are taken from at most this many values.
 const SAMPLE: usize = 1 << 15;
 /// A column is clearly skewed if its upper tail is this many times as long as its lower one, as is a log-normal
@@ -52,8 +54,7 @@ pub(super) struct Sample {
 impl Sample {
     /// `None` if there are no values. There must be no NaN.
     pub(super) fn of(values: &[f64]) -> Option<Self> {
-        let first = *values.first()?;
-        let (lowest, highest) = values.iter().fold((first, first), |(low, high), &x| (low.min(x), high.max(x)));
+        let (lowest, highest) = range(values.iter().copied())?;
         // Multiples of the golden ratio spread evenly without falling into step with the units' lengths.
         let pick =
             |index: usize| values[((index as f64 * 0.618_033_988_749_895).fract() * values.len() as f64) as usize];
