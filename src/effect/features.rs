@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::learner::Shrink;
 use super::terms::TermColumn;
 use super::window::{Slot, Window};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, InputKind, InputRole};
-use crate::propensity::Shrink;
 use crate::stats::{mean, variance};
 
 /// Kinds of terms. Those of a kind are shrunk together.

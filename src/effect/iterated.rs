@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::course::{Course, OBSERVED};
 use super::features::{Group, Layout};
+use super::learner::{FoldSums, FoldTable, Ridge, Shrink, fit_linear};
 use super::model::Predictions;
 use super::nuisance::Nuisance;
 use super::targets::{Series, Survivor};
@@ -16,7 +17,6 @@ use super::weights::Arrivals;
 use super::window::Fate;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::propensity::{FoldSums, FoldTable, Ridge, Shrink, fit_linear};
 use crate::stats::{Family, Glm, design};
 
 /// One series under one plan.

@@ -11,6 +11,7 @@ mod features;
 mod history;
 mod interval;
 mod iterated;
+mod learner;
 mod model;
 mod nuisance;
 mod population;

@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::course::{Intervention, OBSERVED};
 use super::features::Layout;
+use super::learner::{Learner, Lesson};
 use super::window::{Slot, Window};
 use crate::error::Result;
-use crate::propensity::{Learner, Lesson};
 use crate::seed;
 use crate::stats::{Family, Glm, design};
 

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sums::{Centred, Pass, Sums, weighted_rows};
-use super::{Cholesky, Design, cross_products, design, dot, newton, sigmoid};
+use super::sums::{Centred, Contribution, Pass, Weights};
+use super::{Design, cross_products, design, dot, newton, sigmoid};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
@@ -30,23 +30,6 @@ impl Family {
     }
 }
 
-/// The optional parts of a fit.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct GlmOptions<'a> {
-    /// One per row. Rows with weight 0 are never read, so their terms and targets may be NaN.
-    pub weights: Option<&'a [f64]>,
-    /// Adds `ridge / 2 · Σ slope²` to the loss summed over rows (log-loss, or half the squared error). Terms are not
-    /// rescaled, so for standardised terms 1 is a weak penalty: a standard normal prior on each log odds ratio.
-    pub ridge: f64,
-}
-
-impl GlmOptions<'_> {
-    #[inline]
-    pub(super) fn weight(&self, row: u32) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row as usize])
-    }
-}
-
 /// A fitted regression. Without a ridge, a term that earlier terms determine gets the slope 0. Under separation,
 /// coefficients are large but finite.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,13 +45,17 @@ pub struct Glm {
 }
 
 impl Glm {
-    /// Fits an intercept and one slope per term. [`GlmOptions`] describes `weights` and `ridge`.
+    /// Fits an intercept and one slope per term. Rows with weight 0 are never read, so their terms and targets may be
+    /// NaN.
+    ///
+    /// `ridge / 2 · Σ slope²` is added to the loss summed over rows (log-loss, or half the squared error). Terms are
+    /// not rescaled, so for standardised terms 1 is a weak penalty: a standard normal prior on each log odds ratio.
     pub fn fit(family: Family, design: &dyn Design, y: &[f64], weights: Option<&[f64]>, ridge: f64) -> Result<Self> {
-        let options = GlmOptions { weights, ridge };
-        let terms = usable_rows(design, options)?;
+        let weights = Weights(weights);
+        let terms = usable_rows(design, weights)?;
         let coefficients = match family {
-            Family::Linear => least_squares(&terms, y, options)?,
-            Family::Logistic => newton::logistic(&terms, y, options)?,
+            Family::Linear => least_squares(&terms, y, weights, ridge)?,
+            Family::Logistic => newton::logistic(&terms, y, weights, ridge)?,
         };
         let slopes = coefficients[1..].to_vec();
         Ok(Self { family, intercept: coefficients[0] - dot(&slopes, &terms.centre), slopes, ridge })
@@ -119,23 +106,20 @@ impl Glm {
         weights: Option<&[f64]>,
         clusters: &[u32],
     ) -> Matrix<f64> {
-        let options = GlmOptions { weights, ridge: self.ridge };
-        let mut rows = weighted_rows(terms.rows(), weights);
+        let weights = Weights(weights);
+        let mut rows = weights.rows(terms.rows());
         rows.sort_by_key(|&row| clusters[row as usize]);
         let terms = Centred::new(terms, rows);
         let width = terms.width();
         let coefficients = [&[self.linear(&terms.centre)], &self.slopes[..]].concat();
-        let mut sums = terms.sums(Pass { coefficients: Some(&coefficients), targets: 0, gram: true }, &|block| {
-            for (i, &row) in block.rows.iter().enumerate() {
-                let slope = match self.family {
-                    Family::Linear => 1.0,
-                    Family::Logistic => sigmoid(block.linear[i]) * sigmoid(-block.linear[i]),
-                };
-                block.curvature[i] = options.weight(row) * slope;
-            }
-            0.0
-        });
-        add_ridge(&mut sums.gram, self.ridge);
+        let visit = |row: usize, linear: f64| {
+            let slope = match self.family {
+                Family::Linear => 1.0,
+                Family::Logistic => sigmoid(linear) * sigmoid(-linear),
+            };
+            Contribution { curvature: weights.of(row) * slope, ..Contribution::default() }
+        };
+        let sums = terms.sums(Pass { coefficients: Some(&coefficients), score: false, gram: true }, &visit);
 
         let groups: Vec<&[u32]> = terms.rows.chunk_by(|&a, &b| clusters[a as usize] == clusters[b as usize]).collect();
         let scores = design(groups.len(), width, |group, score| {
@@ -143,14 +127,14 @@ impl Glm {
             let mut x = vec![0.0; width];
             for &row in groups[group] {
                 terms.fill(row, &mut x);
-                let residual = options.weight(row) * (y[row as usize] - self.family.mean(dot(&x, &coefficients)));
+                let residual = weights.of(row as usize) * (y[row as usize] - self.family.mean(dot(&x, &coefficients)));
                 score.iter_mut().zip(&x).for_each(|(score, x)| *score += residual * x);
             }
         });
         let mut meat = cross_products(&scores, None);
         // Counted as a prior's own uncertainty, the ridge cannot make a shrunken slope look precise.
-        add_ridge(&mut meat, self.ridge);
-        let mut bread = Cholesky::new(&sums.gram).inverse();
+        (1..width).for_each(|term| meat[(term, term)] += self.ridge);
+        let mut bread = sums.factor(self.ridge).inverse();
         for column in 0..width {
             // The intercept of the uncentred terms.
             let shift: f64 = bread.column(column).skip(1).zip(&terms.centre).map(|(a, b)| a * b).sum();
@@ -161,38 +145,22 @@ impl Glm {
     }
 }
 
-fn usable_rows<'a>(design: &'a dyn Design, options: GlmOptions) -> Result<Centred<'a>> {
-    if let Some(weight) = options.weights.into_iter().flatten().find(|weight| !(0.0..f64::INFINITY).contains(*weight)) {
+fn usable_rows<'a>(design: &'a dyn Design, weights: Weights) -> Result<Centred<'a>> {
+    if let Some(weight) = weights.0.into_iter().flatten().find(|weight| !(0.0..f64::INFINITY).contains(*weight)) {
         return Err(Error::Failed(format!("a regression was given the weight {weight}")));
     }
-    let rows = weighted_rows(design.rows(), options.weights);
+    let rows = weights.rows(design.rows());
     if rows.is_empty() {
         return Err(Error::Failed("a regression has no rows to fit".into()));
     }
     Ok(Centred::new(design, rows))
 }
 
-pub(super) fn add_ridge(gram: &mut Matrix<f64>, ridge: f64) {
-    (1..gram.rows()).for_each(|term| gram[(term, term)] += ridge);
-}
-
-pub(super) fn require_finite(sums: &Sums) -> Result<()> {
-    if sums.gram.values().iter().chain(sums.scores.values()).all(|value| value.is_finite()) {
-        return Ok(());
-    }
-    Err(Error::Failed("a regression met a missing or infinite value among its terms or targets".into()))
-}
-
 /// The coefficients of the centred terms, intercept first.
-fn least_squares(terms: &Centred, y: &[f64], options: GlmOptions) -> Result<Vec<f64>> {
-    let mut sums = terms.sums(Pass { coefficients: None, targets: 1, gram: true }, &|block| {
-        for (i, &row) in block.rows.iter().enumerate() {
-            block.curvature[i] = options.weight(row);
-            block.residuals[i] = options.weight(row) * y[row as usize];
-        }
-        0.0
-    });
-    require_finite(&sums)?;
-    add_ridge(&mut sums.gram, options.ridge);
-    Ok(Cholesky::new(&sums.gram).solve(sums.scores.row(0)))
+fn least_squares(terms: &Centred, y: &[f64], weights: Weights, ridge: f64) -> Result<Vec<f64>> {
+    let visit =
+        |row: usize, _| Contribution { loss: 0.0, residual: weights.of(row) * y[row], curvature: weights.of(row) };
+    let sums = terms.sums(Pass { coefficients: None, score: true, gram: true }, &visit);
+    sums.require_finite()?;
+    Ok(sums.factor(ridge).solve(&sums.score))
 }

@@ -1,6 +1,5 @@
-//! Regression, summaries, distributions and small symmetric matrices.
+//! Regression, summaries, distributions and symmetric matrices.
 
-mod definite;
 mod design;
 mod distribution;
 mod glm;
@@ -12,7 +11,6 @@ mod symmetric;
 #[cfg(test)]
 mod tests;
 
-pub use definite::Definite;
 pub use design::{Design, design};
 pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
 pub use glm::{Family, Glm};

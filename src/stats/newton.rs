@@ -3,8 +3,7 @@
 //! A large fit starts from the fit to a sample of its rows. A wide one keeps its Hessian, corrected by BFGS updates,
 //! for as long as that converges fast. Gradients are always exact, so neither changes the answer.
 
-use super::glm::{GlmOptions, add_ridge, require_finite};
-use super::sums::{Centred, Pass, Sums};
+use super::sums::{Centred, Contribution, Pass, Sums, Weights};
 use super::{Cholesky, dot, logit};
 use crate::error::{Error, Result};
 
@@ -16,24 +15,25 @@ const NARROW: usize = 24;
 const FAST: f64 = 0.1;
 
 /// The coefficients of the centred terms, intercept first.
-pub(super) fn logistic(terms: &Centred, y: &[f64], options: GlmOptions) -> Result<Vec<f64>> {
+pub(super) fn logistic(terms: &Centred, y: &[f64], weights: Weights, ridge: f64) -> Result<Vec<f64>> {
     if let Some(y) = terms.rows.iter().map(|&row| y[row as usize]).find(|y| !(0.0..=1.0).contains(y)) {
         return Err(Error::Failed(format!("a logistic regression was given the target {y}, outside 0 to 1")));
     }
-    let problem = Problem { terms, y, options };
+    let problem = Problem { terms, y, weights, ridge };
     // In squared standard errors. An unpenalised fit is reported, and a penalised one only predicts.
-    problem.minimise(problem.first_guess()?, if options.ridge == 0.0 { 1e-11 } else { 1e-3 })
+    problem.minimise(problem.first_guess()?, if ridge == 0.0 { 1e-11 } else { 1e-3 })
 }
 
 struct Problem<'a> {
     terms: &'a Centred<'a>,
     y: &'a [f64],
-    options: GlmOptions<'a>,
+    weights: Weights<'a>,
+    ridge: f64,
 }
 
 impl Problem<'_> {
     fn total_weight(&self) -> f64 {
-        self.terms.rows.iter().map(|&row| self.options.weight(row)).sum()
+        self.terms.rows.iter().map(|&row| self.weights.of(row as usize)).sum()
     }
 
     fn mean_weight(&self) -> f64 {
@@ -43,7 +43,8 @@ impl Problem<'_> {
     fn first_guess(&self) -> Result<Vec<f64>> {
         let mut guess = vec![0.0; self.terms.width()];
         let rows = self.terms.rows.iter();
-        let rate = rows.map(|&row| self.options.weight(row) * self.y[row as usize]).sum::<f64>() / self.total_weight();
+        let rate =
+            rows.map(|&row| self.weights.of(row as usize) * self.y[row as usize]).sum::<f64>() / self.total_weight();
         guess[0] = logit(rate.clamp(1e-12, 1.0 - 1e-12));
         // The sample needs enough rows of the rarer class for each term.
         let rarer = self.terms.rows.len() as f64 * rate.min(1.0 - rate);
@@ -51,44 +52,39 @@ impl Problem<'_> {
         if stride < 4 {
             return Ok(guess);
         }
-        let ridge = (self.options.ridge / stride as f64).max(0.1 * self.mean_weight());
-        let options = GlmOptions { ridge, ..self.options };
-        Problem { terms: &self.terms.thinned(stride), y: self.y, options }.minimise(guess, 1.0)
+        let ridge = (self.ridge / stride as f64).max(0.1 * self.mean_weight());
+        Problem { terms: &self.terms.thinned(stride), ridge, ..*self }.minimise(guess, 1.0)
     }
 
-    /// The penalised loss, its downhill gradient and, if asked, its Hessian.
+    /// The penalised loss, its downhill gradient and, if asked, its Hessian without the penalty.
     fn evaluate(&self, coefficients: &[f64], hessian: bool) -> Sums {
-        let pass = Pass { coefficients: Some(coefficients), targets: 1, gram: hessian };
-        let mut sums = self.terms.sums(pass, &|block| {
-            let mut loss = 0.0;
-            for (i, &row) in block.rows.iter().enumerate() {
-                let (weight, y) = (self.options.weight(row), self.y[row as usize]);
-                let linear = block.linear[i];
-                let odds = (-linear.abs()).exp();
-                let larger = 1.0 / (1.0 + odds);
-                let smaller = odds * larger;
-                block.residuals[i] = weight * if linear > 0.0 { y - 1.0 + smaller } else { y - smaller };
-                block.curvature[i] = weight * larger * smaller;
-                loss += weight * (linear.max(0.0) - y * linear - larger.ln());
+        let visit = |row: usize, linear: f64| {
+            let (weight, y) = (self.weights.of(row), self.y[row]);
+            let odds = (-linear.abs()).exp();
+            let larger = 1.0 / (1.0 + odds);
+            let smaller = odds * larger;
+            Contribution {
+                loss: weight * (linear.max(0.0) - y * linear - larger.ln()),
+                residual: weight * if linear > 0.0 { y - 1.0 + smaller } else { y - smaller },
+                curvature: weight * larger * smaller,
             }
-            loss
-        });
-        let (ridge, slopes) = (self.options.ridge, &coefficients[1..]);
-        sums.loss += 0.5 * ridge * dot(slopes, slopes);
-        sums.scores.values_mut()[1..].iter_mut().zip(slopes).for_each(|(score, slope)| *score -= ridge * slope);
-        add_ridge(&mut sums.gram, ridge);
+        };
+        let mut sums = self.terms.sums(Pass { coefficients: Some(coefficients), score: true, gram: hessian }, &visit);
+        let slopes = &coefficients[1..];
+        sums.loss += 0.5 * self.ridge * dot(slopes, slopes);
+        sums.score[1..].iter_mut().zip(slopes).for_each(|(score, slope)| *score -= self.ridge * slope);
         sums
     }
 
     fn minimise(&self, mut coefficients: Vec<f64>, tolerance: f64) -> Result<Vec<f64>> {
         let scale = self.mean_weight();
         let mut here = self.evaluate(&coefficients, true);
-        require_finite(&here)?;
-        let mut curvature = Curvature::new(&here);
+        here.require_finite()?;
+        let mut curvature = Curvature::new(here.factor(self.ridge));
         let mut last_decrement = f64::INFINITY;
         for _ in 0..MOST_STEPS {
-            let mut step = curvature.solve(here.scores.values());
-            let decrement = dot(&step, here.scores.values());
+            let mut step = curvature.solve(&here.score);
+            let decrement = dot(&step, &here.score);
             if decrement <= tolerance * scale {
                 return Ok(moved(&coefficients, &step));
             }
@@ -102,9 +98,9 @@ impl Problem<'_> {
             };
             coefficients = moved(&coefficients, &step);
             if refresh {
-                curvature = Curvature::new(&next);
+                curvature = Curvature::new(next.factor(self.ridge));
             } else {
-                curvature.update(step, here.scores.values(), next.scores.values());
+                curvature.update(step, &here.score, &next.score);
             }
             last_decrement = decrement;
             here = next;
@@ -140,8 +136,8 @@ struct Curvature {
 }
 
 impl Curvature {
-    fn new(sums: &Sums) -> Self {
-        Self { factor: Cholesky::new(&sums.gram), updates: Vec::new() }
+    fn new(factor: Cholesky) -> Self {
+        Self { factor, updates: Vec::new() }
     }
 
     fn update(&mut self, step: Vec<f64>, score_before: &[f64], score_after: &[f64]) {

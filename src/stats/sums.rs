@@ -5,7 +5,8 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::Design;
+use super::{Cholesky, Design};
+use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
 const BLOCK_ROWS: usize = 256;
@@ -21,22 +22,21 @@ pub(super) struct Centred<'a> {
     pub centre: Vec<f64>,
 }
 
-/// What a block of rows adds to a pass.
-pub(super) struct Block<'a> {
-    pub rows: &'a [u32],
-    /// Each row's linear predictor, if the pass was given coefficients.
-    pub linear: &'a [f64],
-    /// To be set: one run of `rows.len()` values r per target, for Xᵀr.
-    pub residuals: &'a mut [f64],
-    /// To be set if the pass computes XᵀWX: each row's W.
-    pub curvature: &'a mut [f64],
+/// What one row adds to a pass.
+#[derive(Default)]
+pub(super) struct Contribution {
+    pub loss: f64,
+    /// Its r, for Xᵀr.
+    pub residual: f64,
+    /// Its W, for XᵀWX.
+    pub curvature: f64,
 }
 
 /// The totals of a pass.
 pub(super) struct Sums {
     pub loss: f64,
-    /// Xᵀr, one row per target.
-    pub scores: Matrix<f64>,
+    /// Xᵀr; empty unless asked for.
+    pub score: Vec<f64>,
     /// XᵀWX; empty unless asked for.
     pub gram: Matrix<f64>,
 }
@@ -45,9 +45,12 @@ pub(super) struct Sums {
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
     pub coefficients: Option<&'a [f64]>,
-    pub targets: usize,
+    pub score: bool,
     pub gram: bool,
 }
+
+/// Gives a row's contribution from its number and its linear predictor, which is 0 without coefficients.
+type Visit<'a> = &'a (dyn Fn(usize, f64) -> Contribution + Sync);
 
 impl<'a> Centred<'a> {
     pub fn new(design: &'a dyn Design, rows: Vec<u32>) -> Self {
@@ -82,15 +85,16 @@ impl<'a> Centred<'a> {
         }
     }
 
-    /// Calls `visit` on each block, which returns the block's loss.
-    pub fn sums(&self, pass: Pass, visit: &(dyn Fn(Block) -> f64 + Sync)) -> Sums {
+    pub fn sums(&self, pass: Pass, visit: Visit) -> Sums {
         let shard_rows = self.rows.len().div_ceil(MOST_SHARDS).max(LEAST_SHARD_ROWS);
         let shards: Vec<Sums> = self.rows.par_chunks(shard_rows).map(|rows| self.shard(rows, pass, visit)).collect();
         let mut total = self.zero(pass);
         for shard in shards {
             total.loss += shard.loss;
-            for (total, part) in [(&mut total.scores, shard.scores), (&mut total.gram, shard.gram)] {
-                total.values_mut().iter_mut().zip(part.values()).for_each(|(total, part)| *total += part);
+            for (total, part) in
+                [(&mut total.score[..], &shard.score[..]), (total.gram.values_mut(), shard.gram.values())]
+            {
+                total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
             }
         }
         for i in 0..total.gram.rows() {
@@ -103,19 +107,18 @@ impl<'a> Centred<'a> {
 
     fn zero(&self, pass: Pass) -> Sums {
         let size = if pass.gram { self.width() } else { 0 };
-        let scores = Matrix::filled(pass.targets, self.width(), 0.0);
-        Sums { loss: 0.0, scores, gram: Matrix::filled(size, size, 0.0) }
+        let score = vec![0.0; if pass.score { self.width() } else { 0 }];
+        Sums { loss: 0.0, score, gram: Matrix::filled(size, size, 0.0) }
     }
 
-    fn shard(&self, rows: &[u32], pass: Pass, visit: &(dyn Fn(Block) -> f64 + Sync)) -> Sums {
+    fn shard(&self, rows: &[u32], pass: Pass, visit: Visit) -> Sums {
         let width = self.width();
         let mut sums = self.zero(pass);
         let mut terms = vec![0.0; BLOCK_ROWS * width];
-        let mut residuals = vec![0.0; BLOCK_ROWS * pass.targets];
-        let (mut linear, mut curvature) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
+        let [mut linear, mut residuals, mut curvature] = [[0.0; BLOCK_ROWS]; 3];
         for rows in rows.chunks(BLOCK_ROWS) {
             let count = rows.len();
-            let (terms, residuals) = (&mut terms[..count * width], &mut residuals[..count * pass.targets]);
+            let terms = &mut terms[..count * width];
             for (&row, out) in rows.iter().zip(terms.chunks_exact_mut(width)) {
                 self.fill(row, out);
             }
@@ -125,10 +128,14 @@ impl<'a> Centred<'a> {
                 let coefficients = MatRef::from_column_major_slice(coefficients, width, 1);
                 matmul(out, Accum::Replace, transposed.transpose(), coefficients, 1.0, Par::Seq);
             }
-            sums.loss += visit(Block { rows, linear: &linear[..count], residuals, curvature: &mut curvature[..count] });
-            if pass.targets > 0 {
-                let out = MatMut::from_column_major_slice_mut(sums.scores.values_mut(), width, pass.targets);
-                let residuals = MatRef::from_column_major_slice(residuals, count, pass.targets);
+            for (at, &row) in rows.iter().enumerate() {
+                let own = visit(row as usize, linear[at]);
+                sums.loss += own.loss;
+                (residuals[at], curvature[at]) = (own.residual, own.curvature);
+            }
+            if pass.score {
+                let out = MatMut::from_column_major_slice_mut(&mut sums.score, width, 1);
+                let residuals = MatRef::from_column_major_slice(&residuals[..count], count, 1);
                 matmul(out, Accum::Add, transposed, residuals, 1.0, Par::Seq);
             }
             if pass.gram {
@@ -160,20 +167,41 @@ fn add_gram(gram: &mut Matrix<f64>, terms: &mut [f64], weights: &[f64]) {
     );
 }
 
-/// The rows whose weight is not 0.
-pub(super) fn weighted_rows(rows: usize, weights: Option<&[f64]>) -> Vec<u32> {
-    (0..rows as u32).filter(|&row| weights.is_none_or(|weights| weights[row as usize] != 0.0)).collect()
+/// One weight for each row, or 1 for all.
+#[derive(Clone, Copy)]
+pub(super) struct Weights<'a>(pub Option<&'a [f64]>);
+
+impl Weights<'_> {
+    #[inline]
+    pub fn of(self, row: usize) -> f64 {
+        self.0.map_or(1.0, |weights| weights[row])
+    }
+
+    /// Those of `rows` rows whose weight is not 0.
+    pub fn rows(self, rows: usize) -> Vec<u32> {
+        (0..rows as u32).filter(|&row| self.of(row as usize) != 0.0).collect()
+    }
+}
+
+impl Sums {
+    pub fn require_finite(&self) -> Result<()> {
+        if self.gram.values().iter().chain(&self.score).all(|value| value.is_finite()) {
+            return Ok(());
+        }
+        Err(Error::Failed("a regression met a missing or infinite value among its terms or targets".into()))
+    }
+
+    /// Factors XᵀWX with a ridge on every term but the intercept.
+    pub fn factor(&self, ridge: f64) -> Cholesky {
+        Cholesky::with_ridge(&self.gram, |term| if term == 0 { 0.0 } else { ridge })
+    }
 }
 
 /// XᵀWX of the design as it is: not centred, and with no intercept. Rows with weight 0 are skipped.
 pub fn cross_products(design: &dyn Design, weights: Option<&[f64]>) -> Matrix<f64> {
-    let size = design.columns();
-    let plain = Centred { design, rows: weighted_rows(design.rows(), weights), centre: vec![0.0; size] };
-    let sums = plain.sums(Pass { coefficients: None, targets: 0, gram: true }, &|block| {
-        for (curvature, &row) in block.curvature.iter_mut().zip(block.rows) {
-            *curvature = weights.map_or(1.0, |weights| weights[row as usize]);
-        }
-        0.0
-    });
+    let (size, weights) = (design.columns(), Weights(weights));
+    let plain = Centred { design, rows: weights.rows(design.rows()), centre: vec![0.0; size] };
+    let visit = |row, _| Contribution { curvature: weights.of(row), ..Contribution::default() };
+    let sums = plain.sums(Pass { coefficients: None, score: false, gram: true }, &visit);
     Matrix::from_fn(size, size, |i, j| sums.gram[(i + 1, j + 1)])
 }

@@ -127,3 +127,24 @@ fn a_symmetric_matrix_is_inverted_and_decomposed() {
     close(values[0], 3.0, 1e-12);
     close(vectors[(0, 0)] * vectors[(0, 1)], 0.5, 1e-12);
 }
+
+#[test]
+fn a_wide_factor_leaves_out_repeated_columns_and_inverts_the_rest() {
+    // Columns 20 and 50 repeat the one before. The rest are an autoregression, whose inverse is known.
+    let place = |at: usize| at - usize::from(at >= 20) - usize::from(at >= 50);
+    let matrix = Matrix::from_fn(70, 70, |i, j| 0.9_f64.powi(place(i).abs_diff(place(j)) as i32));
+    let factor = Cholesky::new(&matrix);
+    let (inverse, diagonal) = (factor.inverse(), factor.inverse_diagonal());
+    assert!(factor.rank() == 68 && factor.is_aliased(20) && factor.is_aliased(50));
+    for at in 0..70 {
+        let expected = match at {
+            20 | 50 => 0.0,
+            0 | 69 => 1.0 / 0.19,
+            _ => 1.81 / 0.19,
+        };
+        close(inverse[(at, at)], expected, 1e-10);
+        close(diagonal[at], expected, 1e-10);
+    }
+    close(inverse[(19, 21)], -0.9 / 0.19, 1e-10);
+    assert_eq!(Cholesky::with_ridge(&matrix, |_| 0.1).rank(), 70);
+}

@@ -1,14 +1,20 @@
 //! The cross-fitted learner for nuisance models: a ridge GLM, stacked with a small network that learns what it left.
+//!
+//! [`Glm`](crate::stats::Glm) solves one regression exactly, with a given penalty. Here penalties are tuned and every
+//! fold is left out, from single-precision cross products, which is enough for a prediction and several times faster.
+
+mod ridge;
 
 use rayon::prelude::*;
+use ridge::{Fill, Noise};
+pub use ridge::{FoldSums, FoldTable, Ridge, Shrink};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::ridge::{Fill, FoldSums, FoldTable, Noise, Ridge, Shrink};
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::nn::{self, Perceptron, PerceptronSettings, Targets};
 use crate::seed;
-use crate::stats::{Family, logit, mean, softplus, variance};
+use crate::stats::{Family, dot, logit, mean, softplus, variance};
 
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;
@@ -84,7 +90,7 @@ impl Learner {
             let own = &self.coefficients[fold(&rows[0])];
             let mut values = Matrix::filled(rows.len(), own.len(), 0.0);
             rows.iter().enumerate().for_each(|(at, &row)| terms(row as usize, values.row_mut(at)));
-            let linear = (0..rows.len()).map(|at| inner(values.row(at), own)).collect();
+            let linear = (0..rows.len()).map(|at| dot(values.row(at), own)).collect();
             let network = self.networks.get(fold(&rows[0])).map_or(vec![], |network| {
                 let inputs = |at: usize, out: &mut [f32]| out.copy_from_slice(&values.row(at)[..self.network_terms]);
                 network.predict(rows.len(), &inputs).values().iter().map(|value| value * self.network_share).collect()
@@ -94,14 +100,6 @@ impl Learner {
         let (linear, network): (Vec<Vec<f32>>, Vec<Vec<f32>>) = chunks.into_par_iter().map(predict).unzip();
         Parts { linear: linear.concat(), network: network.concat() }
     }
-}
-
-/// An inner product that the compiler can vectorise.
-fn inner(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let sums =
-        a.iter().zip(b).fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 /// About `most` of the rows, picked by a hash so that no period in the data lines up with the choice.
@@ -124,7 +122,7 @@ pub fn fit_linear(
     let (mut line, mut squares) = (vec![0.0; columns], 0.0);
     for row in 0..table.rows() {
         targets(row, &mut line);
-        squares += f64::from(inner(&line, &line));
+        squares += f64::from(dot(&line, &line));
     }
     let crosses = table.cross(columns, targets);
     let mut ridge = Ridge::new(shrink);
@@ -224,14 +222,21 @@ impl Stack<'_> {
         let rows = (0..table.rows()).filter(|row| !held_out.contains(row) && !stopping.contains(row));
         let rows = thinned(rows.map(|row| row as u32).collect(), MOST_NETWORK_ROWS, seed);
         let stopping = thinned(stopping.map(|row| row as u32).collect(), MOST_NETWORK_ROWS / 3, seed);
-        let (offsets, values) =
-            (table.predict(&self.fits[fold..=fold]), Matrix::from_values(self.y.len(), 1, self.y.into()));
+        let offsets = table.predict(&self.fits[fold..=fold]);
+        // Training visits its rows at random in every epoch, which is far quicker in a copy that fits the cache.
+        let used: Vec<usize> = rows.iter().chain(&stopping).map(|&row| row as usize).collect();
+        let copy = used.iter().map(|&row| &table.row(row)[..width]).collect::<Vec<_>>().concat();
+        let [values, used_offsets] =
+            [self.y, offsets.values()].map(|all| Matrix::from_fn(used.len(), 1, |at, _| all[used[at]]));
         let logistic = self.lesson.family == Family::Logistic;
-        let targets = Targets { values: &values, logistic, offsets: Some(&offsets) };
+        let targets = Targets { values: &values, logistic, offsets: Some(&used_offsets) };
         let mut settings = PerceptronSettings::default();
         settings.schedule.batch = (rows.len() / 40).clamp(32, 256);
+        let places: Vec<u32> = (0..used.len() as u32).collect();
+        let (training, stopping) = places.split_at(rows.len());
+        let inputs = |at: usize, out: &mut [f32]| out.copy_from_slice(&copy[at * width..][..width]);
+        let network = Perceptron::fit(width, &inputs, targets, training, stopping, settings, seed)?;
         let inputs = |row: usize, out: &mut [f32]| out.copy_from_slice(&table.row(row)[..width]);
-        let network = Perceptron::fit(width, &inputs, targets, &rows, &stopping, settings, seed)?;
         let additions = network.predict(held_out.len(), &|at, out| inputs(held_out.start + at, out));
         let scored =
             held_out.zip(additions.values()).map(|(row, &addition)| [offsets[(row, 0)], addition, self.y[row]]);

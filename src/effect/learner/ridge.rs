@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::matrix::Matrix;
 use crate::nn::{Block, Onto, add_transposed_product, multiply};
-use crate::stats::{Definite, dot};
+use crate::stats::{Cholesky, dot};
 
 /// Rows summed in single precision before the sum moves to double precision.
 const ROWS_PER_TASK: usize = 4096;
@@ -197,17 +197,20 @@ impl<'a> Ridge<'a> {
     }
 
     /// Widens the jitter until it covers the rounding error.
-    fn factor(&self, gram: &Matrix<f64>) -> Definite {
+    fn factor(&self, gram: &Matrix<f64>) -> Cholesky {
         let attempt = |power: i32| {
             let jitter = |term: usize| if term == 0 && power == 0 { 0.0 } else { JITTER * 10_f64.powi(power) };
-            Definite::new(gram, &|term| self.penalties[term] + jitter(term) * (gram[(term, term)] + 1.0))
+            Cholesky::with_ridge(gram, |term| self.penalties[term] + jitter(term) * (gram[(term, term)] + 1.0))
         };
-        (0..12).find_map(attempt).expect("the terms are finite, so a large enough diagonal dominates")
+        (0..12)
+            .map(attempt)
+            .find(|factor| factor.rank() == gram.rows())
+            .expect("the terms are finite, so a large enough diagonal dominates")
     }
 
     /// The coefficients, a row per target.
     pub fn solve(&self, gram: &Matrix<f64>, cross: &Matrix<f64>) -> Matrix<f64> {
-        self.factor(gram).solve(cross)
+        self.factor(gram).solve_each(cross)
     }
 
     /// For each fold, the coefficients from the other folds.
@@ -219,7 +222,7 @@ impl<'a> Ridge<'a> {
     /// explain nothing are shrunk away, and cost next to no precision.
     pub fn tune(&mut self, gram: &Matrix<f64>, cross: &Matrix<f64>, noise: Noise) {
         let factor = self.factor(gram);
-        let (fit, inverse, targets) = (factor.solve(cross), factor.inverse_diagonal(), cross.columns() as f64);
+        let (fit, inverse, targets) = (factor.solve_each(cross), factor.inverse_diagonal(), cross.columns() as f64);
         let freedom = |term: usize| (1.0 - self.penalties[term] * inverse[term]).max(0.0);
         let (terms, rows) = (0..self.shrink.len(), gram[(0, 0)]);
         let variance = match noise {
