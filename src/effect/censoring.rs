@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::course::OBSERVED;
-use super::features::{Group, Layout, standardised};
-use super::model::{Predictions, Regression};
-use super::nuisance::{Fitter, unless};
+use super::features::{Group, standardised};
+use super::layout::Layout;
+use super::nuisance::Fitter;
+use super::regression::{Predictions, Regression, Response, unless};
 use super::window::{Fate, Slot, Window};
 use crate::error::Result;
 use crate::matrix::Matrix;
@@ -33,12 +34,13 @@ impl Censoring {
     pub fn fit(fitter: &Fitter) -> Result<Self> {
         let (study, window) = (fitter.study, &fitter.study.window);
         let layout = fitter.layout(&study.features.censoring, study.all_treatments()).additive();
-        let fit = |name: &str, layout: Layout, target: &(dyn Fn(usize, &Slot) -> f32 + Sync)| {
-            fitter.fit(Regression { name: name.into(), family: Family::Logistic, layout, target, split_by: None }, &[])
+        let fit = |name: &str, layout: Layout, response: Response| {
+            fitter
+                .fit(Regression { name: name.into(), family: Family::Logistic, layout, response, split_by: None }, &[])
         };
-        let with_outcomes = |name, leaves: &dyn Fn(&Slot) -> bool, target: &(dyn Fn(usize, &Slot) -> f32 + Sync)| {
-            let outcomes = own_outcomes(study.encoded, window, leaves).filter(|_| layout.features.per_step.is_none());
-            fit(name, layout.clone().with(outcomes.as_ref(), Group::Extra), target)
+        let with_outcomes = |name, leaves: &dyn Fn(&Slot) -> bool, response: Response| {
+            let outcomes = own_outcomes(study.encoded, window, leaves).filter(|_| layout.features.is_learned());
+            fit(name, layout.clone().with(outcomes.as_ref(), Group::Extra), response)
         };
         let drops_out = |slot: &Slot| slot.fate == Fate::Censored && !window.is_final(slot);
         let stay = with_outcomes("staying under observation", &drops_out, &|_, slot| {
@@ -107,5 +109,5 @@ fn own_outcomes(encoded: &Encoded, window: &Window, leaves: &dyn Fn(&Slot) -> bo
     };
     let outcomes = (0..encoded.outcome_names.len()).filter(|&outcome| comes_first(encoded, window, outcome, leaves));
     let columns = outcomes.map(column).collect_vec();
-    (!columns.is_empty()).then(|| standardised(window.slots.len(), columns.len(), |at| (&columns[at], true)))
+    (!columns.is_empty()).then(|| standardised(window.slots.len(), &columns, columns.len()))
 }

@@ -61,3 +61,51 @@ impl Spread {
         Some([-1.0, 1.0].map(end)).filter(|ends| ends.iter().all(|end| end.is_finite()))
     }
 }
+
+/// An estimate with its 95% interval.
+#[derive(Debug, Clone, Copy)]
+pub struct Bounded {
+    pub estimate: f64,
+    pub ends: [f64; 2],
+    pub standard_error: f64,
+}
+
+impl Bounded {
+    fn ln(self) -> Self {
+        let standard_error = self.standard_error / self.estimate;
+        Self { estimate: self.estimate.ln(), ends: self.ends.map(f64::ln), standard_error }
+    }
+
+    /// The interval of this estimate less `other`, given the standard error of that difference. Each end is built from
+    /// the two ends that lead to it (the method of variance estimates recovery), so a risk's skew carries over.
+    pub fn difference(self, other: Self, standard_error: f64) -> [f64; 2] {
+        let (own_error, other_error) = (self.standard_error, other.standard_error);
+        let covariance = (own_error.powi(2) + other_error.powi(2) - standard_error.powi(2)) / 2.0;
+        let correlation = (covariance / (own_error * other_error)).clamp(-1.0, 1.0);
+        let margin = |side: usize| {
+            let (own, other) = ((self.ends[side] - self.estimate).abs(), (other.ends[1 - side] - other.estimate).abs());
+            (own * own + other * other - 2.0 * correlation * own * other).max(0.0).sqrt()
+        };
+        let difference = self.estimate - other.estimate;
+        [difference - margin(0), difference + margin(1)]
+    }
+
+    /// Likewise for the ratio, given the standard error of its logarithm.
+    pub fn ratio(self, other: Self, standard_error: f64) -> [f64; 2] {
+        self.ln().difference(other.ln(), standard_error).map(f64::exp)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_of_wilson_intervals_is_newcombes() {
+        // 56 of 70 against 48 of 80, as statsmodels' `confint_proportions_2indep` gives it with `method="newcomb"`.
+        let own = Bounded { estimate: 0.8, ends: [0.691834, 0.876953], standard_error: 3.0 };
+        let other = Bounded { estimate: 0.6, ends: [0.490455, 0.700382], standard_error: 4.0 };
+        let [lower, upper] = own.difference(other, 5.0);
+        assert!((lower - 0.052431).abs() < 1e-5 && (upper - 0.333873).abs() < 1e-5, "{lower} to {upper}");
+    }
+}

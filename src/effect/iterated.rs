@@ -8,10 +8,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::course::{Course, OBSERVED};
-use super::features::{Group, Layout};
+use super::features::Group;
+use super::layout::Layout;
 use super::learner::{FoldSums, FoldTable, Ridge, Shrink, fit_linear};
-use super::model::Predictions;
 use super::nuisance::Nuisance;
+use super::regression::Predictions;
 use super::targets::{Series, Survivor};
 use super::weights::Arrivals;
 use super::window::Fate;
@@ -56,7 +57,7 @@ impl<'a> Iteration<'a> {
         let layout = nuisance.fitter().layout(&study.features.outcome, study.all_treatments());
         let models = nuisance.outcomes.iter().map(|outcome| &outcome.mean).chain(&nuisance.hazards);
         let networks = models.filter(|model| !model.under(OBSERVED).network.is_empty()).map(|model| (model, false));
-        let hazards = nuisance.hazards.iter().filter(|_| layout.features.per_step.is_none()).map(|model| (model, true));
+        let hazards = nuisance.hazards.iter().filter(|_| layout.features.is_learned()).map(|model| (model, true));
         let summaries = networks.chain(hazards).collect_vec();
         let mut shrink = layout.shrink();
         shrink.extend(summaries.iter().map(|_| Shrink::from(Group::Extra)));
@@ -158,27 +159,14 @@ impl<'a> Iteration<'a> {
         let (offset, rows, columns) = (step.offset, step.observed.rows(), values.columns() - first);
         let next = |at: usize| &values.row(self.at_risk[offset][at] as usize)[first..];
         let tables = [step.observed, step.planned];
-        if self.layout.features.per_step.is_some() {
-            let terms = tables.map(|table| {
-                design(rows, table.width() - 1, |at, out| {
-                    out.iter_mut().zip(&table.row(at)[1..]).for_each(|(out, &x)| *out = x.into())
-                })
-            });
+        if !self.layout.features.is_learned() {
             let weights = (0..rows).map(|at| f64::from(self.continues(offset, at))).collect_vec();
-            let mut predictions = tables.map(|_| Matrix::filled(rows, columns, 0.0));
-            for column in (0..columns).filter(|_| weights.contains(&1.0)) {
-                let glm = Glm::fit(
-                    family,
-                    &terms[0],
-                    &(0..rows).map(|at| next(at)[column].into()).collect_vec(),
-                    Some(&weights),
-                    0.0,
-                )?;
-                for (out, terms) in predictions.iter_mut().zip(&terms) {
-                    glm.predict_all(terms).iter().enumerate().for_each(|(at, &mean)| out[(at, column)] = mean as f32);
-                }
-            }
-            return Ok(predictions);
+            return regress_on_given_terms(
+                tables,
+                family,
+                &Matrix::from_fn(rows, columns, |at, column| next(at)[column]),
+                &weights,
+            );
         }
         let mut targets = Matrix::filled(rows, columns, 0.0);
         let training = (0..rows).filter(|&at| self.continues(offset, at)).collect_vec();
@@ -250,6 +238,29 @@ impl<'a> Iteration<'a> {
             }
         }
     }
+}
+
+/// Fits each column of `targets` to the first table with no penalty, and predicts both tables.
+fn regress_on_given_terms(
+    tables: [&FoldTable; 2],
+    family: Family,
+    targets: &Matrix,
+    weights: &[f64],
+) -> Result<[Matrix; 2]> {
+    let terms = tables.map(|table| {
+        design(table.rows(), table.width() - 1, |at, out| {
+            out.iter_mut().zip(&table.row(at)[1..]).for_each(|(out, &term)| *out = term.into())
+        })
+    });
+    let mut predictions = tables.map(|_| Matrix::filled(targets.rows(), targets.columns(), 0.0));
+    for column in (0..targets.columns()).filter(|_| weights.contains(&1.0)) {
+        let y = targets.column(column).map(f64::from).collect_vec();
+        let glm = Glm::fit(family, &terms[0], &y, Some(weights), 0.0)?;
+        for (out, terms) in predictions.iter_mut().zip(&terms) {
+            glm.predict_all(terms).iter().enumerate().for_each(|(at, &mean)| out[(at, column)] = mean as f32);
+        }
+    }
+    Ok(predictions)
 }
 
 fn bounded_logit(probability: f32) -> f32 {

@@ -7,14 +7,16 @@
 mod analysis;
 mod censoring;
 mod course;
+mod estimands;
 mod features;
 mod history;
 mod interval;
 mod iterated;
+mod layout;
 mod learner;
-mod model;
 mod nuisance;
 mod population;
+mod regression;
 mod results;
 mod row_weights;
 pub mod sensitivity;

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use super::ModelSummary;
 use super::censoring::Censoring;
 use super::course::{Intervention, OBSERVED};
-use super::features::{Features, Group, Layout, bits};
-use super::model::{Predictions, Regression};
+use super::features::{Features, Group, bits};
+use super::layout::Layout;
+use super::regression::{Predictions, Regression, Response, unless};
 use super::study::Study;
 use super::targets::{LaterEvents, Measured};
 use super::window::{Fate, Slot};
@@ -58,8 +59,6 @@ pub struct Fitter<'a> {
     pub adjustment: Adjustment,
 }
 
-type Target<'a> = &'a (dyn Fn(usize, &Slot) -> f32 + Sync);
-
 impl<'a> Fitter<'a> {
     /// The features, the substitutes if they are adjusted for, and the step's `treatments`.
     pub fn layout(&self, features: &'a Features, treatments: u64) -> Layout<'a> {
@@ -75,22 +74,22 @@ impl<'a> Fitter<'a> {
     /// The probability of a treatment. Starting and continuing are separate decisions, so they get separate models;
     /// with given terms only if the treatment never stops, when continuing has probability 1.
     pub fn propensity(&self, treatment: usize, layout: Layout, interventions: &[Intervention]) -> Result<Predictions> {
-        let stops = |slot: &Slot| (slot.before & !slot.given) >> treatment & 1 == 1;
-        let is_split = layout.features.per_step.is_none() || !self.study.window.slots.iter().any(stops);
+        let stops = |slot: &Slot| slot.was_given(treatment) && !slot.is_given(treatment);
+        let is_split = layout.features.is_learned() || !self.study.window.slots.iter().any(stops);
         let regression = Regression {
             name: self.study.encoded.treatment_names[treatment].clone(),
             family: Family::Logistic,
             layout: layout.additive(),
-            target: &|_, slot| f32::from(slot.is_given(treatment)),
+            response: &|_, slot| f32::from(slot.is_given(treatment)),
             split_by: is_split.then_some(treatment),
         };
         self.fit(regression, interventions)
     }
 
     /// A model of what follows a step's treatments, evaluated under every intervention.
-    fn response(&self, name: String, family: Family, target: Target) -> Result<Predictions> {
+    fn after_treatment(&self, name: String, family: Family, response: Response) -> Result<Predictions> {
         let layout = self.layout(&self.study.features.outcome, self.study.all_treatments());
-        self.fit(Regression { name, family, layout, target, split_by: None }, &self.study.interventions)
+        self.fit(Regression { name, family, layout, response, split_by: None }, &self.study.interventions)
     }
 
     fn propensities(&self) -> Result<Vec<Propensity>> {
@@ -113,7 +112,7 @@ impl<'a> Fitter<'a> {
         let roles = self.study.panel.roles();
         let hazard = |(name, fate): (&Option<String>, Fate)| {
             let name = name.clone().unwrap_or_default();
-            self.response(name, Family::Logistic, &|_, slot| {
+            self.after_treatment(name, Family::Logistic, &|_, slot| {
                 unless(
                     slot.fate == Fate::Lost || (slot.fate == Fate::Event && fate == Fate::Competing),
                     slot.fate == fate,
@@ -129,20 +128,20 @@ impl<'a> Fitter<'a> {
         let is_due = |slot: &Slot| study.outcome_exists(slot) && outcome.is_drawn_at(slot);
         let missing = study.window.select(|at, slot| is_due(slot) && outcome.values[at].is_nan());
         let concurrent = concurrent_inputs(study, name, &missing);
-        let regression = |name, family, features: &'a Features, target| {
-            let concurrent = concurrent.as_ref().filter(|_| features.per_step.is_none());
+        let regression = |name, family, features: &'a Features, response| {
+            let concurrent = concurrent.as_ref().filter(|_| features.is_learned());
             let layout = self.layout(features, study.all_treatments()).with(concurrent, Group::Extra);
-            Regression { name, family, layout, target, split_by: None }
+            Regression { name, family, layout, response, split_by: None }
         };
-        let is_measured: Target = &|at, slot| unless(!is_due(slot), !outcome.values[at].is_nan());
+        let is_measured: Response = &|at, slot| unless(!is_due(slot), !outcome.values[at].is_nan());
         let mut measured =
             regression(format!("measurement of {name}"), Family::Logistic, &study.features.measurement, is_measured);
         measured.layout = measured.layout.additive();
-        let value: Target = &|at, _| outcome.values[at];
+        let value: Response = &|at, _| outcome.values[at];
         let imputation = regression(format!("{name} where missing"), outcome.family(), &study.features.outcome, value);
         let imputed = (!missing.is_empty()).then(|| self.fit(imputation, &[])).transpose()?;
         // With concurrent inputs, the measured rows alone would give the mean of a selected few.
-        let mean = self.response(name.clone(), outcome.family(), &|at, slot| match &imputed {
+        let mean = self.after_treatment(name.clone(), outcome.family(), &|at, slot| match &imputed {
             Some(imputed) if concurrent.is_some() && is_due(slot) && outcome.values[at].is_nan() => {
                 imputed.at(OBSERVED, at)
             }
@@ -155,8 +154,8 @@ impl<'a> Fitter<'a> {
         let study = self.study;
         let later_event = || {
             let fit = |follow_up: &LaterEvents| {
-                let target: Target = &|at, slot| unless(slot.fate != Fate::Competing, follow_up.within_horizon(at));
-                self.response(format!("{} after leaving", follow_up.name), Family::Logistic, target)
+                let response: Response = &|at, slot| unless(slot.fate != Fate::Competing, follow_up.within_horizon(at));
+                self.after_treatment(format!("{} after leaving", follow_up.name), Family::Logistic, response)
             };
             study.later_events.as_ref().map(fit).transpose()
         };
@@ -174,11 +173,6 @@ impl<'a> Fitter<'a> {
             outcomes: outcomes?,
         })
     }
-}
-
-/// A target of 0 or 1, or NaN where the row is left out.
-pub fn unless(left_out: bool, target: bool) -> f32 {
-    if left_out { f32::NAN } else { f32::from(target) }
 }
 
 /// What a set treatment's propensity is conditioned on: the treatments left to the clinicians, and the set ones
@@ -283,17 +277,10 @@ impl Nuisance<'_> {
             self.outcomes.iter().flat_map(|own| [Some(&own.mean), Some(&own.measured), own.imputed.as_ref()]);
         let models =
             self.propensities.iter().map(|own| &own.predictions).chain(self.censoring.models()).chain(&self.hazards);
-        let summary = |model: &Predictions| ModelSummary {
-            target: model.name.clone(),
-            adjustment: self.adjustment,
-            rows: model.rows,
-            learner: model.learner.clone(),
+        let summary = |model: &Predictions| {
+            let (target, learner) = (model.name.clone(), model.learner.clone()?);
+            Some(ModelSummary { target, adjustment: self.adjustment, rows: model.rows, learner })
         };
-        models
-            .chain(&self.later_event)
-            .chain(outcomes.flatten())
-            .filter(|model| model.learner != "constant")
-            .map(summary)
-            .collect()
+        models.chain(&self.later_event).chain(outcomes.flatten()).filter_map(summary).collect()
     }
 }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::features::Layout;
-use super::interval::{Scale, Spread};
+use super::interval::{Bounded, Scale, Spread};
 use super::iterated::{Iterated, Iteration};
-use super::model::given_terms;
+use super::layout::Layout;
 use super::nuisance::Nuisance;
+use super::regression::given_terms;
 use super::support::MOST_UNSUPPORTED;
 use super::targeting::{Followers, Initial, Mean};
 use super::targets::{Series, Target};
@@ -169,49 +169,60 @@ impl<'a> Fitted<'a> {
         means: &[Option<Mean>],
         supported: &[bool],
     ) -> Vec<Estimate> {
-        let study = self.nuisance.study;
+        let (study, is_risk) = (self.nuisance.study, target.estimand.kind != OutcomeKind::Continuous);
+        let bounded = |estimate: f64, scale, influence: &dyn Fn(usize) -> f64| {
+            let spread = Spread::new(&self.patients, influence);
+            let ends = spread.interval(estimate, scale, method.estimator == EffectEstimator::Tmle)?;
+            Some(Bounded { estimate, ends, standard_error: spread.standard_error })
+        };
+        let scale = if is_risk { Scale::Logit } else { Scale::Plain };
+        let of_mean = |mean: &Mean| bounded(mean.value, scale, &|origin| mean.influence[origin]);
+        let intervals = means.iter().map(|mean| mean.as_ref().and_then(of_mean)).collect_vec();
+        let name = |plan: usize| study.plans[self.plans[plan]].name.clone();
+        let is_crude = method.estimator == EffectEstimator::Crude;
+        let record = |plan: usize, reference: Option<usize>, measure, estimate, interval: Option<Bounded>| Estimate {
+            outcome: target.estimand.outcome.clone(),
+            plan: name(plan),
+            reference: reference.map(name),
+            step,
+            measure,
+            estimator: method.estimator,
+            adjustment: if is_crude { Adjustment::None } else { self.nuisance.adjustment },
+            estimate,
+            lower: interval.map(|own| own.ends[0]),
+            upper: interval.map(|own| own.ends[1]),
+            standard_error: interval.map(|own| own.standard_error),
+            primary: supported[plan] && reference.is_none_or(|reference| supported[reference]),
+        };
+
         let mut estimates = vec![];
         for (plan, own) in means.iter().enumerate().filter_map(|(plan, mean)| Some((plan, mean.as_ref()?))) {
-            let mut add =
-                |measure, reference: Option<usize>, estimate: f64, scale, influence: &dyn Fn(usize) -> f64| {
-                    let spread = Spread::new(&self.patients, influence);
-                    let is_exact =
-                        reference.is_some_and(|other| self.first_twin(other, step) == self.first_twin(plan, step));
-                    let interval = if is_exact {
-                        Some([estimate; 2])
-                    } else {
-                        spread.interval(estimate, scale, method.estimator == EffectEstimator::Tmle)
-                    };
-                    estimates.push(Estimate {
-                        outcome: target.estimand.outcome.clone(),
-                        plan: study.plans[self.plans[plan]].name.clone(),
-                        reference: reference.map(|reference| study.plans[self.plans[reference]].name.clone()),
-                        step,
-                        measure,
-                        estimator: method.estimator,
-                        adjustment: if method.estimator == EffectEstimator::Crude {
-                            Adjustment::None
-                        } else {
-                            self.nuisance.adjustment
-                        },
-                        estimate,
-                        lower: interval.map(|ends| ends[0]),
-                        upper: interval.map(|ends| ends[1]),
-                        standard_error: interval.map(|_| spread.standard_error),
-                        primary: supported[plan] && reference.is_none_or(|reference| supported[reference]),
-                    });
-                };
-            let scale = if target.estimand.kind == OutcomeKind::Continuous { Scale::Plain } else { Scale::Logit };
-            add(Measure::Mean, None, own.value, scale, &|origin| own.influence[origin]);
+            estimates.push(record(plan, None, Measure::Mean, own.value, intervals[plan]));
             let reference = self.plans.iter().position(|&other| Some(other) == study.references[self.plans[plan]]);
-            let Some(other) = reference.and_then(|reference| means[reference].as_ref()) else { continue };
+            let Some((reference, other)) = reference.and_then(|at| Some((at, means[at].as_ref()?))) else { continue };
+            let mut add = |measure, estimate, scale, combine: Combine, influence: &dyn Fn(usize) -> f64| {
+                let interval = if self.first_twin(reference, step) == self.first_twin(plan, step) {
+                    Some(Bounded { estimate, ends: [estimate; 2], standard_error: 0.0 })
+                } else if is_risk {
+                    bounded(estimate, scale, influence).and_then(|plain| {
+                        let ends = combine(intervals[plan]?, intervals[reference]?, plain.standard_error);
+                        ends.iter().all(|end| end.is_finite()).then_some(Bounded { ends, ..plain })
+                    })
+                } else {
+                    bounded(estimate, scale, influence)
+                };
+                estimates.push(record(plan, Some(reference), measure, estimate, interval));
+            };
             let difference = |origin: usize| own.influence[origin] - other.influence[origin];
-            add(Measure::Difference, reference, own.value - other.value, Scale::Plain, &difference);
+            add(Measure::Difference, own.value - other.value, Scale::Plain, Bounded::difference, &difference);
             if target.has_ratio && own.value.min(other.value) > 1e-7 * target.scale {
                 let ratio = |origin: usize| own.influence[origin] / own.value - other.influence[origin] / other.value;
-                add(Measure::Ratio, reference, own.value / other.value, Scale::Log, &ratio);
+                add(Measure::Ratio, own.value / other.value, Scale::Log, Bounded::ratio, &ratio);
             }
         }
         estimates
     }
 }
+
+/// Forms a contrast's interval from those of its two means and its own standard error.
+type Combine = fn(Bounded, Bounded, f64) -> [f64; 2];

@@ -257,7 +257,7 @@ impl Findings {
     }
 
     /// Whether a plan is compared on these origins.
-    pub fn has_plan(&self, plan: &str) -> bool {
+    pub(crate) fn has_plan(&self, plan: &str) -> bool {
         self.support.iter().any(|own| own.plan == plan)
     }
 
@@ -287,7 +287,12 @@ impl Estimate {
 
 impl Effects {
     /// "step 28 (7 days)".
-    pub fn step_in_words(&self, step: usize) -> String {
+    pub(crate) fn step_in_words(&self, step: usize) -> String {
         super::wording::step(step, self.step_seconds)
+    }
+
+    /// "7 days", if the length of a step is known.
+    pub(crate) fn duration(&self, steps: usize) -> Option<String> {
+        super::wording::duration(steps, self.step_seconds)
     }
 }

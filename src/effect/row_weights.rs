@@ -6,8 +6,8 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, UInt32Array};
 use itertools::Itertools;
 
 use super::course::OBSERVED;
-use super::features::Layout;
 use super::history::History;
+use super::layout::Layout;
 use super::nuisance::Nuisance;
 use super::settings::Formula;
 use super::terms::Terms;

@@ -6,15 +6,16 @@ use itertools::Itertools;
 
 use super::censoring::comes_first;
 use super::course::{Course, Intervention};
+use super::estimands::chosen_outcomes;
 use super::features::{Features, standardised};
-use super::history::{History, earlier_treatments, same_name};
+use super::history::{History, earlier_treatments};
 use super::population::Population;
 use super::settings::{Formula, MAX_HORIZON};
 use super::subgroups::subgroups;
-use super::targets::{EndValue, LaterEvents, Measured, Series, Target};
+use super::targets::{LaterEvents, Measured, Series, Target};
 use super::terms::Terms;
 use super::window::{Fate, Origins, Slot, Window};
-use super::{AfterEvent, EffectOrigin, EffectSettings, Estimand, FlowStep, OutcomeKind, wording};
+use super::{AfterEvent, EffectOrigin, EffectSettings, FlowStep, wording};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, Panel};
@@ -105,18 +106,7 @@ impl<'a> Study<'a> {
         } else {
             settings.steps.iter().copied().sorted().dedup().collect()
         };
-        let rows_on = |&origin: &u32| {
-            let slot = &window.slots[origin as usize];
-            horizon.min(encoded.units.rows(slot.unit as usize).end - slot.row as usize)
-        };
-        let per_step = window.origins.iter().map(rows_on).sum::<usize>() + 2 * window.origins.len() * plans.len();
-        if per_step as f64 * (steps.len() * (chosen.len() + 3)) as f64 > MOST_CELLS {
-            return Err(Error::Usage(format!(
-                "{} origins by {} steps are too many to hold; name the steps that you need with `--steps`",
-                window.origins.len(),
-                steps.len()
-            )));
-        }
+        refuse_too_large(encoded, &window, plans.len(), steps.len(), chosen.len())?;
 
         let mut interventions = vec![Intervention::default()];
         let courses = plans
@@ -128,12 +118,7 @@ impl<'a> Study<'a> {
         populations.extend(subgroups(&window, &mut history, settings, names, asked)?);
         let planned = interventions.iter().fold(0, |set, own| set | own.set);
         let features = FeatureSets::new(Terms { panel, window: &window, history }, encoded, settings, planned)?;
-        let substitutes = substitutes.filter(|matrix| matrix.columns() > 0).map(|matrix| {
-            let column =
-                |column| window.slots.iter().map(|slot| f64::from(matrix[(slot.row as usize, column)])).collect_vec();
-            let columns = (0..matrix.columns()).map(column).collect_vec();
-            standardised(window.slots.len(), columns.len(), |column| (&columns[column], true))
-        });
+        let substitutes = substitutes.filter(|matrix| matrix.columns() > 0).map(|matrix| by_slot(matrix, &window));
         let mut study = Self {
             panel,
             encoded,
@@ -180,99 +165,28 @@ impl<'a> Study<'a> {
             Fate::Lost => false,
         }
     }
-
-    fn add_outcome(&mut self, index: usize, steps: &[usize]) -> Result<()> {
-        let (outcome, window) = (Measured::new(self.encoded, &self.window, index, self.sees_leavers), &self.window);
-        let at_risk = window.at_risk(&window.origins);
-        let is_seen = |step: &usize| {
-            at_risk[step - 1]
-                .iter()
-                .any(|&at| !outcome.values[window.origins[at as usize] as usize + step - 1].is_nan())
-        };
-        let seen = steps.iter().copied().filter(is_seen).collect_vec();
-        if seen.is_empty() {
-            self.warnings.push(format!(
-                "`{}` is never measured at the chosen steps, so it has no estimates. Change `--horizon` or `--steps`.",
-                outcome.name
-            ));
-            return Ok(());
-        }
-        let after_event = self.settings.after_event.filter(|_| self.has_events);
-        let per = (after_event == Some(AfterEvent::Present)).then(|| {
-            // It is the first series, if there is one at all.
-            self.series.extend(
-                self.series.is_empty().then(|| Series::of_events([EndValue::Fixed(0.0); 2], 1.0, steps.to_vec())),
-            );
-            0
-        });
-        let estimand = Estimand {
-            outcome: outcome.name.clone(),
-            kind: if outcome.is_binary { OutcomeKind::Binary } else { OutcomeKind::Continuous },
-            unit: self.panel.metadata.units.get(&outcome.name).cloned(),
-            description: wording::measured(&outcome, after_event, self.panel.roles()),
-            steps: seen.clone(),
-        };
-        let has_ratio = outcome.is_never_negative;
-        self.targets.push(Target {
-            estimand,
-            series: self.series.len(),
-            per,
-            centre: outcome.centre,
-            scale: outcome.scale,
-            has_ratio,
-        });
-        self.series.push(Series::of_outcome(self.outcomes.len(), &outcome, after_event, seen)?);
-        self.outcomes.push(outcome);
-        Ok(())
-    }
-
-    /// The risks of the events stand beside every other result, whichever outcomes were chosen.
-    fn add_events(&mut self, steps: &[usize]) -> Result<()> {
-        let (roles, [no, yes]) = (self.panel.roles(), [0.0, 1.0].map(EndValue::Fixed));
-        let mut risks = vec![];
-        for (name, other, ends) in
-            [(&roles.event, &roles.competing, [yes, no]), (&roles.competing, &roles.event, [no, yes])]
-        {
-            risks.extend(
-                name.iter().map(|name| (name.clone(), wording::risk(name, other.as_deref()), ends, steps.to_vec())),
-            );
-        }
-        if let (Some(event), Some(competing), Some(follow_up)) =
-            (&roles.event, &roles.competing, &self.panel.metadata.follow_up)
-        {
-            let later = LaterEvents::new(event, self.panel, follow_up, &self.window)?;
-            let (known, unknown): (Vec<usize>, Vec<usize>) =
-                steps.iter().partition(|&&step| later.reaches(&self.window, step));
-            let name = anywhere(event);
-            self.warnings.extend(unknown.first().map(|step| {
-                format!(
-                    "The follow-up is too short for `{name}` from step {step} on. Convert with a longer `--follow-up`."
-                )
-            }));
-            let description =
-                format!("the risk of {event} by each step, before or after {competing}; plans end at {competing}");
-            risks.extend((!known.is_empty()).then_some((name, description, [yes, EndValue::LaterEvent], known)));
-            self.later_events = Some(later);
-        }
-        for (outcome, description, ends, steps) in risks {
-            let estimand =
-                Estimand { outcome, kind: OutcomeKind::Event, unit: None, description, steps: steps.clone() };
-            self.targets.push(Target {
-                estimand,
-                series: self.series.len(),
-                per: None,
-                centre: 0.0,
-                scale: 1.0,
-                has_ratio: true,
-            });
-            self.series.push(Series::of_events(ends, 0.0, steps));
-        }
-        Ok(())
-    }
 }
 
-fn anywhere(event: &str) -> String {
-    format!("{event}_anywhere")
+/// The slots' rows of a matrix that has the panel's, standardised.
+fn by_slot(matrix: &Matrix, window: &Window) -> Matrix {
+    let column = |column| window.slots.iter().map(|slot| f64::from(matrix[(slot.row as usize, column)])).collect();
+    standardised(window.slots.len(), &(0..matrix.columns()).map(column).collect_vec(), matrix.columns())
+}
+
+fn refuse_too_large(encoded: &Encoded, window: &Window, plans: usize, steps: usize, outcomes: usize) -> Result<()> {
+    const EVENT_SERIES: usize = 3;
+    let rows_on = |&origin: &u32| {
+        let slot = &window.slots[origin as usize];
+        window.horizon.min(encoded.units.rows(slot.unit as usize).end - slot.row as usize)
+    };
+    let origins = window.origins.len();
+    let per_step = window.origins.iter().map(rows_on).sum::<usize>() + 2 * origins * plans;
+    if per_step as f64 * (steps * (outcomes + EVENT_SERIES)) as f64 > MOST_CELLS {
+        return Err(Error::Usage(format!(
+            "{origins} origins by {steps} steps are too many to hold; name the steps that you need with `--steps`"
+        )));
+    }
+    Ok(())
 }
 
 fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes: bool) -> Result<()> {
@@ -317,22 +231,6 @@ fn plans(treatments: &[String], settings: &EffectSettings) -> Result<(Vec<Plan>,
     }
     let plans = Plan::parse_all(&settings.plans, treatments)?;
     Ok(plans.into_iter().enumerate().map(|(index, plan)| (plan, (index > 0).then_some(0))).unzip())
-}
-
-/// The measured outcomes to estimate.
-fn chosen_outcomes(panel: &Panel, encoded: &Encoded, settings: &EffectSettings) -> Result<Vec<usize>> {
-    let (roles, measured) = (panel.roles(), &encoded.outcome_names);
-    let later = roles.event.as_deref().filter(|_| panel.metadata.follow_up.is_some()).map(anywhere);
-    let all = measured.iter().chain(&roles.event).chain(&roles.competing).chain(&later).collect_vec();
-    if let Some(name) = settings.outcomes.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
-        return Err(Error::Data(format!(
-            "`{name}` is not among the model's outcomes and events: {}",
-            all.iter().join(", ")
-        )));
-    }
-    let is_chosen =
-        |own: &String| settings.outcomes.is_empty() || settings.outcomes.iter().any(|name| same_name(own, name));
-    Ok(measured.iter().positions(is_chosen).collect())
 }
 
 fn horizon(

@@ -28,7 +28,7 @@ pub fn subgroups(
     };
     let mut populations = vec![];
     for (treatment, name) in treatments.iter().enumerate().filter(|_| settings.plans.is_empty()) {
-        let groups = split(&|slot| (slot.before >> treatment & 1) as f64);
+        let groups = split(&|slot| f64::from(slot.was_given(treatment)));
         if groups.len() == 2 {
             populations.extend(groups.into_iter().zip(["starting", "continuing"]).map(|((_, origins), verb)| {
                 Population { name: format!("{verb} {name}"), origins, plans: vec![2 * treatment, 2 * treatment + 1] }

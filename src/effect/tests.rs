@@ -265,6 +265,19 @@ fn one_death_seen_from_many_origins_is_one_death() {
 }
 
 #[test]
+fn a_contrast_of_risks_leans_as_its_rare_risk_does() {
+    // 8 of 200 treated patients die, and 400 of 4,000 others.
+    let row = |id: i32| {
+        let (treated, dies) = (id < 200, if id < 200 { id < 8 } else { id % 10 == 0 });
+        [id.into(), 0.0, f64::from(id % 3), f64::from(treated), id.into(), f64::from(dies), 0.0, f64::NAN]
+    };
+    let effects = run(&panel(&(0..4200).map(row).collect_vec(), true), "outcomes = ['death']");
+    let own = effects.findings.primary("death", "a=1", 1, Measure::Difference).unwrap();
+    let (below, above) = (own.estimate - own.lower.unwrap(), own.upper.unwrap() - own.estimate);
+    assert!(above > 1.5 * below && own.upper < Some(0.0), "{own:?}");
+}
+
+#[test]
 fn copies_of_a_patients_stay_add_no_precision() {
     let single = rows(false);
     let copies = single.iter().flat_map(|row| {

@@ -100,64 +100,117 @@ pub fn weigh(
     weighting: Weighting,
     ignore_events: bool,
 ) -> Vec<StepWeights> {
-    let (slots, count) = (&nuisance.study.window.slots, origins.len() as f64);
-    let negligible = negligible_chance(origins.len());
-    let mut weights = vec![1.0; origins.len()];
-    let (mut mass, mut supported, mut has_gap) = (count, 1.0, false);
-    let (mut unscaled, mut unscaled_left) = (1.0, 0.0);
+    let mut walk = Walk {
+        nuisance,
+        weighting,
+        ignore_events,
+        count: origins.len() as f64,
+        negligible: negligible_chance(origins.len()),
+        weights: vec![1.0; origins.len()],
+        mass: origins.len() as f64,
+        supported: 1.0,
+        has_gap: false,
+        unscaled: 1.0,
+        unscaled_left: 0.0,
+    };
     let step = |(offset, arrivals): (usize, &Arrivals)| {
-        let slot = |at: usize| origins[arrivals.origins[at] as usize] as usize + offset;
-        // Keeps long products in range.
-        let arrived: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= arrived);
-        let chance = |at: usize| arrivals.chance[at] * nuisance.seen(slot(at));
-        let unlikely: f64 = (0..weights.len()).filter(|&at| chance(at) < negligible).map(|at| weights[at]).sum();
-
-        for (at, weight) in weights.iter_mut().enumerate() {
-            *weight *=
-                f64::from(arrivals.follows[at] && slots[slot(at)].fate != Fate::Lost) * weighting.factor(chance(at));
-        }
-        let (treated, followed) = (weighting.scaled(&weights, mass), weights.iter().sum::<f64>());
-        supported *= 1.0 - mass / count * if followed > 0.0 { unlikely } else { f64::from(!has_gap) };
-        has_gap |= followed <= 0.0 && mass > 0.0;
-        unscaled *= followed;
-        let mean_weight = (unscaled_left + unscaled * mass) / count;
-
-        let is_bound_to_leave = |&at: &usize| ignore_events && nuisance.survival(slot(at)) < negligible;
-        let bound_to_leave = (0..weights.len()).filter(is_bound_to_leave).map(|at| f64::from(treated[at])).sum::<f64>();
-        let before_events = supported;
-        supported *= 1.0 - bound_to_leave / count;
-        let unsupported_share = 1.0 - if nuisance.study.sees_leavers { before_events } else { supported };
-
-        let mut left = 0.0;
-        for (at, weight) in weights.iter_mut().enumerate() {
-            if slots[slot(at)].fate.is_event() {
-                left += f64::from(treated[at]);
-                *weight = 0.0;
-            } else if ignore_events {
-                *weight *= weighting.factor(nuisance.survival(slot(at)));
-            }
-        }
-        if !ignore_events {
-            unscaled_left += unscaled * left;
-            mass = if followed > 0.0 && weights.iter().all(|&weight| weight == 0.0) {
-                0.0
-            } else {
-                (mass - left).max(0.0)
-            };
-        }
-        let survived = weighting.scaled(&weights, mass);
-        let unlikely = (0..weights.len()).filter(|&at| nuisance.stay(slot(at)) < negligible);
-        let unlikely_to_stay = unlikely.map(|at| f64::from(survived[at])).sum::<f64>() / count;
-        supported *= 1.0 - unlikely_to_stay;
-
-        for (at, weight) in weights.iter_mut().enumerate() {
-            *weight *= f64::from(slots[slot(at)].fate == Fate::Continues) * weighting.factor(nuisance.stay(slot(at)));
-        }
-        let stayed = weighting.scaled(&weights, mass);
-        let goes_on = |at: &usize| arrivals.follows[*at] && slots[slot(*at)].fate == Fate::Continues;
-        weights = (0..weights.len()).filter(goes_on).map(|at| weights[at].max(f64::MIN_POSITIVE)).collect();
-        StepWeights { treated, survived, stayed, unsupported_share, unlikely_to_stay, mean_weight }
+        let slots = arrivals.origins.iter().map(|&at| origins[at as usize] as usize + offset).collect_vec();
+        walk.step(arrivals, &slots)
     };
     steps.iter().enumerate().map(step).collect()
+}
+
+/// A plan's followers on their way from the origin to the horizon.
+struct Walk<'a> {
+    nuisance: &'a Nuisance<'a>,
+    weighting: Weighting,
+    ignore_events: bool,
+    /// The number of origins.
+    count: f64,
+    negligible: f32,
+    /// Of the step's arrivals, up to a common factor.
+    weights: Vec<f64>,
+    /// The number of origins that would still be present under the plan.
+    mass: f64,
+    /// The share of the population that has had a fair chance to follow the plan so far.
+    supported: f64,
+    /// Whether some step had no follower at all.
+    has_gap: bool,
+    /// The factor by which the weights would exceed `mass` if they had never been scaled.
+    unscaled: f64,
+    /// The unscaled weight of those who have left by an event.
+    unscaled_left: f64,
+}
+
+impl Walk<'_> {
+    /// `slots` has each arrival's slot.
+    fn step(&mut self, arrivals: &Arrivals, slots: &[usize]) -> StepWeights {
+        let treated = self.treat(arrivals, slots);
+        let mean_weight = (self.unscaled_left + self.unscaled * self.mass) / self.count;
+        let before_events = self.supported;
+        let survived = self.survive(slots, &treated);
+        let unsupported_share = 1.0 - if self.nuisance.study.sees_leavers { before_events } else { self.supported };
+        let unlikely_to_stay = self.share_with_no_chance(slots, &survived, |slot| self.nuisance.stay(slot));
+        self.supported *= 1.0 - unlikely_to_stay;
+        let stayed = self.stay(arrivals, slots);
+        StepWeights { treated, survived, stayed, unsupported_share, unlikely_to_stay, mean_weight }
+    }
+
+    fn fate(&self, slot: usize) -> Fate {
+        self.nuisance.study.window.slots[slot].fate
+    }
+
+    fn share_with_no_chance(&self, slots: &[usize], weights: &[f32], chance: impl Fn(usize) -> f32) -> f64 {
+        let unlikely = slots.iter().zip(weights).filter(|&(&slot, _)| chance(slot) < self.negligible);
+        unlikely.map(|(_, &weight)| f64::from(weight)).sum::<f64>() / self.count
+    }
+
+    fn treat(&mut self, arrivals: &Arrivals, slots: &[usize]) -> Vec<f32> {
+        // Dividing by the total keeps long products in range.
+        let (arrived, mut unlikely) = (self.weights.iter().sum::<f64>(), 0.0);
+        for (at, &slot) in slots.iter().enumerate() {
+            let (weight, chance) = (self.weights[at] / arrived, arrivals.chance[at] * self.nuisance.seen(slot));
+            unlikely += if chance < self.negligible { weight } else { 0.0 };
+            let follows = arrivals.follows[at] && self.fate(slot) != Fate::Lost;
+            self.weights[at] = weight * (f64::from(follows) * self.weighting.factor(chance));
+        }
+        let followed: f64 = self.weights.iter().sum();
+        let unsupported = if followed > 0.0 { unlikely } else { f64::from(!self.has_gap) };
+        self.supported *= 1.0 - self.mass / self.count * unsupported;
+        self.has_gap |= followed <= 0.0 && self.mass > 0.0;
+        self.unscaled *= followed;
+        self.weighting.scaled(&self.weights, self.mass)
+    }
+
+    fn survive(&mut self, slots: &[usize], treated: &[f32]) -> Vec<f32> {
+        let (has_followers, mut left) = (self.weights.iter().any(|&weight| weight > 0.0), 0.0);
+        for (at, &slot) in slots.iter().enumerate() {
+            if self.fate(slot).is_event() {
+                left += f64::from(treated[at]);
+                self.weights[at] = 0.0;
+            } else if self.ignore_events {
+                self.weights[at] *= self.weighting.factor(self.nuisance.survival(slot));
+            }
+        }
+        if self.ignore_events {
+            self.supported *= 1.0 - self.share_with_no_chance(slots, treated, |slot| self.nuisance.survival(slot));
+        } else {
+            self.unscaled_left += self.unscaled * left;
+            let all_left = has_followers && self.weights.iter().all(|&weight| weight == 0.0);
+            self.mass = if all_left { 0.0 } else { (self.mass - left).max(0.0) };
+        }
+        self.weighting.scaled(&self.weights, self.mass)
+    }
+
+    /// Also drops those who do not arrive at the next step.
+    fn stay(&mut self, arrivals: &Arrivals, slots: &[usize]) -> Vec<f32> {
+        for (at, &slot) in slots.iter().enumerate() {
+            let continues = self.fate(slot) == Fate::Continues;
+            self.weights[at] *= f64::from(continues) * self.weighting.factor(self.nuisance.stay(slot));
+        }
+        let stayed = self.weighting.scaled(&self.weights, self.mass);
+        let goes_on = |&at: &usize| arrivals.follows[at] && self.fate(slots[at]) == Fate::Continues;
+        self.weights = (0..slots.len()).filter(goes_on).map(|at| self.weights[at].max(f64::MIN_POSITIVE)).collect();
+        stayed
+    }
 }

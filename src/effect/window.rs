@@ -56,6 +56,11 @@ impl Slot {
     pub fn is_given(&self, treatment: usize) -> bool {
         self.given >> treatment & 1 == 1
     }
+
+    /// In the row before.
+    pub fn was_given(&self, treatment: usize) -> bool {
+        self.before >> treatment & 1 == 1
+    }
 }
 
 /// The rows of the analysis, ordered by fold, patient, unit and time. The row `t` steps after the origin in slot `s`
@@ -147,10 +152,10 @@ impl Origins {
     /// Stops pooling where the panel's own end, which no patient's state affects, would hide the outcome. `needed`
     /// rows from an origin on are needed to see it.
     pub fn drop_late(&mut self, units: &Units, needed: usize) -> Result<()> {
-        let latest = units.spans().map(|rows| rows.len()).max().unwrap_or(0).saturating_sub(needed) as u32;
         if !self.pooled {
             return Ok(());
         }
+        let latest = longest(units).saturating_sub(needed) as u32;
         let loses_units = self.by_unit.iter().any(|rows| rows.first().is_some_and(|&first| first > latest));
         self.by_unit.iter_mut().for_each(|rows| rows.retain(|&row| row <= latest));
         if loses_units { self.count(format!("by row {latest}, so that the panel can follow them")) } else { Ok(()) }
@@ -159,7 +164,7 @@ impl Origins {
     /// The rows that the plans cover.
     pub fn window(&self, encoded: &Encoded, earlier: &[u64], horizon: usize, folds: usize, seed: u64) -> Window {
         let units = &encoded.units;
-        let longest = (0..units.count()).map(|unit| units.rows(unit).len()).max().unwrap_or(0);
+        let longest = longest(units);
         let order = (0..units.count()).map(|unit| (units.fold(unit, folds, seed), units.patient[unit], unit)).sorted();
         let bits =
             |row: usize| encoded.treatments.row(row).iter().rev().fold(0, |bits, &a| bits << 1 | u64::from(a == 1.0));
@@ -196,6 +201,10 @@ impl Origins {
         }
         window
     }
+}
+
+fn longest(units: &Units) -> usize {
+    units.spans().map(|rows| rows.len()).max().unwrap_or(0)
 }
 
 impl Window {

@@ -1,24 +1,43 @@
 //! The question, its targets and its conventions, in words.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
 use super::history::earlier_column;
 use super::study::Study;
 use super::targets::Measured;
 use super::window::Fate;
-use super::{AfterEvent, EffectOrigin, PlanSummary};
+use super::{AfterEvent, EffectOrigin, OutcomeKind, PlanSummary};
 use crate::panel::Roles;
 use crate::plan::Rule;
 
 /// Fewer patients than this cannot settle a clinical question.
 const SMALL_COHORT: usize = 300;
+const DAY: f64 = 86_400.0;
 
 /// "step 28 (7 days)".
 pub fn step(step: usize, step_seconds: Option<f64>) -> String {
-    let Some(seconds) = step_seconds.map(|seconds| seconds * step as f64) else { return format!("step {step}") };
-    let units = [(86_400.0, "day"), (3600.0, "hour"), (60.0, "minute")];
-    let (length, unit) = units.into_iter().find(|(length, _)| seconds % length == 0.0).unwrap_or((1.0, "second"));
-    format!("step {step} ({} {unit}{})", seconds / length, if seconds == length { "" } else { "s" })
+    duration(step, step_seconds).map_or(format!("step {step}"), |duration| format!("step {step} ({duration})"))
+}
+
+/// "90 minutes", "42 hours", "3.5 days".
+pub fn duration(steps: usize, step_seconds: Option<f64>) -> Option<String> {
+    let seconds = step_seconds? * steps as f64;
+    let fits = |&(length, _): &(f64, &str)| seconds % length == 0.0;
+    let (length, unit) = match [(DAY, "day"), (3600.0, "hour"), (60.0, "minute")].into_iter().find(fits) {
+        _ if seconds > 2.0 * DAY && seconds % (DAY / 4.0) == 0.0 => (DAY, "day"),
+        whole => whole.unwrap_or((1.0, "second")),
+    };
+    Some(format!("{} {unit}{}", seconds / length, if seconds == length { "" } else { "s" }))
+}
+
+/// "a, b and c".
+fn series<T: Display>(items: &[T]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.iter().join(", ")),
+        _ => items.iter().join(""),
+    }
 }
 
 /// "death or discharge".
@@ -70,7 +89,7 @@ impl Study<'_> {
             }
             None => format!("Among {origins} units{of_patients}, each from its first row{with}"),
         };
-        let outcomes = self.targets.iter().map(|target| &target.estimand.outcome).join(", ");
+        let outcomes = series(&self.targets.iter().map(|target| &target.estimand.outcome).collect_vec());
         let plans = self.populations[0].plans.iter().map(|&plan| format!("`{}`", self.plans[plan].name)).collect_vec();
         let what = match &plans[..] {
             _ if self.settings.plans.is_empty() => {
@@ -105,50 +124,78 @@ impl Study<'_> {
             ));
         }
         if patients < SMALL_COHORT {
-            warnings.push(format!("{patients} patients are too few for clinical conclusions: they cannot show how treatment was chosen, so confounding remains."));
+            warnings.push(format!(
+                "{patients} patients are too few for clinical conclusions: they cannot show how treatment was \
+                 chosen, so confounding remains."
+            ));
         }
         warnings
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        let (window, names) = (&self.window, &self.encoded.treatment_names);
-        let mut notes = vec![];
-        let left_out = self.plans.iter().flat_map(|plan| plan.left_out()).unique().collect_vec();
-        if !left_out.is_empty() && self.settings.plans.is_empty() {
-            notes.push("While one treatment is set, the others follow their natural course.".into());
-        } else if !left_out.is_empty() {
-            notes.push(format!(
-                "Where a plan leaves a treatment out ({}), it follows its natural course.",
-                left_out.join(", ")
-            ));
-        }
+    fn left_out_note(&self) -> Option<String> {
+        let left_out = self.plans.iter().flat_map(|plan| plan.left_out()).unique().join(", ");
+        (!left_out.is_empty()).then(|| match self.settings.plans.is_empty() {
+            true => "While one treatment is set, the others are given as the clinicians would.".into(),
+            false => format!("Where a plan leaves a treatment out ({left_out}), it is given as the clinicians would."),
+        })
+    }
+
+    fn first_row_note(&self) -> Option<String> {
+        let (window, settings) = (&self.window, self.settings);
         let starts_first = window.origins.iter().any(|&origin| window.slots[origin as usize].index == 0);
         let reads_back = |name: &str| {
-            let mut rules = self.settings.plans.iter().chain(&self.settings.eligible).chain(&self.settings.by);
-            self.settings.plans.is_empty()
+            let mut rules = settings.plans.iter().chain(&settings.eligible).chain(&settings.by);
+            settings.plans.is_empty()
                 || rules.any(|text| text.contains(name) && (text.contains("prev") || text.contains("start ")))
         };
-        let unknown =
-            names.iter().filter(|name| reads_back(name) && earlier_column(self.panel, name).is_none()).join(", ");
-        if starts_first && window.longest > 1 && !unknown.is_empty() {
-            notes.push(format!("Taken as not given before a unit's first row: {unknown}."));
-        }
-        let late = window
-            .origins
-            .iter()
-            .filter(|&&origin| window.slots[origin as usize].index as usize + window.horizon > window.longest);
-        let (late, is_cut) =
-            (late.count(), window.slots.iter().any(|slot| window.is_final(slot) && slot.fate == Fate::Censored));
-        if late > 0 && is_cut {
-            notes.push(format!("{late} origins lie too late for the panel to follow them to the horizon. Earlier origins in a like state stand in for them."));
-        }
+        let names = self.encoded.treatment_names.iter();
+        let unknown = names.filter(|name| reads_back(name) && earlier_column(self.panel, name).is_none()).join(", ");
+        (starts_first && window.longest > 1 && !unknown.is_empty())
+            .then(|| format!("Taken as not given before a unit's first row: {unknown}."))
+    }
+
+    fn late_origins_note(&self) -> Option<String> {
+        let window = &self.window;
+        let is_late = |&&origin: &&u32| window.slots[origin as usize].index as usize + window.horizon > window.longest;
+        let late = window.origins.iter().filter(is_late).count();
+        let is_cut = window.slots.iter().any(|slot| window.is_final(slot) && slot.fate == Fate::Censored);
+        (late > 0 && is_cut).then(|| {
+            format!(
+                "{late} units start too late for the panel to follow them to the horizon. Past its end, units that \
+                 started earlier in a like state stand in for them."
+            )
+        })
+    }
+
+    /// For the outcomes whose estimates stop short of the last step asked for.
+    fn early_end_notes(&self) -> Vec<String> {
+        let asked = self.settings.steps.iter().copied().max().unwrap_or(self.window.horizon);
+        let measured = self.targets.iter().map(|own| &own.estimand).filter(|own| own.kind != OutcomeKind::Event);
+        let ends = measured.filter_map(|own| Some((*own.steps.last()?, &own.outcome))).filter(|end| end.0 < asked);
+        let note = |(step, outcomes): (usize, Vec<&String>)| {
+            format!("Estimates of {} end at step {step}: nobody is measured at the later steps.", series(&outcomes))
+        };
+        ends.into_group_map().into_iter().sorted().map(note).collect()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let notes = [self.left_out_note(), self.first_row_note(), self.late_origins_note()];
+        let mut notes = notes.into_iter().flatten().chain(self.early_end_notes()).collect_vec();
         if self.has_events && self.settings.after_event == Some(AfterEvent::Present) && !self.outcomes.is_empty() {
-            notes.push("Plans can change who is still present, so a contrast among those present compares different patients. Read it beside the risks.".into());
+            notes.push(
+                "Plans can change who is still present, so a contrast among those present compares different \
+                 patients. Read it beside the risks."
+                    .into(),
+            );
         }
         if let Some(level) = self.settings.truncate.filter(|&level| level < 1.0) {
             notes.push(format!("Weights are capped at their {level} quantile, which brings back some confounding."));
         }
-        notes.push("Every adjusted estimate assumes that nothing unmeasured drives both treatment and outcome. Substitutes may lessen such bias, but do not remove it.".into());
+        notes.push(
+            "Every adjusted estimate assumes that nothing unmeasured drives both treatment and outcome. Substitutes \
+             may lessen such bias, but do not remove it."
+                .into(),
+        );
         notes
     }
 }

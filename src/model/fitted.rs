@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
 use crate::io::list_names;
+use crate::matrix::Matrix;
 use crate::nn::Parameters;
 use crate::outcome::{Estimator, OutcomeModel, Targets};
 use crate::panel::{Encoded, Encoder, Panel};
@@ -101,6 +102,11 @@ impl Model {
             )
         });
         self.metrics.warnings.iter().cloned().chain(self.checks.caution()).chain(unfamiliar).collect()
+    }
+
+    /// Each row's substitute, if there is a factor model. It spares the heads that [`Self::infer`] runs.
+    pub(crate) fn substitutes(&self, data: &Encoded) -> Option<Matrix> {
+        self.learned.factor.as_ref().map(|factor| factor.substitutes(data, 0..factor.draws()))
     }
 
     /// What the factor model says of each row, if there is one.

@@ -21,7 +21,7 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
         );
     }
     let encoded = model.encode(panel, progress)?;
-    let substitutes = model.infer(&encoded).map(|inference| inference.substitutes);
+    let substitutes = model.substitutes(&encoded);
     let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), settings, progress)?;
     analysis.effects.warnings.splice(..0, model.cautions(&encoded));
     Ok(analysis)

@@ -155,8 +155,13 @@ fn a_plans_bounds_hold_the_truth_at_the_true_gamma() {
 fn a_curve_that_the_treatments_share_is_not_taken_for_a_second_factor() {
     let scratch = cohort("--loadings 1.2,-1,0.8,-1,1.2 --nonlinearity 1");
     scratch.write("quick.toml", "");
-    let effects = scratch.json(&command("--negative-control a5"));
-    assert_eq!(outcome(&effects)["correction"]["status"], "corrected");
+    assert_eq!(scratch.json(&command(""))["sensitivity"]["leftover"]["factors"], "one");
+}
+
+#[test]
+fn a_correction_allows_for_curves_that_no_network_has_learned() {
+    let scratch = cohort("--loadings 1.2,-1,0.8,-1,1.2 --nonlinearity 1");
+    assert_recovers(&scratch.json(&command("--negative-control a5")));
 }
 
 #[test]

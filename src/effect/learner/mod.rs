@@ -19,6 +19,8 @@ use crate::stats::{Family, dot, logit, mean, softplus, variance};
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;
 const MOST_NETWORK_ROWS: usize = 40_000;
+/// The most rows that a network visits over all its epochs. With more rows it needs fewer epochs.
+const MOST_VISITS: usize = 400_000;
 /// Rows, or rows of the rarer class, below which a network has nothing to add.
 const FEWEST_NETWORK_ROWS: f64 = 150.0;
 /// The standard errors by which a network must beat the GLM on the first fold to be trained for the others.
@@ -232,6 +234,7 @@ impl Stack<'_> {
         let targets = Targets { values: &values, logistic, offsets: Some(&used_offsets) };
         let mut settings = PerceptronSettings::default();
         settings.schedule.batch = (rows.len() / 40).clamp(32, 256);
+        settings.schedule.epochs = settings.schedule.epochs.min(MOST_VISITS / rows.len().max(1));
         let places: Vec<u32> = (0..used.len() as u32).collect();
         let (training, stopping) = places.split_at(rows.len());
         let inputs = |at: usize, out: &mut [f32]| out.copy_from_slice(&copy[at * width..][..width]);

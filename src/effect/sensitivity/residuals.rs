@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use crate::effect::course::OBSERVED;
-use crate::effect::features::Group;
-use crate::effect::model::{Prediction, Regression};
+use crate::effect::features::{Features, Group};
+use crate::effect::layout::Layout;
 use crate::effect::nuisance::Nuisance;
+use crate::effect::regression::{Prediction, Regression};
 use crate::effect::study::Study;
 use crate::effect::targets::{Survivor, Target};
 use crate::effect::window::{Fate, Slot};
@@ -43,6 +44,15 @@ pub struct OutcomeResiduals {
     expected: Prediction,
 }
 
+/// The terms of a model of the history alone.
+///
+/// A curve that these models miss biases every effect the same way. A correction takes that for the factor's doing,
+/// and so doubles it in treatments that load against the control. That is worth the time of many more terms.
+fn history_layout<'a>(nuisance: &'a Nuisance, features: &'a Features) -> Layout<'a> {
+    let layout = nuisance.fitter().layout(features, 0);
+    if nuisance.study.settings.sensitivity.negative_controls.is_empty() { layout } else { layout.flexible() }
+}
+
 impl TreatmentResiduals {
     /// The estimators' propensities are given the step's other treatments, which would hide their dependence.
     ///
@@ -52,10 +62,10 @@ impl TreatmentResiduals {
         let (study, fitter) = (nuisance.study, nuisance.fitter());
         let (slots, count) = (&study.window.slots, study.encoded.treatment_names.len());
         let curves = outcomes.iter().flatten().map(|own| &own.expected.network).filter(|curve| !curve.is_empty());
-        let curves: Vec<_> = curves.filter(|_| study.features.treatment.per_step.is_none()).collect();
+        let curves: Vec<_> = curves.filter(|_| study.features.treatment.is_learned()).collect();
         let curves =
             (!curves.is_empty()).then(|| Matrix::from_fn(slots.len(), curves.len(), |slot, at| curves[at][slot]));
-        let layout = fitter.layout(&study.features.treatment, 0).with(curves.as_ref(), Group::Extra);
+        let layout = history_layout(nuisance, &study.features.treatment).with(curves.as_ref(), Group::Extra);
         let propensity = |treatment: usize| match &nuisance.propensities[..] {
             [only] if count == 1 => Ok(only.predictions.clone()),
             _ => fitter.propensity(treatment, layout.clone(), &[]),
@@ -123,8 +133,8 @@ impl NextValues {
         let regression = Regression {
             name: format!("{} from the history", self.name),
             family: self.family,
-            layout: fitter.layout(&nuisance.study.features.outcome, 0),
-            target: &|at, _| self.values[at],
+            layout: history_layout(nuisance, &nuisance.study.features.outcome),
+            response: &|at, _| self.values[at],
             split_by: None,
         };
         let expected = fitter.fit(regression, &[])?.under(OBSERVED).clone();

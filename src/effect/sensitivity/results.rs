@@ -283,6 +283,13 @@ pub struct NegativeOutcome {
     pub flagged: bool,
 }
 
+impl NextStepEffects {
+    /// The correction, if its effects are fit to stand among the estimates.
+    pub fn sound_correction(&self) -> Option<&Correction> {
+        self.correction.as_ref().filter(|own| own.status.is_sound())
+    }
+}
+
 impl CorrectionStatus {
     /// Whether the corrected effects are fit to stand among the estimates.
     pub fn is_sound(self) -> bool {

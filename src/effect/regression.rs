@@ -5,12 +5,21 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::course::{Intervention, OBSERVED};
-use super::features::Layout;
+use super::features::Fitting;
+use super::layout::Layout;
 use super::learner::{Learner, Lesson};
 use super::window::{Slot, Window};
 use crate::error::Result;
 use crate::seed;
-use crate::stats::{Family, Glm, design};
+use crate::stats::{Design, Family, Glm, design};
+
+/// What a regression predicts in a slot, given with its number. NaN leaves the slot out of the fit.
+pub type Response<'a> = &'a (dyn Fn(usize, &Slot) -> f32 + Sync);
+
+/// A response of 0 or 1, or NaN where the slot is left out.
+pub fn unless(left_out: bool, response: bool) -> f32 {
+    if left_out { f32::NAN } else { f32::from(response) }
+}
 
 /// A regression on the window's rows.
 pub struct Regression<'a> {
@@ -18,8 +27,7 @@ pub struct Regression<'a> {
     pub name: String,
     pub family: Family,
     pub layout: Layout<'a>,
-    /// The target in a slot; NaN leaves the slot out of the fit.
-    pub target: &'a (dyn Fn(usize, &Slot) -> f32 + Sync),
+    pub response: Response<'a>,
     /// Slots with and without this treatment in the step before get separate models.
     pub split_by: Option<usize>,
 }
@@ -40,8 +48,8 @@ pub struct Predictions {
     pub name: String,
     /// The rows that it learned from.
     pub rows: usize,
-    /// The learner, in words.
-    pub learner: String,
+    /// The learner, in words; none if there was nothing to learn.
+    pub learner: Option<String>,
 }
 
 impl Predictions {
@@ -72,18 +80,12 @@ impl Regression<'_> {
         network: bool,
         seed: u64,
     ) -> Result<Predictions> {
-        let y = window.slots.iter().enumerate().map(|(at, slot)| (self.target)(at, slot)).collect_vec();
+        let y = window.slots.iter().enumerate().map(|(at, slot)| (self.response)(at, slot)).collect_vec();
         let known = y.iter().filter(|y| !y.is_nan());
         let rows = known.clone().count();
         // A probability with no rows to learn from is that of staying or being measured, where nobody was lost.
         let overall = if rows == 0 { 1.0 } else { known.map(|&y| f64::from(y)).sum::<f64>() / rows as f64 };
-        let mut strata = vec![];
-        for (at, slot) in window.slots.iter().enumerate() {
-            let step = if self.layout.features.per_step == Some(true) { slot.offset as usize } else { 0 };
-            let stratum = 2 * step + self.split_by.map_or(0, |treatment| (slot.before >> treatment & 1) as usize);
-            strata.resize(strata.len().max(stratum + 1), vec![]);
-            strata[stratum].push(at as u32);
-        }
+        let strata = self.strata(window);
         let fit = |(stratum, slots): (usize, &Vec<u32>)| {
             let rows = slots.iter().copied().filter(|&slot| !y[slot as usize].is_nan()).collect_vec();
             match rows.iter().map(|&slot| y[slot as usize]).all_equal_value() {
@@ -115,19 +117,31 @@ impl Regression<'_> {
             let matters = intervention.set & self.layout.reads() != 0;
             under.push(if matters { predict((*observed).clone(), Some(*intervention)) } else { observed });
         }
-        let learner = match self.layout.features.per_step {
-            _ if fits.iter().all(|fit| matches!(fit, Fit::Constant(_))) => "constant".into(),
-            Some(true) => "GLM with the given terms, by step".into(),
-            Some(false) => "GLM with the given terms".into(),
-            None if share > 0.0 => format!("ridge GLM and network (weight {share})"),
-            None => "ridge GLM".into(),
+        let learner = match self.layout.features.fitting {
+            Fitting::GivenByStep => "GLM with the given terms, by step".into(),
+            Fitting::Given => "GLM with the given terms".into(),
+            Fitting::Learned if share > 0.0 => format!("ridge GLM and network (weight {share})"),
+            Fitting::Learned => "ridge GLM".into(),
         };
-        Ok(Predictions { under, name: self.name.clone(), rows, learner })
+        let is_constant = fits.iter().all(|fit| matches!(fit, Fit::Constant(_)));
+        Ok(Predictions { under, name: self.name.clone(), rows, learner: (!is_constant).then_some(learner) })
+    }
+
+    /// The slots of each separate model.
+    fn strata(&self, window: &Window) -> Vec<Vec<u32>> {
+        let mut strata = vec![];
+        for (at, slot) in window.slots.iter().enumerate() {
+            let step = if self.layout.features.fitting == Fitting::GivenByStep { slot.offset as usize } else { 0 };
+            let stratum = 2 * step + self.split_by.map_or(0, |treatment| usize::from(slot.was_given(treatment)));
+            strata.resize(strata.len().max(stratum + 1), vec![]);
+            strata[stratum].push(at as u32);
+        }
+        strata
     }
 
     fn fit_rows(&self, window: &Window, rows: &[u32], y: &[f32], network: bool, seed: u64) -> Result<Fit> {
         let (layout, observed) = (&self.layout, |slot: usize| window.slots[slot].given);
-        if layout.features.per_step.is_some() {
+        if !layout.features.is_learned() {
             let y = rows.iter().map(|&slot| f64::from(y[slot as usize])).collect_vec();
             return Ok(Fit::Given(Glm::fit(self.family, &given_terms(layout, rows, &observed), &y, None, 0.0)?));
         }
@@ -168,7 +182,7 @@ impl Regression<'_> {
 type Given<'a> = &'a (dyn Fn(usize) -> u64 + Sync);
 
 /// The terms of some slots, without the intercept.
-pub fn given_terms<'a>(layout: &'a Layout, slots: &'a [u32], given: Given<'a>) -> impl crate::stats::Design + 'a {
+pub fn given_terms<'a>(layout: &'a Layout, slots: &'a [u32], given: Given<'a>) -> impl Design + 'a {
     design(slots.len(), layout.width() - 1, move |at, out| {
         let (slot, mut terms) = (slots[at] as usize, vec![0.0; layout.width()]);
         layout.fill(slot, given(slot), &mut terms);
