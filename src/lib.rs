@@ -80,7 +80,7 @@ pub use progress::{Progress, Silent};
 pub use propensity::{
     Adjustment, Balance, Lag, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
 };
-pub use report::{Demo, DemoRow, TextTable};
+pub use report::{Demo, DemoRow};
 pub use screen::{
     Accuracy, AttentionSettings, Covariate, CovariateRole, Edge, HiddenCause, HiddenCauseSign, Method, Node, Score,
     Screen, ScreenSettings, SeriesRole,

@@ -1,15 +1,10 @@
 //! `deconf effect`
 
-use deconf::{Adjustment, AfterEvent, EffectOrigin, EffectSettings, Effects, TextTable};
-use itertools::Itertools;
+use deconf::{Adjustment, AfterEvent, EffectOrigin, EffectSettings};
 
 use super::Context;
 use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
-use super::sensitivity::{self, SensitivityArgs};
-use super::text::table;
-
-/// The steps in a table after the first two; the files have them all.
-const STEPS_SHOWN: usize = 4;
+use super::sensitivity::SensitivityArgs;
 
 /// Estimate the population effects of treatment plans, with confidence intervals
 #[derive(Debug, clap::Args)]
@@ -92,36 +87,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let output = args.output.folder("effect")?;
     let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
     let report = args.output.output.join("report.html");
-    context.print(&effects, || format!("{}\n\nReport: {}", describe(&effects), report.display()))
-}
-
-pub fn show(text: TextTable) -> String {
-    if text.rows.is_empty() { String::new() } else { table(&text.header, text.rows) }
-}
-
-/// The question, the estimates and their support.
-pub fn describe(effects: &Effects) -> String {
-    let mut parts = vec![effects.question.clone()];
-    if !effects.settings.plans.is_empty() {
-        parts.push(effects.plans.iter().map(|plan| format!("  {}: {}", plan.name, plan.description)).join("\n"));
-    }
-    parts.extend((effects.flow.len() > 1).then(|| show(effects.flow_table())));
-    parts.push(effects.primary_in_words().into());
-    for estimand in &effects.estimands {
-        parts.push(format!("== {}", effects.heading(estimand)));
-        let tables = [
-            effects.primary_table(estimand, STEPS_SHOWN),
-            effects.estimator_table(estimand),
-            effects.subgroup_table(estimand),
-        ];
-        parts.extend(tables.map(show));
-    }
-    parts.extend(sensitivity::describe(effects));
-    parts.extend([
-        "== Support".into(),
-        show(effects.support_table(STEPS_SHOWN)),
-        effects.withheld_in_words().join("\n"),
-    ]);
-    parts.push(std::iter::once(&effects.natural_course_in_words()).chain(&effects.notes).join("\n"));
-    parts.iter().filter(|part| !part.is_empty()).join("\n\n")
+    context.print(&effects, || format!("{effects}\n\nReport: {}", report.display()))
 }

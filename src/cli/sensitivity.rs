@@ -1,10 +1,9 @@
-//! The flags and the output of `deconf effect` on hidden confounding.
+//! The flags of `deconf effect` on hidden confounding.
 
-use deconf::{Effects, SensitivitySettings};
+use deconf::SensitivitySettings;
 use itertools::Itertools;
 
 use super::args::either;
-use super::effect::show;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Hidden confounding")]
@@ -46,42 +45,4 @@ impl SensitivityArgs {
             gammas: either(self.gammas, file.gammas),
         }
     }
-}
-
-/// Paragraphs and tables, some of them empty.
-pub fn describe(effects: &Effects) -> Vec<String> {
-    let Some(sensitivity) = effects.sensitivity.as_ref().filter(|own| **own != Default::default()) else {
-        return vec![];
-    };
-    let mut parts = vec!["== Hidden confounding".into()];
-    let contrasts = effects.last_robustness(false);
-    if !contrasts.is_empty() {
-        let table = show(effects.robustness_table(&contrasts));
-        parts.push(format!("The strength that cancels each effect [that takes its interval to no effect]:\n{table}"));
-        parts.push(effects.robustness_sentences().join("\n"));
-        parts.push(show(effects.gamma_table(&contrasts)));
-    }
-    if let Some(leftover) = &sensitivity.leftover {
-        parts.push(leftover.summary.clone());
-        // Beside plans, next-step effects are a side matter: the report has them.
-        let settings = &effects.settings.sensitivity;
-        let is_asked = effects.settings.plans.is_empty()
-            || !settings.negative_controls.is_empty()
-            || !settings.hidden_shares.is_empty();
-        let outcomes = leftover.informative_outcomes().filter(|_| is_asked).collect_vec();
-        parts.extend(outcomes.first().map(|_| effects.leftover_legend().into()));
-        for outcome in &outcomes {
-            parts.push(
-                format!("{}\n{}", show(effects.leftover_table(outcome)), effects.controls_in_words(outcome))
-                    .trim_end()
-                    .into(),
-            );
-        }
-        let statuses = outcomes.iter().filter_map(|own| Some(own.correction.as_ref()?.status));
-        parts.extend(statuses.map(|status| status.explanation().into()).unique());
-    }
-    for test in &sensitivity.negative_outcomes {
-        parts.push(format!("{}\n{}", test.in_words(), show(effects.negative_outcome_table(test))));
-    }
-    parts
 }

@@ -11,6 +11,6 @@ pub mod toolkit;
 
 pub use ablation::ablation_page;
 pub use demo::{Demo, DemoRow, demo_page};
-pub use effect::{TextTable, effect_page};
+pub use effect::effect_page;
 pub use fit::{fit_page, model_name};
 pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

@@ -40,6 +40,7 @@ fn a_target_trial_recovers_the_truth_and_is_told_in_words() {
     let phrases =
         ["each from its first row with mbp<65", "step 4 (1 day)", "death before discharge", "sex=F", "not age>65"];
     assert_mentions(&run.stdout, &phrases);
+    assert_mentions(&run.stdout, &["difference from late", "To cancel the effect of `now` on mbp after step 1"]);
     assert_mentions(&run.stderr, &["The verdict of the model's checks is `warn`"]);
     assert_mentions(&scratch.read("out/report.html"), &["Estimators side by side", "<svg", "age&#62;65"]);
 
@@ -82,7 +83,7 @@ fn with_no_plan_each_treatment_is_compared_over_all_rows_on_any_number_of_thread
 fn a_small_cohort_gets_reasons_instead_of_primary_estimates() {
     let scratch = icu("--patients 60 --steps 8", "--substitutes 0");
     let run = scratch.ok(&format!("{EFFECT} {QUESTION} --after-event last"));
-    assert_mentions(&run.stdout, &["not supported", "No primary estimate of", "20 are needed"]);
+    assert_mentions(&run.stdout, &["now (not supported)", "No primary estimate of", "20 are needed"]);
     assert_mentions(&run.stderr, &["too few for clinical conclusions"]);
     assert_mentions(&scratch.read("out/report.html"), &["The data cannot answer this question"]);
     assert!(list(&scratch.read_json("out/effects.json"), "estimates").iter().all(|own| own["primary"] == false));

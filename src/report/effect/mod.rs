@@ -1,12 +1,14 @@
-//! The page of `effect`.
+//! The page of `effect`, and its text for the terminal.
 
+mod passages;
 mod sensitivity;
 mod sensitivity_text;
 mod tables;
 
 use itertools::Itertools;
+use passages::add;
 pub use tables::TextTable;
-use tables::{cell, display_scale, label, last_step};
+use tables::{WITHHELD, cell, display_scale, label, last_step};
 
 use super::toolkit::format::{count, percent};
 use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};
@@ -46,28 +48,17 @@ impl From<TextTable> for Table {
 }
 
 fn question(effects: &Effects, section: &mut Section) {
-    section.paragraph(&effects.question);
-    if !effects.settings.plans.is_empty() {
-        section.list(effects.plans.iter().map(|plan| format!("`{}`: {}", plan.name, plan.description)));
-    }
-    if effects.flow.len() > 1 {
-        section.table(effects.flow_table().into());
-    }
+    add(section, passages::question(effects));
     if !effects.warnings.is_empty() {
         section.callout(Tone::Warn, "Before you read on", &effects.warnings);
     }
-    let withheld = effects.withheld_in_words();
-    if !effects.findings.estimates.iter().any(|own| own.primary && own.measure == effects.headlines().1) {
-        section.callout(Tone::Fail, "The data cannot answer this question", withheld);
-    } else if !withheld.is_empty() {
-        section.callout(Tone::Warn, "The data cannot support every estimate", withheld);
-    }
+    add(section, passages::withheld(effects));
 }
 
 fn answer(effects: &Effects, section: &mut Section) {
-    section.paragraph(effects.primary_in_words());
+    add(section, [passages::primary(effects)]);
     for estimand in &effects.estimands {
-        section.heading(effects.heading(estimand)).table(effects.primary_table(estimand, 4).into());
+        add(section, passages::estimates(effects, estimand));
         let charts =
             [Measure::Mean, Measure::Difference].into_iter().filter_map(|measure| curves(effects, estimand, measure));
         let reading =
@@ -81,7 +72,7 @@ fn colour(effects: &Effects, plan: &str) -> Colour {
 }
 
 fn step_axis(effects: &Effects) -> Axis {
-    Axis::new(effects.step_in_words(1).replace("step 1 (", "step (each ").replace("step 1", "step")).whole()
+    Axis::new(effects.duration(1).map_or("step".into(), |length| format!("step (each {length})"))).whole()
 }
 
 /// Each plan's primary estimates by step; none if there is no curve to draw.
@@ -89,7 +80,8 @@ fn curves(effects: &Effects, estimand: &Estimand, measure: Measure) -> Option<Pl
     let (axis, scale) = (Axis::new(label(estimand, measure)), display_scale(estimand, measure));
     let mut plot = match measure {
         Measure::Mean => Plot::new(step_axis(effects), axis).titled("Under each plan"),
-        _ => Plot::new(step_axis(effects), axis.rule(0.0)).titled("Difference from the reference"),
+        _ => Plot::new(step_axis(effects), axis.rule(0.0))
+            .titled(format!("Difference from {}", effects.sole_reference().unwrap_or("the reference"))),
     };
     let mut has_points = false;
     for plan in &effects.plans {
@@ -138,7 +130,7 @@ fn estimators(effects: &Effects, section: &mut Section) {
             let estimates = effects.findings.of(&estimand.outcome, &plan.name, measure);
             for (index, estimate) in estimates.filter(|own| own.step == last_step(estimand)).enumerate() {
                 if index == 0 {
-                    forest.heading(contrast(plan));
+                    forest.heading(contrast(plan) + effects.caveat(estimand, plan));
                 }
                 add_row(&mut forest, &estimate.method(), estimand, estimate);
                 has_rows = true;
@@ -164,7 +156,7 @@ fn truncation(effects: &Effects) -> Figure {
             let levels = estimates.clone().filter(|own| own.estimate.plan == plan.name).chunk_by(|own| own.level);
             for (level, estimates) in &levels {
                 let name = if level == 1.0 {
-                    forest.heading(contrast(plan));
+                    forest.heading(contrast(plan) + effects.caveat(estimand, plan));
                     "no cap".into()
                 } else {
                     format!("cap at {}", percent(level))
@@ -192,7 +184,7 @@ fn subgroups(effects: &Effects, section: &mut Section) {
             {
                 match findings.primary(&estimand.outcome, &plan.name, last_step(estimand), measure) {
                     Some(estimate) => add_row(&mut forest, name, estimand, estimate),
-                    None => _ = forest.row(name, [], "not supported"),
+                    None => _ = forest.row(name, [], WITHHELD),
                 }
             }
         }
@@ -203,12 +195,7 @@ fn subgroups(effects: &Effects, section: &mut Section) {
 }
 
 fn support(effects: &Effects, section: &mut Section) {
-    section
-        .paragraph(
-            "Followers got the planned treatment in every step so far and are still under observation. Effective \
-             patients is the size of an unweighted study with the same precision; it counts followers who left by an event.",
-        )
-        .table(effects.support_table(4).into());
+    add(section, passages::support(effects));
     let chart = |title: &str, value: fn(&Support) -> f64| {
         let mut plot = Plot::new(step_axis(effects), Axis::new(title).log());
         for plan in &effects.plans {
@@ -232,8 +219,7 @@ fn support(effects: &Effects, section: &mut Section) {
 }
 
 fn natural_course(effects: &Effects, section: &mut Section) {
-    let tone = if effects.natural_course.iter().all(|own| own.agrees) { Tone::Pass } else { Tone::Warn };
-    section.callout(tone, effects.natural_course_in_words(), None::<String>);
+    add(section, [passages::natural_course(effects)]);
     let chart = |estimand: &Estimand| {
         let points = |value: fn(&NaturalCourse) -> f64| {
             let own = effects.natural_course.iter().filter(|own| own.outcome == estimand.outcome);
@@ -265,6 +251,5 @@ fn methods(effects: &Effects, section: &mut Section) {
             effects.settings.folds,
             effects.settings.seed
         ))
-        .list(&effects.notes)
         .table(table);
 }

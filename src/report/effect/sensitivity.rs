@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
+use super::passages::{self, add};
 use crate::effect::Effects;
 use crate::effect::sensitivity::{Bias, Factors, Leftover, NextStepEffects, Robustness};
-use crate::report::toolkit::format::{ABSENT, fixed, p_value, percent};
-use crate::report::toolkit::{Axis, Chart, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};
+use crate::report::toolkit::format::{ABSENT, fixed, percent};
+use crate::report::toolkit::{Axis, Chart, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table};
 
 const MOST_CHARTS: usize = 12;
 
@@ -19,23 +20,16 @@ pub(super) fn add_sections(effects: &Effects, page: &mut Page) {
         leftover(effects, own, page.section("What the treatments still share"));
     }
     if !sensitivity.negative_outcomes.is_empty() {
-        let section = page.section("Negative outcomes");
-        for test in &sensitivity.negative_outcomes {
-            section.paragraph(test.in_words()).table(effects.negative_outcome_table(test).into());
-        }
+        add(
+            page.section("Negative outcomes"),
+            sensitivity.negative_outcomes.iter().flat_map(passages::negative_outcome),
+        );
     }
 }
 
 fn robustness(effects: &Effects, section: &mut Section) {
-    let (contrasts, subgroups) = (effects.last_robustness(false), effects.last_robustness(true));
-    section
-        .paragraph(
-            "The estimates assume that nothing unmeasured drives both treatment and outcome. These figures say how far \
-             that must fail to cancel each one. In brackets is what it takes for the interval to include no effect. \
-             The odds of treatment are per standard deviation or category of the strongest measured confounder.",
-        )
-        .list(effects.robustness_sentences())
-        .table(effects.robustness_table(&contrasts).into());
+    let (contrasts, subgroups) = (effects.shown_robustness(false), effects.shown_robustness(true));
+    add(section, passages::robustness(effects));
 
     let by_outcome = contrasts.iter().copied().into_group_map_by(|own| &own.outcome);
     let shares = effects.estimands.iter().filter_map(|estimand| share_chart(by_outcome.get(&estimand.outcome)?));
@@ -47,10 +41,6 @@ fn robustness(effects: &Effects, section: &mut Section) {
     let reading = "The range of the difference if a hidden cause may change each step's odds of following the plans by \
                    up to Γ. The outer band adds sampling error. Over many steps the bounds are cautious.";
     section.figure(Figure::new("Bounds as hidden confounding grows", reading).with_all(gammas));
-    let asked = effects.gamma_table(&contrasts);
-    if !asked.rows.is_empty() {
-        section.table(asked.into());
-    }
     if !subgroups.is_empty() && !effects.settings.by.is_empty() {
         section.heading("In subgroups").table(effects.robustness_table(&subgroups).into());
     }
@@ -77,7 +67,7 @@ fn gamma_chart(effects: &Effects, own: &Robustness) -> Option<Plot> {
     let end = own.gamma?.estimate.map_or(f64::INFINITY, |tipping| tipping * tipping);
     let shown = own.gamma_bounds.iter().take_while(|bound| bound.gamma < end).count().max(3) + 1;
     let (bounds, (label, scale)) = (own.gamma_bounds.iter().take(shown), effects.shown_as(&own.outcome));
-    let title = format!("{}, after {}", own.plan, effects.step_in_words(own.step));
+    let title = format!("{} on {}, after {}", own.plan, own.outcome, effects.step_in_words(own.step));
     let mut plot = Plot::new(Axis::new("Γ"), Axis::new(label).rule(0.0)).titled(title);
     let outer = bounds.clone().filter_map(|bound| Some((bound.gamma, scale * bound.lower?, scale * bound.upper?)));
     let inner = bounds.clone().map(|bound| (bound.gamma, scale * bound.low, scale * bound.high));
@@ -92,17 +82,7 @@ fn gamma_chart(effects: &Effects, own: &Robustness) -> Option<Plot> {
 }
 
 fn leftover(effects: &Effects, leftover: &Leftover, section: &mut Section) {
-    let (tone, headline) = match leftover.factors {
-        Factors::NoDependence => (Tone::Pass, "No dependence is left between the treatments"),
-        Factors::TooFewTreatments => (Tone::Warn, "Too few treatments to measure a hidden factor"),
-        Factors::One | Factors::OneUntested => (Tone::Warn, "A hidden factor is left"),
-        Factors::Several => (Tone::Fail, "More than one hidden factor is left"),
-    };
-    let fit = leftover.fit_p_value.zip(leftover.misfit).map_or(String::new(), |(p, misfit)| {
-        format!(" One factor leaves {} of it unexplained: p {}.", percent(misfit), p_value(p))
-    });
-    let tests = format!("Test of no dependence: p {}.{fit}", p_value(leftover.dependence_p_value));
-    section.callout(tone, headline, [&leftover.summary, &tests]);
+    add(section, [passages::leftover_finding(leftover)]);
     if !leftover.loadings.is_empty() {
         let mut forest = Forest::new(Axis::new("correlation with the factor").rule(0.0));
         for own in &leftover.loadings {
@@ -120,24 +100,12 @@ fn leftover(effects: &Effects, leftover: &Leftover, section: &mut Section) {
         section.table(pair_table(leftover));
     }
 
-    let informative = leftover.informative_outcomes();
-    for (index, outcome) in informative.clone().enumerate() {
-        if index == 0 {
-            section.paragraph(effects.leftover_legend());
-        }
-        section
-            .heading(format!("Next-step effects on {}", outcome.outcome))
-            .table(effects.leftover_table(outcome).into());
-        if let Some(correction) = &outcome.correction {
-            let is_new = index == 0 || !correction.status.is_sound();
-            let explanation = if is_new { correction.status.explanation() } else { "" };
-            section.paragraph(format!("{} {explanation}", effects.controls_in_words(outcome)));
-        }
-    }
+    add(section, passages::next_step_effects(effects, leftover));
     let reading = "Each line is a treatment's effect if the factor has the strength on the horizontal axis: the share of \
                    the outcome's remaining variance that it explains, negative if it lowers the outcome. All effects \
                    move together. A negative control picks the strength at which its own line crosses zero.";
-    let charts = informative.filter_map(|outcome| strength_chart(effects, outcome));
+    let charts =
+        effects.shown_next_step_effects(leftover).into_iter().filter_map(|outcome| strength_chart(effects, outcome));
     section.figure(Figure::new("Effects over the factor's strength", reading).with_all(charts));
 }
 
@@ -154,9 +122,7 @@ fn pair_table(leftover: &Leftover) -> Table {
 fn strength_chart(effects: &Effects, outcome: &NextStepEffects) -> Option<Chart> {
     let (label, scale) = effects.shown_as(&outcome.outcome);
     let calibrated = outcome
-        .correction
-        .as_ref()
-        .filter(|own| own.status.is_sound())
+        .sound_correction()
         .and_then(|own| Some(own.share? * if own.factor_raises_outcome? { 1.0 } else { -1.0 }));
     let title = format!("{}{}", outcome.outcome, if outcome.as_if_nobody_left { ", had nobody left" } else { "" });
     let axis = Axis::new("the factor's strength").percent();

@@ -6,8 +6,7 @@ use super::tables::{TextTable, display_scale, label};
 use crate::effect::sensitivity::{
     Bias, Interval, Leftover, NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Threshold,
 };
-use crate::effect::{Effects, Estimand, Measure};
-use crate::propensity::Adjustment;
+use crate::effect::{Effects, Measure};
 use crate::report::toolkit::format::{ABSENT, fixed, interval, number, p_value, percent};
 
 /// Past this many contrasts, a sentence for each would bury the table.
@@ -48,36 +47,34 @@ fn scaled(own: Interval, scale: f64) -> String {
 }
 
 impl Effects {
-    /// What the primary estimates are.
-    pub fn primary_in_words(&self) -> &'static str {
-        if self.findings.estimates.iter().any(|own| own.primary && own.adjustment == Adjustment::NegativeControl) {
-            return "Primary estimates are doubly robust (TMLE), but for the next-step differences that a negative control \
-                    corrects. All have 95% confidence intervals.";
-        }
-        "Primary estimates are doubly robust (TMLE), with 95% confidence intervals."
-    }
-
-    pub(super) fn estimand(&self, outcome: &str) -> Option<&Estimand> {
-        self.estimands.iter().find(|estimand| estimand.outcome == outcome)
-    }
-
     /// A difference's label and the factor by which it is shown.
     pub(super) fn shown_as(&self, outcome: &str) -> (String, f64) {
         let shown = |estimand| (label(estimand, Measure::Difference), display_scale(estimand, Measure::Difference));
-        self.estimand(outcome).map_or((outcome.into(), 1.0), shown)
+        self.estimands.iter().find(|own| own.outcome == outcome).map_or((outcome.into(), 1.0), shown)
     }
 
-    /// Each contrast at the last step that has a primary estimate, for all origins or else for the subgroups.
-    pub fn last_robustness(&self, subgroups: bool) -> Vec<&Robustness> {
+    /// Each contrast at its first and last steps with a primary estimate, for all origins or else for the subgroups.
+    pub(super) fn shown_robustness(&self, subgroups: bool) -> Vec<&Robustness> {
         let all = self.sensitivity.iter().flat_map(|own| &own.robustness);
-        let chosen = all.filter(|own| own.subgroup.is_some() == subgroups).rev();
-        let mut last = chosen.unique_by(|own| (&own.subgroup, &own.outcome, &own.plan)).collect_vec();
-        last.reverse();
-        last
+        let chosen = all.filter(|own| own.subgroup.is_some() == subgroups);
+        let contrast = |own: &'_ Robustness| (own.subgroup.clone(), own.outcome.clone(), own.plan.clone());
+        let steps = chosen.clone().map(|own| (contrast(own), own.step)).into_group_map();
+        let is_end = |own: &&Robustness| {
+            let steps = &steps[&contrast(own)];
+            [steps.first(), steps.last()].contains(&Some(&own.step))
+        };
+        chosen.filter(is_end).collect()
+    }
+
+    /// The outcomes with bounds or a correction to show. Beside plans they are a side matter, unless asked for.
+    pub(super) fn shown_next_step_effects<'a>(&self, leftover: &'a Leftover) -> Vec<&'a NextStepEffects> {
+        let is_asked = self.settings.plans.is_empty() || !self.settings.sensitivity.hidden_shares.is_empty();
+        let has_bounds = is_asked && !leftover.loadings.is_empty();
+        leftover.outcomes.iter().filter(|own| has_bounds || own.correction.is_some()).collect()
     }
 
     /// How strong a hidden cause must be to cancel each of some contrasts.
-    pub fn robustness_table(&self, contrasts: &[&Robustness]) -> TextTable {
+    pub(super) fn robustness_table(&self, contrasts: &[&Robustness]) -> TextTable {
         let benchmark = |own: &Robustness| {
             let benchmark = own.benchmark.as_ref()?;
             let share = own.variance_share.and_then(|share| share.benchmark_share).map(percent);
@@ -99,9 +96,17 @@ impl Effects {
         tabulate(contrasts, columns)
     }
 
-    /// Sentences on every contrast if there are few, and otherwise on each outcome's largest.
-    pub fn robustness_sentences(&self) -> Vec<String> {
-        let mut contrasts = self.last_robustness(false);
+    /// Sentences on the contrasts whose intervals show an effect: all if they are few, or each outcome's largest.
+    pub(super) fn robustness_sentences(&self, contrasts: &[&Robustness]) -> Vec<String> {
+        let shows_effect = |own: &&Robustness| {
+            let mut estimates = self.findings.of(&own.outcome, &own.plan, Measure::Difference);
+            let judged = estimates.find(|estimate| estimate.step == own.step && estimate.estimate == own.difference);
+            judged.and_then(|judged| judged.lower.zip(judged.upper)).is_some_and(|(lower, upper)| lower * upper > 0.0)
+        };
+        let mut contrasts = contrasts.iter().copied().filter(shows_effect).collect_vec();
+        if contrasts.is_empty() {
+            return vec!["Each of these intervals already includes no effect.".into()];
+        }
         if contrasts.len() > MOST_SENTENCES {
             let by_size = contrasts.iter().copied().sorted_by(|a, b| b.difference.abs().total_cmp(&a.difference.abs()));
             let largest = by_size.unique_by(|own| &own.outcome).collect_vec();
@@ -111,7 +116,7 @@ impl Effects {
     }
 
     /// The bounds at each Γ that the user named, with sampling error. It has no rows if there is none.
-    pub fn gamma_table(&self, contrasts: &[&Robustness]) -> TextTable {
+    pub(super) fn gamma_table(&self, contrasts: &[&Robustness]) -> TextTable {
         let asked = &self.settings.sensitivity.gammas;
         let mut columns: Vec<Column<Robustness>> = vec![
             column("outcome", |own: &Robustness| Some(self.shown_as(&own.outcome).0)),
@@ -146,35 +151,18 @@ impl Effects {
         }
         let mut text =
             format!("To cancel the effect of `{}` on {}{when}, a hidden cause must {ways}.", own.plan, own.outcome);
-        let primary = self.findings.of(&own.outcome, &own.plan, Measure::Difference);
-        let mut primary = primary.filter(|estimate| estimate.step == own.step && estimate.estimate == own.difference);
-        if primary.any(|estimate| estimate.lower.zip(estimate.upper).is_some_and(|(lower, upper)| lower * upper <= 0.0))
-        {
-            text += " Its interval already includes no effect.";
-        }
         if let Some(benchmark) = &own.benchmark {
             let strength = match own.variance_share.and_then(|share| share.benchmark_share) {
                 Some(share) if own.gamma.is_none() => format!("amounts to {}", percent(share)),
-                _ => format!(
-                    "multiplies the odds of {} by {} per standard deviation or category",
-                    benchmark.treatment,
-                    factor(benchmark.odds_ratio)
-                ),
+                _ => format!("multiplies the odds of {} by {}", benchmark.treatment, factor(benchmark.odds_ratio)),
             };
             text += &format!(" The strongest measured confounder, {}, {strength}.", benchmark.covariate);
         }
         text
     }
 
-    /// How to read [`leftover_table`](Self::leftover_table).
-    pub fn leftover_legend(&self) -> &'static str {
-        "These next-step effects come from regressing residuals on residuals, so they differ a little from TMLE's. The \
-         factor's strength is the share of the outcome's remaining variance that it explains. Bounds hold up to that \
-         strength in either direction, and include sampling error."
-    }
-
     /// An outcome's next-step effects: adjusted, bounded over the leftover factor's strength, and corrected.
-    pub fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
+    pub(super) fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
         let (name, scale) = self.shown_as(&outcome.outcome);
         let name = if outcome.as_if_nobody_left { format!("{name}, had nobody left") } else { name };
         let controls = outcome.correction.iter().flat_map(|own| &own.controls).map(|own| &own.treatment).collect_vec();
@@ -185,8 +173,7 @@ impl Effects {
             let support = if withheld.any(|own| plans.contains(&own.plan)) { " (not supported)" } else { "" };
             format!("{name}{}{support}", if controls.contains(&name) { " (control)" } else { "" })
         };
-        let raises =
-            outcome.correction.as_ref().filter(|own| own.status.is_sound()).and_then(|own| own.factor_raises_outcome);
+        let raises = outcome.sound_correction().and_then(|own| own.factor_raises_outcome);
         let direction = move |own: &NextStepEffect| {
             let bias = own.bias_if_factor_raises_outcome?;
             Some(if (bias == Bias::Upward) == raises.unwrap_or(true) { "too high" } else { "too low" }.into())
@@ -204,14 +191,13 @@ impl Effects {
                 Some(format!("{} to {}", number(scale * bound.lower), number(scale * bound.upper)))
             }));
         }
-        let is_sound = outcome.correction.as_ref().is_some_and(|own| own.status.is_sound());
-        let title = if is_sound { "corrected" } else { "corrected (not trusted)" };
+        let title = if outcome.sound_correction().is_some() { "corrected" } else { "corrected (not trusted)" };
         columns.push(column(title, |own: &NextStepEffect| Some(scaled(own.corrected?, scale))));
         tabulate(&outcome.effects.iter().collect_vec(), columns)
     }
 
     /// What the negative controls say of an outcome.
-    pub fn controls_in_words(&self, outcome: &NextStepEffects) -> String {
+    pub(super) fn controls_in_words(&self, outcome: &NextStepEffects) -> String {
         let Some(correction) = &outcome.correction else { return String::new() };
         let scale = self.shown_as(&outcome.outcome).1;
         let apparent = correction.controls.iter().map(|own| {
@@ -225,34 +211,17 @@ impl Effects {
         });
         apparent.chain(strength).join(" ")
     }
-
-    /// The treatments' apparent effects on a negative outcome.
-    pub fn negative_outcome_table(&self, test: &NegativeOutcome) -> TextTable {
-        let is_sound = test.apparent.correction.as_ref().is_some_and(|own| own.status.is_sound());
-        let columns: Vec<Column<NextStepEffect>> = vec![
-            column(&test.apparent.outcome, |own: &NextStepEffect| Some(own.treatment.clone())),
-            column("apparent effect", |own: &NextStepEffect| Some(scaled(own.adjusted, 1.0))),
-            column("corrected", |own: &NextStepEffect| Some(scaled(own.corrected.filter(|_| is_sound)?, 1.0))),
-        ];
-        tabulate(&test.apparent.effects.iter().collect_vec(), columns)
-    }
 }
 
 impl NegativeOutcome {
-    /// The test's result.
-    pub fn in_words(&self) -> String {
-        let (name, p) = (&self.apparent.outcome, p_value(self.p_value));
-        if self.flagged {
-            format!("Treatments seem to affect the negative outcome {name} (p {p}), which shows bias.")
-        } else {
-            format!("No treatment seems to affect the negative outcome {name} (p {p}). That does not rule out bias.")
-        }
-    }
-}
-
-impl Leftover {
-    /// The outcomes for which there are bounds or a correction to show.
-    pub fn informative_outcomes(&self) -> impl Iterator<Item = &NextStepEffects> + Clone {
-        self.outcomes.iter().filter(|own| own.correction.is_some() || !self.loadings.is_empty())
+    /// The treatments' apparent effects on it.
+    pub(super) fn table(&self) -> TextTable {
+        let is_sound = self.apparent.sound_correction().is_some();
+        let columns: Vec<Column<NextStepEffect>> = vec![
+            column(&self.apparent.outcome, |own: &NextStepEffect| Some(own.treatment.clone())),
+            column("apparent effect", |own: &NextStepEffect| Some(scaled(own.adjusted, 1.0))),
+            column("corrected", |own: &NextStepEffect| Some(scaled(own.corrected.filter(|_| is_sound)?, 1.0))),
+        ];
+        tabulate(&self.apparent.effects.iter().collect_vec(), columns)
     }
 }

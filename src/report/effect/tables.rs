@@ -6,7 +6,9 @@ use crate::effect::{Effects, Estimand, Estimate, Findings, Measure, OutcomeKind,
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
 
 /// Stands where the data cannot support a primary estimate.
-const WITHHELD: &str = "not supported";
+pub(super) const WITHHELD: &str = "(not supported)";
+/// The steps in a table after the first two; the charts and the files have them all.
+const LATER_STEPS: usize = 4;
 
 /// A header and rows of cells.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,11 +25,12 @@ impl TextTable {
     }
 }
 
-/// The first two steps, where effects often are largest, and about `most` more up to the last.
-fn spread(steps: &[usize], most: usize) -> Vec<usize> {
-    let stride = steps.len().div_ceil(most).max(1);
-    let is_shown =
-        |at: usize| steps.len() <= most + 2 || at < 2 || (at + 1).is_multiple_of(stride) || at + 1 == steps.len();
+/// The first two steps, where effects often are largest, and a few more up to the last.
+fn spread(steps: &[usize]) -> Vec<usize> {
+    let stride = steps.len().div_ceil(LATER_STEPS).max(1);
+    let is_shown = |at: usize| {
+        steps.len() <= LATER_STEPS + 2 || at < 2 || (at + 1).is_multiple_of(stride) || at + 1 == steps.len()
+    };
     (0..steps.len()).filter(|&at| is_shown(at)).map(|at| steps[at]).collect()
 }
 
@@ -77,46 +80,62 @@ impl Effects {
         if compared.is_empty() { (self.plans.iter().collect(), Measure::Mean) } else { (compared, Measure::Difference) }
     }
 
+    /// The plan that every other is compared with, if there is one.
+    pub(super) fn sole_reference(&self) -> Option<&str> {
+        self.plans.iter().filter_map(|plan| plan.reference.as_deref()).all_equal_value().ok()
+    }
+
+    /// To follow a plan's name wherever other estimators are shown at a last step that has no primary estimate.
+    pub(super) fn caveat(&self, estimand: &Estimand, plan: &PlanSummary) -> &'static str {
+        let primary = self.findings.primary(&estimand.outcome, &plan.name, last_step(estimand), self.headlines().1);
+        if primary.is_some() { "" } else { " (not supported)" }
+    }
+
+    /// "difference at step 28".
+    fn last_headline(&self, estimand: &Estimand) -> String {
+        let measure = if self.headlines().1 == Measure::Mean { "mean" } else { "difference" };
+        format!("{measure} at step {}", last_step(estimand))
+    }
+
     /// "mbp (mmHg): the mean of mbp after each step".
-    pub fn heading(&self, estimand: &Estimand) -> String {
+    pub(super) fn heading(&self, estimand: &Estimand) -> String {
         format!("{}: {}", label(estimand, Measure::Mean), estimand.description)
     }
 
     /// The units that each criterion left.
-    pub fn flow_table(&self) -> TextTable {
+    pub(super) fn flow_table(&self) -> TextTable {
         TextTable::new(
             ["units", "number"],
             self.flow.iter().map(|step| vec![step.criterion.clone(), count(step.units)]),
         )
     }
 
-    /// An outcome's primary estimates with their 95% intervals, at the first steps and about `most` more.
-    pub fn primary_table(&self, estimand: &Estimand, most: usize) -> TextTable {
+    /// An outcome's primary estimates with their 95% intervals, at the first steps and a few more.
+    pub(super) fn primary_table(&self, estimand: &Estimand) -> TextTable {
         let has = |measure: &Measure| {
             let mut estimates = self.findings.estimates.iter();
             *measure == Measure::Mean || estimates.any(|own| own.measure == *measure && own.outcome == estimand.outcome)
         };
         let measures = [Measure::Mean, Measure::Difference, Measure::Ratio].into_iter().filter(has).collect_vec();
+        let from = self.sole_reference().map_or(String::new(), |reference| format!(" from {reference}"));
         let name = |measure: &Measure| match (measure, estimand.kind) {
-            (Measure::Mean, OutcomeKind::Continuous) => "mean",
-            (Measure::Mean, _) => "risk (%)",
-            (Measure::Difference, OutcomeKind::Continuous) => "difference",
-            (Measure::Difference, _) => "difference (points)",
-            (Measure::Ratio, _) => "ratio",
+            (Measure::Mean, OutcomeKind::Continuous) => "mean".into(),
+            (Measure::Mean, _) => "risk (%)".into(),
+            (Measure::Difference, OutcomeKind::Continuous) => format!("difference{from}"),
+            (Measure::Difference, _) => format!("difference{from} (points)"),
+            (Measure::Ratio, _) => "ratio".into(),
         };
+        let when = |step: usize| self.duration(step).map_or(step.to_string(), |time| format!("{step} ({time})"));
         let row = |(step, (index, plan)): (usize, (usize, &PlanSummary))| {
             let cells = measures.iter().map(|&measure| primary_cell(&self.findings, estimand, plan, step, measure));
-            [if index == 0 { self.step_in_words(step) } else { String::new() }, plan.name.clone()]
-                .into_iter()
-                .chain(cells)
-                .collect()
+            [if index == 0 { when(step) } else { String::new() }, plan.name.clone()].into_iter().chain(cells).collect()
         };
-        let rows = spread(&estimand.steps, most).into_iter().cartesian_product(self.plans.iter().enumerate());
-        TextTable::new(["after", "plan"].into_iter().chain(measures.iter().map(name)), rows.map(row))
+        let rows = spread(&estimand.steps).into_iter().cartesian_product(self.plans.iter().enumerate());
+        TextTable::new(["after step".into(), "plan".into()].into_iter().chain(measures.iter().map(name)), rows.map(row))
     }
 
     /// Every estimator's difference at an outcome's last step, a column for each plan.
-    pub fn estimator_table(&self, estimand: &Estimand) -> TextTable {
+    pub(super) fn estimator_table(&self, estimand: &Estimand) -> TextTable {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let of = |plan: &PlanSummary| {
             self.findings.of(&estimand.outcome, &plan.name, measure).filter(|own| own.step == step).collect_vec()
@@ -140,12 +159,15 @@ impl Effects {
                 estimates.iter().map(|own| own.iter().find(|own| own.method() == method).map_or(ABSENT.into(), show));
             std::iter::once(method.clone()).chain(cells).collect()
         };
-        let what = format!("{} at step {step}", if measure == Measure::Mean { "mean" } else { "difference" });
-        TextTable::new(std::iter::once(what).chain(plans.iter().map(|plan| plan.name.clone())), methods.map(row))
+        TextTable::new(
+            std::iter::once(self.last_headline(estimand))
+                .chain(plans.iter().map(|plan| plan.name.clone() + self.caveat(estimand, plan))),
+            methods.map(row),
+        )
     }
 
     /// Each subgroup's primary difference at an outcome's last step.
-    pub fn subgroup_table(&self, estimand: &Estimand) -> TextTable {
+    pub(super) fn subgroup_table(&self, estimand: &Estimand) -> TextTable {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let rows =
             self.subgroups.iter().cartesian_product(plans).filter(|(group, plan)| group.findings.has_plan(&plan.name));
@@ -153,13 +175,12 @@ impl Effects {
             let cell = primary_cell(&group.findings, estimand, plan, step, measure);
             vec![group.name.clone(), plan.name.clone(), count(group.findings.origins), cell]
         });
-        let what = format!("{} at step {step}", if measure == Measure::Mean { "mean" } else { "difference" });
-        TextTable::new(["subgroup", "plan", "origins", &what], rows)
+        TextTable::new(["subgroup", "plan", "origins", &self.last_headline(estimand)], rows)
     }
 
-    /// Each plan's support at the first steps and about `most` more.
-    pub fn support_table(&self, most: usize) -> TextTable {
-        let (support, steps) = (&self.findings.support, spread(&(1..=self.horizon).collect_vec(), most));
+    /// Each plan's support at the first steps and a few more.
+    pub(super) fn support_table(&self) -> TextTable {
+        let (support, steps) = (&self.findings.support, spread(&(1..=self.horizon).collect_vec()));
         let measured =
             support.iter().take(1).flat_map(|own| own.measured.keys()).map(|name| format!("{name} measured"));
         let rows = support.iter().filter(|own| steps.contains(&own.step)).map(|own| {
@@ -178,7 +199,7 @@ impl Effects {
     }
 
     /// For each plan with withheld estimates: which, and why at the last such step.
-    pub fn withheld_in_words(&self) -> Vec<String> {
+    pub(super) fn withheld_in_words(&self) -> Vec<String> {
         let mut lines = vec![];
         for plan in &self.plans {
             let reasons = self.estimands.iter().filter_map(|estimand| {
@@ -194,7 +215,7 @@ impl Effects {
                 });
                 let (runs, at) = (runs.format(", "), last.step);
                 let when =
-                    if steps.len() == 1 { format!("step {at}:") } else { format!("steps {runs}: at step {at},") };
+                    if steps.len() == 1 { format!("step {at}:") } else { format!("steps {runs}. At step {at},") };
                 Some((format!("{when} {}", last.reason), &estimand.outcome))
             });
             for (reason, outcomes) in &reasons.chunk_by(|own| own.0.clone()) {
@@ -203,16 +224,5 @@ impl Effects {
             }
         }
         lines
-    }
-
-    /// Whether the outcome models reproduce the natural course.
-    pub fn natural_course_in_words(&self) -> String {
-        let missed = self.natural_course.iter().filter(|own| !own.agrees).map(|own| &own.outcome).unique().join(", ");
-        if missed.is_empty() {
-            return "Under the natural course, the outcome models reproduce what was observed.".into();
-        }
-        format!(
-            "Under the natural course, the outcome models miss what was observed for {missed}. Distrust g-computation there; TMLE then rests on its weights."
-        )
     }
 }
