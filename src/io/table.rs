@@ -82,6 +82,11 @@ impl Table {
         numbers(self.column(name)?).map_err(|bad| self.cell_error(name, bad))
     }
 
+    /// A column as text, with null where it is missing.
+    pub fn labels(&self, name: &str) -> Result<arrow::array::StringArray> {
+        super::labels(self.column(name)?).map_err(|bad| self.cell_error(name, bad))
+    }
+
     /// An error that points at one cell of the column `name`.
     pub fn cell_error(&self, name: &str, bad: BadCell) -> Error {
         self.error(format!("column `{name}`, data row {}: {}", bad.row + 1, bad.problem))

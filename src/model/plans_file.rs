@@ -41,7 +41,7 @@ fn at(table: &Table, column: &str, row: usize, problem: impl std::fmt::Display) 
 }
 
 fn texts(table: &Table, column: &str) -> Result<StringArray> {
-    let texts = labels(table.column(column)?).map_err(|bad| table.cell_error(column, bad))?;
+    let texts = table.labels(column)?;
     match texts.iter().position(|text| text.is_none()) {
         Some(row) => Err(at(table, column, row, "it is empty; fill it in")),
         None => Ok(texts),

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use deconf::Table;
-use deconf::internal::labels;
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use statrs::function::logistic::logistic;
 
 use crate::support::{Scratch, assert_mentions, outside_data};
 
@@ -33,7 +33,7 @@ pub fn edit_panel(scratch: &Scratch, name: &str, edit: impl FnOnce(&dyn Fn(&str)
 
 /// A column by the text of the key columns.
 pub fn keyed(table: &Table, keys: &[&str], column: &str) -> HashMap<String, f64> {
-    let keys: Vec<_> = keys.iter().map(|key| labels(table.column(key).unwrap()).unwrap()).collect();
+    let keys: Vec<_> = keys.iter().map(|key| table.labels(key).unwrap()).collect();
     let key = |row| keys.iter().map(|key| key.value(row)).join(" ");
     table.numbers(column).unwrap().into_iter().enumerate().map(|(row, value)| (key(row), value)).collect()
 }
@@ -194,7 +194,9 @@ fn the_substitute_tracks_a_constant_hidden_confounder() {
     scratch.ok("fit cohort/panel.parquet -o model --horizon 1 --estimators msm --no-outcome-history");
     scratch.ok("augment model cohort/panel.parquet -o augmented.parquet");
     let table = scratch.read_table("augmented.parquet");
-    let correlation = deconf::internal::correlation(&table.numbers("z1").unwrap(), &table.numbers("u").unwrap());
+    use statrs::statistics::Statistics;
+    let [z, u] = ["z1", "u"].map(|name| table.numbers(name).unwrap());
+    let correlation = z.iter().covariance(u.iter()) / (z.iter().std_dev() * u.iter().std_dev());
     assert!(correlation.abs() > 0.8, "{correlation}");
     let weights = table.numbers("weight").unwrap();
     assert!((weights.iter().sum::<f64>() / weights.len() as f64 - 1.0).abs() < 0.1);
@@ -295,7 +297,7 @@ fn a_unit_lost_within_a_step_is_weighted_for_in_that_steps_risk() {
 fn the_msms_weights_guard_its_coefficient_against_a_curved_outcome() {
     let (scratch, _) = untreated_means("--outcomes y", "y", 1, |noise| {
         let x = 1.0 + noise();
-        let treated = (1.0 + noise()) / 2.0 < deconf::internal::sigmoid(2.0 * x - 3.5);
+        let treated = (1.0 + noise()) / 2.0 < logistic(2.0 * x - 3.5);
         vec![format!("{x},{},{},0", u8::from(treated), 4.0 * x * x + 0.3 * noise())]
     });
     let coefficient = &scratch.read_json("model/metrics.json")["coefficients"][0];

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::{Scratch, assert_mentions, outside_data};
 
 fn noise(count: usize, index: u64) -> Vec<f64> {
-    let mut rng = deconf::internal::stream(3, index);
+    let mut rng = crate::support::stream(3, index);
     (0..count).map(|_| rng.random_range(-1.0..1.0)).collect()
 }
 

@@ -1,8 +1,8 @@
-use deconf::internal::{sigmoid, stream};
 use rand::RngExt;
 use serde_json::Value;
+use statrs::function::logistic::logistic;
 
-use crate::support::{Scratch, assert_mentions};
+use crate::support::{Scratch, assert_mentions, stream};
 
 const TRUTH: [f64; 4] = [-0.5, 0.3, -0.2, 0.4];
 
@@ -132,7 +132,7 @@ fn a_plans_bounds_hold_the_truth_at_the_true_gamma() {
         let mut y = 0.0;
         for time in 0..2 {
             let (hidden, x) = (if rng.random() { 1.0 } else { -1.0 }, rng.random_range(-1.0..1.0));
-            let given = rng.random_bool(sigmoid(0.7 * hidden));
+            let given = rng.random_bool(logistic(0.7 * hidden));
             y = 0.5 * y + 0.3 * f64::from(given) + x + hidden + rng.random_range(-0.5..0.5);
             table += &format!("{id},{time},{x},{},{y}\n", u8::from(given));
         }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use deconf::{Table, read_table};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
 /// A folder that is removed when the test ends. Commands run in it, so file names can be relative.
@@ -101,14 +103,20 @@ pub fn outside_data(name: &str) -> String {
     std::fs::canonicalize(Path::new(&folder).join(name)).unwrap().display().to_string()
 }
 
+/// The `index`th stream of random numbers of a seed.
+pub fn stream(seed: u64, index: u64) -> ChaCha8Rng {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    rng.set_stream(index);
+    rng
+}
+
 /// The roles of [`ward_csv`].
 pub const WARD_ROLES: &str = "--id stay --group patient --time time --treatments drug,fluid --outcomes pressure \
                               --outcome-timing before --covariates heart_rate,lactate --statics sex";
 
 /// A small made-up panel as a clean CSV file: 80 stays of 6 steps, two to a patient, with gaps in `lactate`.
 pub fn ward_csv() -> String {
-    use rand::RngExt;
-    let mut rng = deconf::internal::stream(1, 0);
+    let mut rng = stream(1, 0);
     let mut text = String::from("patient,stay,time,sex,heart_rate,lactate,pressure,drug,fluid\n");
     for (stay, time) in (100..180).flat_map(|stay| (0..6).map(move |time| (stay, time))) {
         let (patient, sex) = (stay / 2, ["F", "M"][stay / 2 % 2]);

@@ -29,7 +29,7 @@ fn tables() -> Scratch {
 #[test]
 fn tables_are_read_as_people_save_them() {
     let done = Converted::run(&tables(), "events mapping.toml");
-    assert_eq!(deconf::internal::cell_text(done.panel.column("stay_id").unwrap(), 0), "007");
+    assert_eq!(done.panel.labels("stay_id").unwrap().value(0), "007");
     done.has(7, "lactate", [1.5, 2.22, NONE]);
     done.has(7, "drip", [0, 1, 1]);
     done.has(7, "discharge", [0, 0, 1]);
