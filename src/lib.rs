@@ -65,7 +65,7 @@ pub use factor::checks::{
     StepCheck, TreatmentCheck, Verdict,
 };
 pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
-pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table};
+pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table, to_json};
 pub use model::{
     FORMAT_VERSION, FitSettings, Manifest, Metrics, Model, Origin, PlanMean, PredictSettings, PredictSummary,
     PredictionRow, Preset, SplitSize,
@@ -95,12 +95,3 @@ pub use workflow::{
     ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect, effect_files,
     fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
 };
-
-/// What the binary and its tests share with the library. It is no part of the API, and changes freely.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::io::{BadCell, cell_text, labels, numbers, to_json};
-    pub use crate::panel::describe_seconds;
-    pub use crate::seed::stream;
-    pub use crate::stats::{correlation, sigmoid};
-}

@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
-use deconf::internal::to_json;
+use deconf::to_json;
 use deconf::{Progress, Silent};
 use serde::Serialize;
 

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use deconf::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
-use itertools::Itertools;
 
 use super::Context;
 use super::args::{ConfigArgs, OutputArgs};
 use super::context::print_out;
-use super::text::{percent, table};
 
 /// Turn raw MIMIC, MEDS or event tables into a panel
 #[derive(Debug, clap::Args)]
@@ -126,7 +124,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
             options.output.output.display(),
             settings.step
         );
-        [concepts(&done), cohort(&done), treatments(&done), wrote].join("\n\n")
+        format!("{done}\n\n{wrote}")
     })
 }
 
@@ -158,47 +156,4 @@ impl Options {
             cohort,
         })
     }
-}
-
-fn concepts(done: &Conversion) -> String {
-    let rows = done.concepts.iter().map(|concept| {
-        let dropped = concept.dropped;
-        let reasons = [
-            (dropped.outside, "outside the rows"),
-            (dropped.out_of_range, "out of range"),
-            (dropped.no_value, "no value"),
-            (dropped.skipped, "marked to skip"),
-            (dropped.other_text, "other text"),
-            (dropped.unknown_unit, "unknown unit"),
-            (dropped.no_time, "no time"),
-            (dropped.reversed, "end before start"),
-        ];
-        let reasons = reasons.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
-        let median = concept.median.map(|median| format!("{median} {}", concept.unit.as_deref().unwrap_or_default()));
-        let open =
-            if concept.open_ended > 0 { format!(" ({} with no end)", concept.open_ended) } else { String::new() };
-        vec![
-            concept.name.clone(),
-            median.unwrap_or_default(),
-            format!("{}{open}", concept.kept),
-            { reasons }.join(", "),
-        ]
-    });
-    table(&["concept", "median", "kept", "dropped"], rows)
-}
-
-fn cohort(done: &Conversion) -> String {
-    let rows = done.cohort.iter().map(|step| {
-        let note = if step.later_facts { " (uses later facts)" } else { "" };
-        vec![format!("{}{note}", step.filter), step.removed.to_string(), step.left.to_string()]
-    });
-    table(&["cohort", "removed", "left"], rows)
-}
-
-fn treatments(done: &Conversion) -> String {
-    let rows = done.treatments.iter().map(|each| {
-        let lost = each.share_of_starts_lost.map(percent).unwrap_or_default();
-        vec![each.name.clone(), each.treated.to_string(), each.started_before_zero.to_string(), lost]
-    });
-    table(&["treatment", "stays treated", "started before time zero", "starts lost"], rows)
 }

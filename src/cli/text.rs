@@ -20,21 +20,3 @@ pub fn table<S: ToString>(header: &[S], rows: impl IntoIterator<Item = Vec<Strin
     }
     table.trim_fmt()
 }
-
-/// A number to four significant digits, with no trailing zeros.
-pub fn number(value: f64) -> String {
-    let magnitude = value.abs().log10().floor();
-    if value == 0.0 || !value.is_finite() {
-        return (value + 0.0).to_string();
-    }
-    if !(-4.0..9.0).contains(&magnitude) {
-        return format!("{value:.3e}");
-    }
-    let text = format!("{value:.*}", (3.0 - magnitude).max(0.0) as usize);
-    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
-}
-
-/// A share as a percentage with one decimal.
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}

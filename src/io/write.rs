@@ -24,6 +24,9 @@ use super::json::not_finite;
 use super::{METADATA_KEY, is_text};
 use crate::error::{Error, Result};
 
+/// A Parquet file under one of these endings would only look damaged.
+const OTHER_FORMATS: [&str; 10] = ["xlsx", "xls", "json", "jsonl", "dta", "sav", "sas7bdat", "rds", "feather", "pkl"];
+
 /// How a Parquet file's `created_by` begins if this program wrote it.
 pub(super) const CREATOR: &str = "deconf version ";
 
@@ -48,7 +51,12 @@ enum Format {
 impl TableWriter {
     /// The format follows from the end of `path`.
     pub(super) fn new(file: File, path: &Path, schema: &SchemaRef) -> Result<Self> {
-        let gzip = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if OTHER_FORMATS.contains(&ending.as_str()) {
+            let problem = format!("tables are not written as .{ending}; end the name in .parquet, .csv or .tsv");
+            return Err(Error::Usage(format!("{}: {problem}", path.display())));
+        }
+        let gzip = ending == "gz";
         let format = match text_delimiter(path) {
             Some(delimiter) => TextSink::new(file, delimiter, gzip, schema).map(Format::Text),
             None => ParquetSink::new(file, schema).map(|sink| Format::Parquet(sink.into())).map_err(io_error),

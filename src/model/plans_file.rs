@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::questions::{LINES_AT_ONCE, Questions, Source};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, labels, list_names, plain_name};
+use crate::io::{BadCell, Table, list_names, plain_name};
 use crate::outcome::Frame;
 use crate::panel::Panel;
 
@@ -71,7 +71,7 @@ impl<'a> PlansFile<'a> {
         let treatments: Vec<_> = frame.data.treatment_names.iter().map(treatment).collect::<Result<_>>()?;
         check_columns(table, id, &frame.data.treatment_names, &treatments)?;
 
-        let unit_ids = labels(&panel.ids()).map_err(|bad| table.error(bad.problem))?;
+        let unit_ids = panel.id_labels()?;
         let units: HashMap<&str, usize> = unit_ids.iter().flatten().zip(0..).collect();
         let (mut plan_numbers, mut plan_names) = (HashMap::new(), Vec::new());
         let (mut lines, mut too_late) = (Vec::with_capacity(steps.len()), Vec::new());

@@ -127,6 +127,11 @@ pub struct Panel {
 }
 
 impl Panel {
+    /// Each unit's id, as text.
+    pub(crate) fn id_labels(&self) -> Result<arrow::array::StringArray> {
+        crate::io::labels(&self.ids()).map_err(|bad| self.error(bad.problem))
+    }
+
     /// The resolved roles.
     pub fn roles(&self) -> &Roles {
         &self.metadata.roles

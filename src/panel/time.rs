@@ -76,11 +76,18 @@ pub fn describe_seconds(seconds: f64) -> String {
 
 /// Each row's time, and one of the unit that they are in.
 pub(super) fn read_times(array: &ArrayRef) -> Result<(Vec<f64>, Step), BadCell> {
-    let (times, unit) = read_times_or_missing(array)?;
+    let (times, unit) = read_times_or_missing(array).or_else(|bad| read_months(array).ok_or(bad))?;
     match times.iter().position(|time| time.is_nan()) {
         Some(row) => Err(BadCell { row, problem: "the time is missing; fill it in or remove the row".into() }),
         None => Ok((times, unit)),
     }
+}
+
+/// `2024-01` can number a panel's steps, though it is too vague to time an event.
+fn read_months(array: &ArrayRef) -> Option<(Vec<f64>, Step)> {
+    let first_day = |month: &str| iso_timestamp(&format!("{month}-01")).filter(|_| month.len() == "2024-01".len());
+    let times = labels(array).ok()?.iter().map(|cell| cell.map_or(Some(f64::NAN), first_day)).collect::<Option<_>>()?;
+    Some((times, Step::Seconds(1.0)))
 }
 
 /// Like [`read_times`], with NaN where a time is missing.

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use crate::error::{Error, Result, require};
-use crate::io::{Output, labels};
+use crate::io::Output;
 use crate::model::{PredictSummary, PredictionRow};
 use crate::outcome::Estimator;
 use crate::panel::Panel;
@@ -54,7 +54,7 @@ impl ForecastPlot {
 
     /// Refuses an id that the panel lacks, before any work is done.
     pub(super) fn find_units(&mut self, panel: &Panel) -> Result<()> {
-        let known = id_labels(panel)?;
+        let known = panel.id_labels()?;
         for id in &self.ids {
             let unit = known.iter().position(|other| other == Some(id));
             let unknown = || panel.error(format!("it has no unit {id} to plot; its first is {}", known.value(0)));
@@ -84,7 +84,7 @@ impl ForecastPlot {
             let problem = format!("unit {id} has no forecast from the origin asked for, so it cannot be plotted");
             return Err(panel.error(problem));
         }
-        let (ids, model) = (id_labels(panel)?, (summary.estimator, summary.adjustment));
+        let (ids, model) = (panel.id_labels()?, (summary.estimator, summary.adjustment));
         let (mut units, mut warnings) = (Vec::new(), summary.warnings.clone());
         for Kept { unit, origin, points } in self.kept {
             let id = ids.value(unit as usize).to_owned();
@@ -114,8 +114,4 @@ fn point(row: &PredictionRow) -> ForecastPoint {
         estimate: row.estimate,
         interval: row.lower.zip(row.upper).unwrap_or((f64::NAN, f64::NAN)),
     }
-}
-
-fn id_labels(panel: &Panel) -> Result<arrow::array::StringArray> {
-    labels(&panel.ids()).map_err(|bad| panel.error(bad.problem))
 }

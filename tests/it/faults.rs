@@ -206,3 +206,16 @@ fn doubts_about_a_panel_stay_with_its_model() {
     let roles = "--id stay --time time --treatments drug --outcomes pressure --outcome-timing after";
     assert_mentions(&deaths.ok(&format!("inspect ward.csv {roles}")).stderr, &["--event", "no covariates or statics"]);
 }
+
+#[test]
+fn a_table_is_not_written_under_the_name_of_another_format() {
+    let scratch = fitted();
+    scratch.fails("predict model p.csv -o out.xlsx", 2, &["out.xlsx", ".parquet, .csv or .tsv"]);
+    assert!(!scratch.path("out.xlsx").exists());
+}
+
+#[test]
+fn months_are_steps() {
+    let scratch = ward_with(2, |_, step| format!("2023-0{}", step.parse::<u8>().unwrap() + 1));
+    assert_eq!(scratch.json(&format!("inspect ward.csv {WARD_ROLES}"))["steps_per_unit"]["max"], 6.0);
+}

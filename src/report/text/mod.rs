@@ -2,8 +2,10 @@
 
 mod ablation;
 mod checks;
+mod convert;
 mod demo;
 mod fit;
+mod inspect;
 mod predict;
 mod screen;
 mod simulate;
