@@ -86,6 +86,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     };
     let output = args.output.folder("effect")?;
     let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
-    let report = args.output.output.join("report.html");
-    context.print(&effects, || format!("{effects}\n\nReport: {}", report.display()))
+    context.print(&effects, || format!("{effects}\n\n{}", args.output.report()))
 }

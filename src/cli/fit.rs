@@ -27,7 +27,7 @@ pub struct Args {
     /// The outcome models to fit; with no value, none, which is enough for `check` and `effect` [default: msm,rmsn]
     #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
     estimators: Option<Vec<Estimator>>,
-    /// Skip the screen for temporal structure, from which the MSM takes its lags
+    /// Skip the screen for temporal structure, from which the MSM and `effect` take their lags
     #[arg(long, conflicts_with = "prune")]
     no_screen: bool,
     /// Drop the covariates that the screen finds unrelated to the treatments and outcomes

@@ -18,7 +18,6 @@ mod progress;
 mod screen;
 mod sensitivity;
 mod simulate;
-mod text;
 
 use std::process::ExitCode;
 

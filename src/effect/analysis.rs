@@ -19,7 +19,7 @@ use crate::matrix::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
 use crate::progress::Progress;
-use crate::propensity::Adjustment;
+use crate::propensity::{Adjustment, Lag};
 
 const TRUNCATION_LEVELS: [f64; 4] = [1.0, 0.999, 0.99, 0.95];
 /// The standard errors by which the modelled natural course may miss the data.
@@ -41,12 +41,13 @@ pub fn estimate_effects(
     panel: &Panel,
     encoded: &Encoded,
     substitutes: Option<&Matrix>,
+    lags: &[Lag],
     settings: &EffectSettings,
     progress: &dyn Progress,
 ) -> Result<Analysis> {
     settings.check()?;
     panel.require_decided()?;
-    let study = Study::new(panel, encoded, substitutes, settings)?;
+    let study = Study::new(panel, encoded, substitutes, lags, settings)?;
     let (primary, other) = adjustments(&study)?;
     let request = Request::new(&study)?;
     progress.start("Estimating effects", (1 + u64::from(other.is_some())) * (1 + study.populations.len() as u64));

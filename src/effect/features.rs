@@ -8,6 +8,7 @@ use super::terms::TermColumn;
 use super::window::{Slot, Window};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, InputKind, InputRole};
+use crate::propensity::{Lag, LongLags};
 use crate::stats::{mean, variance};
 
 /// Kinds of terms. Those of a kind are shrunk together.
@@ -20,6 +21,7 @@ pub enum Group {
     Flags,
     EarlierTreatments,
     Lags,
+    LongLags,
     RunningMeans,
     Squares,
     RawOutcomes,
@@ -73,10 +75,10 @@ pub struct Features {
 }
 
 impl Features {
-    /// The inputs, their last values, running means and squares, earlier treatments and time. The `planned`
-    /// treatments also interact with the inputs.
-    pub fn learned(encoded: &Encoded, window: &Window, planned: u64) -> Self {
-        let columns = LearnedColumns::new(encoded);
+    /// The inputs, their last values, running means and squares, the longer `lags`, earlier treatments and time. The
+    /// `planned` treatments also interact with the inputs.
+    pub fn learned(encoded: &Encoded, lags: &[Lag], window: &Window, planned: u64) -> Self {
+        let columns = LearnedColumns::new(encoded, lags);
         let groups = columns.groups();
         let mut values = Matrix::filled(window.slots.len(), groups.len(), 0.0);
         let mut rest = values.values_mut();
@@ -123,16 +125,24 @@ struct LearnedColumns<'a> {
     curved: Vec<usize>,
     /// A skewed outcome enters the inputs as its logarithm, but its mean follows its own last value.
     raw: Vec<(usize, f64, f64)>,
+    long: LongLags,
 }
 
 impl<'a> LearnedColumns<'a> {
-    fn new(encoded: &'a Encoded) -> Self {
+    fn new(encoded: &'a Encoded, lags: &[Lag]) -> Self {
         let info = &encoded.input_info;
         let numeric = info.iter().positions(|input| input.kind == InputKind::Value).collect_vec();
         let moving = numeric.iter().copied().filter(|&input| info[input].role != InputRole::Static).collect();
         let has_range = |&input: &usize| encoded.inputs.column(input).map(f32::to_bits).unique().nth(2).is_some();
         let curved = numeric.iter().copied().filter(has_range).collect();
-        Self { encoded, numeric, moving, curved, raw: standardised_history(encoded) }
+        Self {
+            encoded,
+            numeric,
+            moving,
+            curved,
+            raw: standardised_history(encoded),
+            long: LongLags::new(encoded, lags),
+        }
     }
 
     /// The column of an input.
@@ -153,11 +163,12 @@ impl<'a> LearnedColumns<'a> {
         groups.extend(self.moving.iter().flat_map(|_| [Group::Lags, Group::RunningMeans]));
         groups.extend(self.curved.iter().map(|_| Group::Squares));
         groups.extend(self.raw.iter().map(|_| Group::RawOutcomes));
+        groups.extend(self.long.inputs.iter().chain(&self.long.treatments).map(|_| Group::LongLags));
         groups
     }
 
     fn fill_unit(&self, slots: &[Slot], longest: usize, out: &mut [f32]) {
-        let Self { encoded, moving, curved, raw, .. } = self;
+        let Self { encoded, moving, curved, raw, long, .. } = self;
         let (inputs, treatments, first) = (&encoded.inputs, encoded.treatments.columns(), slots[0].place().first);
         // Over the rows before `passed`: each input's sum, and each treatment's count and current run.
         let (mut sums, mut given, mut runs) = (vec![0.0; moving.len()], vec![0.0; treatments], vec![0.0; treatments]);
@@ -196,6 +207,10 @@ impl<'a> LearnedColumns<'a> {
             for &(outcome, centre, scale) in raw {
                 let value = (encoded.last_outcomes[(row, outcome)] - centre) / scale;
                 put(if value.is_nan() { 0.0 } else { value.clamp(-WIDEST_OUTCOME, WIDEST_OUTCOME) as f32 });
+            }
+            long.inputs.iter().for_each(|&(input, lag)| put(inputs[(row - lag.min(row - first), input)]));
+            for &(treatment, lag) in &long.treatments {
+                put(if lag <= row - first { encoded.treatments[(row - lag, treatment)] } else { 0.0 });
             }
         }
     }

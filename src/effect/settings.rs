@@ -144,7 +144,7 @@ impl EffectSettings {
         let horizon = self.horizon.unwrap_or(MAX_HORIZON);
         require((1..=MAX_HORIZON).contains(&horizon), "horizon", horizon, &format!("from 1 to {MAX_HORIZON}"))?;
         for step in &self.steps {
-            require((1..=horizon).contains(step), "steps", step, &format!("from 1 to the horizon, {horizon}"))?;
+            require((1..=horizon).contains(step), "steps", step, &format!("from 1 to {horizon}"))?;
         }
         if let Some(level) = self.truncate {
             require((0.5..=1.0).contains(&level), "truncate", level, "a quantile from 0.5 to 1, such as 0.99")?;

@@ -10,7 +10,7 @@ use super::estimands::chosen_outcomes;
 use super::features::{Features, standardised};
 use super::history::{History, earlier_treatments};
 use super::population::Population;
-use super::settings::{Formula, MAX_HORIZON};
+use super::settings::{Formula, Formulas, MAX_HORIZON};
 use super::subgroups::subgroups;
 use super::targets::{LaterEvents, Measured, Series, Target};
 use super::terms::Terms;
@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::{Plan, Reading, Rule};
+use crate::propensity::Lag;
 
 /// Treatments are held as the bits of one number.
 const MOST_TREATMENTS: usize = 64;
@@ -72,6 +73,7 @@ impl<'a> Study<'a> {
         panel: &'a Panel,
         encoded: &'a Encoded,
         substitutes: Option<&Matrix>,
+        lags: &[Lag],
         settings: &'a EffectSettings,
     ) -> Result<Self> {
         let (names, roles) = (&encoded.treatment_names, panel.roles());
@@ -117,7 +119,8 @@ impl<'a> Study<'a> {
             vec![Population { name: String::new(), origins: window.origins.clone(), plans: (0..asked).collect() }];
         populations.extend(subgroups(&window, &mut history, settings, names, asked)?);
         let planned = interventions.iter().fold(0, |set, own| set | own.set);
-        let features = FeatureSets::new(Terms { panel, window: &window, history }, encoded, settings, planned)?;
+        let learned = Features::learned(encoded, lags, &window, planned);
+        let features = FeatureSets::new(Terms { panel, window: &window, history }, learned, &settings.models)?;
         let substitutes = substitutes.filter(|matrix| matrix.columns() > 0).map(|matrix| by_slot(matrix, &window));
         let mut study = Self {
             panel,
@@ -259,11 +262,10 @@ fn horizon(
 }
 
 impl FeatureSets {
-    fn new(mut terms: Terms, encoded: &Encoded, settings: &EffectSettings, planned: u64) -> Result<Self> {
-        let (models, window) = (&settings.models, terms.window);
+    fn new(mut terms: Terms, learned: Features, models: &Formulas) -> Result<Self> {
         let baseline = Formula { terms: models.baseline.clone(), per_step: false };
         let baseline = (!baseline.terms.is_empty()).then(|| terms.features(&baseline)).transpose()?;
-        let learned = Arc::new(Features::learned(encoded, window, planned));
+        let learned = Arc::new(learned);
         let mut features = |formula: &Option<Formula>| match formula {
             Some(formula) => terms.features(formula).map(Arc::new),
             None => Ok(learned.clone()),

@@ -9,6 +9,7 @@ use super::study::Study;
 use super::targets::Measured;
 use super::window::Fate;
 use super::{AfterEvent, EffectOrigin, OutcomeKind, PlanSummary};
+use crate::io::list_names;
 use crate::panel::Roles;
 use crate::plan::Rule;
 
@@ -178,8 +179,17 @@ impl Study<'_> {
         ends.into_group_map().into_iter().sorted().map(note).collect()
     }
 
+    /// With given terms, the settings say it.
+    fn adjustment_note(&self) -> Option<String> {
+        let columns = self.encoded.input_info.iter().map(|input| &input.column).unique().collect_vec();
+        let history =
+            if columns.is_empty() { String::new() } else { format!(", and the history of {}", list_names(columns)) };
+        (self.features.treatment.is_learned() && self.features.outcome.is_learned())
+            .then(|| format!("Adjusted estimates allow for time and earlier treatments{history}."))
+    }
+
     pub fn notes(&self) -> Vec<String> {
-        let notes = [self.left_out_note(), self.first_row_note(), self.late_origins_note()];
+        let notes = [self.adjustment_note(), self.left_out_note(), self.first_row_note(), self.late_origins_note()];
         let mut notes = notes.into_iter().flatten().chain(self.early_end_notes()).collect_vec();
         if self.has_events && self.settings.after_event == Some(AfterEvent::Present) && !self.outcomes.is_empty() {
             notes.push(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::FactorSettings;
 use crate::matrix::{Matrix, concatenate};
-use crate::panel::{Cohort, Encoded, InputKind, InputRole};
+use crate::panel::{Cohort, Encoded};
 
 /// The search for lags reads about this many rows.
 const SEARCHED_ROWS: usize = 30_000;
@@ -35,7 +35,7 @@ impl HeadInputs {
     /// Without lags.
     pub fn new(cohort: &Cohort, settings: &FactorSettings) -> Self {
         // Later measurements carry the marks of earlier treatments and of their causes. First ones do not.
-        let varying = varying_inputs(cohort.data);
+        let varying = cohort.data.varying_inputs();
         let has_slopes = settings.linear_path && cohort.training.len() >= UNITS_PER_SLOPE * varying.len();
         let first_row = if has_slopes { varying } else { Vec::new() };
         Self { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0, first_row }
@@ -72,20 +72,12 @@ impl HeadInputs {
     }
 }
 
-/// The inputs that are measurements over time.
-pub(super) fn varying_inputs(data: &Encoded) -> Vec<usize> {
-    let inputs = data.input_info.iter();
-    inputs
-        .positions(|input| input.role != InputRole::Static && matches!(input.kind, InputKind::Value | InputKind::Level))
-        .collect()
-}
-
 /// The inputs whose last `lags` values predict the errors of a model with these propensities, in its training
 /// patients. None, unless a second fit promises to be worth its time.
 pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: usize) -> Vec<usize> {
     let errors = Errors::new(cohort, propensities);
     let scores: Vec<_> =
-        varying_inputs(cohort.data).into_par_iter().map(|input| (input, errors.scores(input, lags))).collect();
+        cohort.data.varying_inputs().into_par_iter().map(|input| (input, errors.scores(input, lags))).collect();
     // Half a score statistic is about the log-loss that the term would save.
     let is_worth_a_fit = |(score, loss): (&f64, &f64)| *score >= CLEAR_SCORE && score / 2.0 >= WORTH_A_FIT * loss;
     if !scores.iter().any(|(_, scores)| scores.iter().zip(&errors.losses).any(is_worth_a_fit)) {

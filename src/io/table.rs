@@ -88,7 +88,7 @@ impl Table {
     }
 
     /// An error that points at one cell of the column `name`.
-    pub fn cell_error(&self, name: &str, bad: BadCell) -> Error {
+    pub(crate) fn cell_error(&self, name: &str, bad: BadCell) -> Error {
         self.error(format!("column `{name}`, data row {}: {}", bad.row + 1, bad.problem))
     }
 

@@ -8,7 +8,7 @@ use crate::factor::FactorSettings;
 use crate::factor::checks::CheckSettings;
 use crate::outcome::{Estimator, MsmSettings, RmsnSettings};
 use crate::panel::{Roles, SplitSettings};
-use crate::propensity::WeightSettings;
+use crate::propensity::{Lag, WeightSettings};
 use crate::screen::ScreenSettings;
 
 const LONGEST_HORIZON: usize = 100;
@@ -35,7 +35,9 @@ pub struct FitSettings {
     pub estimators: Vec<Estimator>,
     /// Forecasts changes relative to the last value. Left out, it does for outcomes whose changes grow with them.
     pub relative_changes: Option<bool>,
-    /// Skips the screen. The MSM then sees only the row before, and its own `lags`.
+    /// Earlier values, beyond the row before, that the MSM and `effect` adjust for. The screen adds those that it finds.
+    pub lags: Vec<Lag>,
+    /// Skips the screen, so that there are no `lags` but those given.
     pub no_screen: bool,
     /// Drops the covariates that the screen finds unrelated to the treatments and outcomes.
     pub prune: bool,
@@ -64,6 +66,7 @@ impl Default for FitSettings {
             horizon: 5,
             estimators: vec![Estimator::Msm, Estimator::Rmsn],
             relative_changes: None,
+            lags: Vec::new(),
             no_screen: false,
             prune: false,
             roles: Roles::default(),

@@ -15,7 +15,7 @@ use crate::matrix::Matrix;
 use crate::nn::{Curve, Network};
 use crate::panel::{Cohort, Split};
 use crate::propensity::{
-    Adjustment, Decisions, History, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
+    Adjustment, Decisions, History, Lag, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
     WeightDiagnostics, WeightSettings,
 };
 use crate::seed;
@@ -92,7 +92,7 @@ impl<'a> Fitting<'a> {
         OutcomeModel { calibration: Calibration::fit(self.frame, &queries, &forecasts), ..model }
     }
 
-    pub fn msm(&self, settings: &MsmSettings, diagnosed: bool) -> Result<Vec<Fit>> {
+    pub fn msm(&self, settings: &MsmSettings, lags: &[Lag], diagnosed: bool) -> Result<Vec<Fit>> {
         let targets = self.frame.targets;
         self.cohort.progress.start("MSM", (self.adjustments().len() * targets.count() * targets.horizon) as u64);
         let propensity = |terms: &Terms| {
@@ -106,18 +106,16 @@ impl<'a> Fitting<'a> {
             )?;
             Result::Ok((model.logits(terms), model))
         };
-        let (numerator_logits, numerator) =
-            propensity(&Terms::new(self.frame.history(None).treatments_only(), &settings.lags))?;
+        let (numerator_logits, numerator) = propensity(&Terms::new(self.frame.history(None).treatments_only(), lags))?;
         self.each_adjustment(&|adjustment, history| {
-            let terms = Terms::new(history, &settings.lags);
+            let terms = Terms::new(history, lags);
             let (logits, denominator) = propensity(&terms)?;
             let ratios = self.ratios(&numerator_logits, &logits);
             let weights = self.weigh(Estimator::Msm, &ratios);
             let diagnostics = diagnosed.then(|| self.diagnose(history, &ratios, &weights)).flatten();
             let (regressions, coefficients) =
                 Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
-            let fitted =
-                Fitted::Msm { lags: settings.lags.clone(), numerator: numerator.clone(), denominator, regressions };
+            let fitted = Fitted::Msm { lags: lags.to_vec(), numerator: numerator.clone(), denominator, regressions };
             Ok(Fit { model: self.calibrated(adjustment, fitted), coefficients, diagnostics })
         })
     }

@@ -6,14 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, require};
 use crate::nn::{Network, NetworkSettings};
 use crate::panel::Cohort;
-use crate::propensity::Lag;
 
 /// The marginal structural model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MsmSettings {
-    /// Earlier values to adjust for beyond the row before. The screen adds those that it finds.
-    pub lags: Vec<Lag>,
     /// Lets the effects of treatment vary with the history. Left out, it does where validation patients favour that.
     pub interactions: Option<bool>,
     /// The penalty on each slope of a logistic regression, which keeps it finite in small cohorts.
@@ -22,7 +19,7 @@ pub struct MsmSettings {
 
 impl Default for MsmSettings {
     fn default() -> Self {
-        Self { lags: Vec::new(), interactions: None, ridge: 1.0 }
+        Self { interactions: None, ridge: 1.0 }
     }
 }
 

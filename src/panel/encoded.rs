@@ -100,6 +100,14 @@ impl Encoded {
         self.treatments.rows()
     }
 
+    /// The inputs that are measurements over time.
+    pub fn varying_inputs(&self) -> Vec<usize> {
+        let varies = |input: &Input| {
+            input.role != InputRole::Static && matches!(input.kind, InputKind::Value | InputKind::Level)
+        };
+        (0..self.input_info.len()).filter(|&input| varies(&self.input_info[input])).collect()
+    }
+
     pub fn units_in(&self, split: Split) -> Vec<u32> {
         (0..self.units.count() as u32).filter(|&unit| self.splits[unit as usize] == split).collect()
     }

@@ -1,10 +1,11 @@
 //! What a model may know before a row's treatment.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Matrix;
-use crate::panel::{Encoded, InputKind, InputRole};
+use crate::panel::Encoded;
 
 /// H(t) for every row of a panel.
 #[derive(Clone, Copy)]
@@ -78,6 +79,25 @@ pub struct Lag {
     pub lag: usize,
 }
 
+/// The lags beyond the row before, each as (column, rows back).
+pub struct LongLags {
+    pub inputs: Vec<(usize, usize)>,
+    pub treatments: Vec<(usize, usize)>,
+}
+
+impl LongLags {
+    pub fn new(data: &Encoded, lags: &[Lag]) -> Self {
+        let of = |(index, column): (usize, &String)| {
+            lags.iter().filter(|own| own.column == *column && own.lag > 1).map(|own| (index, own.lag)).collect_vec()
+        };
+        let inputs = data.varying_inputs().into_iter().map(|input| (input, &data.input_info[input].column));
+        Self {
+            inputs: inputs.flat_map(of).collect(),
+            treatments: data.treatment_names.iter().enumerate().flat_map(of).collect(),
+        }
+    }
+}
+
 /// The history as regression terms: time, cumulated and last treatments, L(t), Z(t), Z(t-1), L(t-1) and longer lags.
 pub struct Terms<'a> {
     history: History<'a>,
@@ -87,22 +107,9 @@ pub struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn new(history: History<'a>, lags: &[Lag]) -> Self {
-        let data = history.data;
-        let longer = |column: &str| {
-            lags.iter().filter(|own| own.column == column && own.lag > 1).map(|own| own.lag).collect::<Vec<_>>()
-        };
-        let mut lagged_inputs = Vec::new();
-        for (index, input) in data.input_info.iter().enumerate() {
-            if history.sees_inputs
-                && input.role != InputRole::Static
-                && matches!(input.kind, InputKind::Value | InputKind::Level)
-            {
-                lagged_inputs.extend(std::iter::once(1).chain(longer(&input.column)).map(|lag| (index, lag)));
-            }
-        }
-        let names = data.treatment_names.iter().enumerate();
-        let lagged_treatments =
-            names.flat_map(|(index, name)| longer(name).into_iter().map(move |lag| (index, lag))).collect();
+        let LongLags { inputs, treatments: lagged_treatments } = LongLags::new(history.data, lags);
+        let last = history.data.varying_inputs().into_iter().map(|input| (input, 1));
+        let lagged_inputs = if history.sees_inputs { last.chain(inputs).collect() } else { Vec::new() };
         Self { history, lagged_inputs, lagged_treatments }
     }
 

@@ -12,7 +12,7 @@ mod weights;
 pub use adjustment::Adjustment;
 pub use decisions::Decisions;
 pub use diagnostics::{Balance, EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
-pub use history::{History, Lag, Terms, put};
+pub use history::{History, Lag, LongLags, Terms, put};
 pub use logistic::LogisticPropensity;
 pub use logits::Logits;
 pub use network::PropensityNetwork;

@@ -8,8 +8,8 @@ use crate::factor::checks::Verdict;
 use crate::factor::{Ablation, VariantResult};
 use crate::stats::OverSeeds;
 
-/// The ablation's table, header first. Figures are means over the seeds, with their standard deviations.
-pub(super) fn rows(ablation: &Ablation) -> Vec<Vec<String>> {
+/// Figures are means over the seeds, with their standard deviations.
+pub(super) fn summary(ablation: &Ablation) -> Table {
     let shown = |figure: Option<OverSeeds>, factor: f64, decimals| match figure {
         Some(figure) => [figure.mean, figure.deviation].map(|value| fixed(factor * value, decimals)).join(" ± "),
         None => ABSENT.into(),
@@ -26,16 +26,11 @@ pub(super) fn rows(ablation: &Ablation) -> Vec<Vec<String>> {
         ]
     };
     let header = ["model", "log-loss", "mean p-value", "saved by history (%)", "dependence", "pass/warn/fail"];
-    [header.map(String::from).into()].into_iter().chain(ablation.variants.iter().map(row)).collect()
+    Table::of(header, ablation.variants.iter().map(row))
 }
 
 /// The ablation's `report.html`.
 pub fn ablation_page(ablation: &Ablation) -> String {
-    let rows = rows(ablation);
-    let mut table = Table::new(&rows[0]);
-    for row in &rows[1..] {
-        table.row(row);
-    }
     let x = Axis::new("steps since the first row").whole();
     let mut plot = Plot::new(x, Axis::new("mean p-value over seeds").range(0.0, 1.0).rule(0.5));
     let seeds = ablation.seeds.len();
@@ -56,7 +51,7 @@ pub fn ablation_page(ablation: &Ablation) -> String {
              more history saves, and for the dependence left between treatments. Each is a mean over the seeds, with \
              its standard deviation.",
         )
-        .table(table)
+        .table(summary(ablation))
         .paragraph(
             "Where a hidden confounder changes from step to step, as in the paper's simulation, no summary of the \
              past can remove the dependence, and all three rightly fail. Compare their figures instead.",

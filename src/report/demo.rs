@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::effect::{TextTable, add_effect_sections};
+use super::effect::add_effect_sections;
 use super::toolkit::format::{ABSENT, count, fixed};
-use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Table};
 use crate::effect::{Effects, Estimate};
 
 /// What the demo found: several methods' estimates of the treatments' next-step effects, beside the truth.
@@ -52,7 +52,7 @@ impl Demo {
     ];
 
     /// A row for each treatment, and one for each method's mean error apart from the control.
-    pub(super) fn table(&self) -> TextTable {
+    pub(super) fn table(&self) -> Table {
         let cell = |estimate: &Option<Estimate>| {
             let Some(own) = estimate else { return ABSENT.into() };
             let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
@@ -63,7 +63,7 @@ impl Demo {
         };
         let error = |error: &Option<f64>| error.map_or(ABSENT.into(), |error| format!("{:>5}", fixed(error, 1)));
         let errors = ["mean error".into()].into_iter().chain(self.mean_errors.iter().map(error)).chain([String::new()]);
-        TextTable {
+        Table {
             header: [&["treatment".into()], &self.methods[..], &["truth".into()]].concat(),
             rows: self.rows.iter().map(row).chain([errors.collect()]).collect(),
         }
@@ -88,7 +88,7 @@ pub fn demo_page(demo: &Demo, effects: &Effects) -> String {
     let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
     page.section("Each estimate beside the truth")
         .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", demo.outcome))
-        .table(demo.table().into())
+        .table(demo.table())
         .figure(Figure::new("From the crude estimate to the truth", reading).with(demo.forest()))
         .paragraph(Demo::STORY.join(" "))
         .paragraph(

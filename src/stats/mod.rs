@@ -15,8 +15,6 @@ pub use design::{Design, design};
 pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
 pub use glm::{Family, Glm};
 pub use over_seeds::OverSeeds;
-pub use summary::{
-    clustered_standard_error, correlation, effective_sample_size, mean, quantile, quantile_of_sorted, variance,
-};
+pub use summary::{clustered_standard_error, effective_sample_size, mean, quantile, quantile_of_sorted, variance};
 pub use sums::cross_products;
 pub use symmetric::{Cholesky, dot, symmetric_eigen};

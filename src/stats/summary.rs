@@ -43,23 +43,6 @@ fn between(low: f64, high: f64, fraction: f64) -> f64 {
     if low == high { low } else { low * (1.0 - fraction) + high * fraction }
 }
 
-/// Pearson's correlation; 0 if either sample is constant or empty.
-pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
-    let constant = |values: &[f64]| values.iter().all(|&value| value == values[0]);
-    if constant(x) || constant(y) {
-        return 0.0;
-    }
-    let (mean_x, mean_y) = (mean(x), mean(y));
-    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
-    for (x, y) in x.iter().zip(y) {
-        let (x, y) = (x - mean_x, y - mean_y);
-        xx += x * x;
-        xy += x * y;
-        yy += y * y;
-    }
-    xy / (xx.sqrt() * yy.sqrt())
-}
-
 /// Kish's (Σw)² / Σw²; 0 if there is no weight.
 pub fn effective_sample_size(weights: &[f64]) -> f64 {
     let largest = weights.iter().copied().fold(0.0, f64::max);

@@ -110,7 +110,6 @@ fn a_ridge_shrinks_each_target_by_the_closed_form() {
 fn summaries_and_tails_match_textbook_values() {
     close(quantile(&[4.0, 1.0, 3.0, 2.0], 0.25), 1.75, 1e-12);
     close(quantile_of_sorted(&[1.0, 2.0, 3.0, 4.0], 1.0), 4.0, 1e-12);
-    close(correlation(&[1.0, 2.0, 3.0], &[1.0, 3.0, 2.0]), 0.5, 1e-12);
     close(effective_sample_size(&[1.0, 1.0, 2.0, 0.0]), 16.0 / 6.0, 1e-12);
     close(clustered_standard_error(&[1.0, 1.0, 3.0, 3.0], &[0, 0, 5, 5]), 1.0, 1e-12);
     close(normal_quantile(0.975), Z_95, 1e-9);

@@ -10,7 +10,7 @@ use crate::panel::Panel;
 use crate::progress::Progress;
 use crate::report::effect_page;
 
-/// Estimates the population effects of plans on a panel, with a model's roles, encoding and substitutes.
+/// Estimates the population effects of plans on a panel, with a model's roles, encoding, lags and substitutes.
 pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress: &dyn Progress) -> Result<Analysis> {
     let fitted = &model.manifest.roles;
     if let Some(event) =
@@ -21,8 +21,8 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
         );
     }
     let encoded = model.encode(panel, progress)?;
-    let substitutes = model.substitutes(&encoded);
-    let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), settings, progress)?;
+    let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
+    let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), lags, settings, progress)?;
     analysis.effects.warnings.splice(..0, model.cautions(&encoded));
     Ok(analysis)
 }

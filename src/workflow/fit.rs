@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::factor::checks::{self, CheckUnits, Checks, Roster};
 use crate::factor::{Absence, FactorModel};
 use crate::io::Output;
@@ -15,7 +15,7 @@ use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Mode
 use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::{Progress, Silent};
-use crate::propensity::{Decisions, WeightDiagnostics};
+use crate::propensity::{Decisions, Lag, WeightDiagnostics};
 use crate::report::fit_page;
 use crate::screen::Screen;
 
@@ -110,6 +110,11 @@ fn screen_and_encode(
     metrics: &mut Metrics,
     progress: &dyn Progress,
 ) -> Result<(Encoder, Encoded, Option<Screen>)> {
+    let varying = panel.covariates.iter().chain(&panel.outcomes).chain(&panel.treatments);
+    for Lag { column, .. } in &settings.lags {
+        let is_known = varying.clone().any(|variable| variable.name == *column);
+        require(is_known, "lags.column", column, "the exact name of a covariate, outcome or treatment")?;
+    }
     let mut encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
     let mut data = encoder.encode(panel, progress)?;
     let screen = screen_for_fit(panel, &data.units_in(Split::Train), settings, metrics, progress)?;
@@ -160,7 +165,7 @@ fn fit_outcome_models(
     let mut fits = Vec::new();
     let has_rmsn = settings.estimators.contains(&Estimator::Rmsn);
     if settings.estimators.contains(&Estimator::Msm) {
-        fits.extend(fitting.msm(&settings.msm, !has_rmsn)?);
+        fits.extend(fitting.msm(&settings.msm, &settings.lags, !has_rmsn)?);
     }
     if has_rmsn {
         let networks = settings.rmsn.resolve(fitting.cohort);

@@ -83,8 +83,8 @@ pub(super) fn screen_for_fit(
         }
     };
     let found = screen.lags.iter().map(|(column, lag)| Lag { column: column.clone(), lag: *lag });
-    let new: Vec<_> = found.filter(|lag| !settings.msm.lags.contains(lag)).collect();
-    settings.msm.lags.extend(new);
+    let new: Vec<_> = found.filter(|lag| !settings.lags.contains(lag)).collect();
+    settings.lags.extend(new);
     if settings.prune {
         metrics.pruned = screen.prunable().map(str::to_owned).collect();
         metrics.notes.push(match &metrics.pruned[..] {

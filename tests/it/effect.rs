@@ -224,3 +224,29 @@ fn pygformulas_survival_example_agrees_within_sampling_error() {
         assert!((number(own, "estimate") - documented).abs() < 0.03, "{own}");
     }
 }
+
+#[test]
+fn a_confounder_from_three_rows_back_is_adjusted_for() {
+    use rand::RngExt;
+    let (scratch, mut rng, mut table) = (Scratch::new(), crate::support::stream(5, 0), String::from("id,time,x,a,y\n"));
+    for id in 0..600 {
+        let x: [f64; 15] = std::array::from_fn(|_| rng.random_range(-1.0..1.0));
+        for time in 0..x.len() {
+            let cause = if time >= 3 { x[time - 3] } else { 0.0 };
+            let (given, y) = (rng.random_bool(0.5 + 0.3 * cause), 2.0 * cause + rng.random_range(-1.0..1.0));
+            table += &format!("{id},{time},{},{},{y}\n", x[time], u8::from(given));
+        }
+    }
+    scratch.write("p.csv", table);
+    let effect = |screen: &str| {
+        let roles = "--id id --time time --treatments a --outcomes y --outcome-timing after --covariates x";
+        scratch.ok(&format!("fit p.csv -o model --force {roles} {screen} --estimators"));
+        let effects = scratch.json("effect model p.csv -o effects --force");
+        let mut estimates = effects["estimates"].as_array().unwrap().iter();
+        estimates.find(|own| own["primary"] == true && own["measure"] == "difference").unwrap()["estimate"]
+            .as_f64()
+            .unwrap()
+    };
+    let (screened, unscreened) = (effect(""), effect("--no-screen"));
+    assert!(screened.abs() < 0.05 && unscreened > 0.3, "{screened}, and {unscreened} with no screen");
+}

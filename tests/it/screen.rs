@@ -107,7 +107,7 @@ fn fit_takes_its_lags_from_the_screen_and_prunes_only_on_request() {
         (run.stdout, scratch.read_json(&format!("{folder}/manifest.json")))
     };
     let (_, manifest) = fit("default", "");
-    assert_eq!(manifest["settings"]["msm"]["lags"], json!([{ "column": "lab", "lag": 3 }]));
+    assert_eq!(manifest["settings"]["lags"], json!([{ "column": "lab", "lag": 3 }]));
     assert_eq!(manifest["roles"]["covariates"], json!(["lab", "noise"]));
     assert_mentions(&scratch.read("default/report.html"), &["Temporal structure", "18 h"]);
     let training = &scratch.read_json("default/metrics.json")["splits"][0];
@@ -123,7 +123,7 @@ fn fit_takes_its_lags_from_the_screen_and_prunes_only_on_request() {
     scratch.fails(&format!("fit ward.csv -o out --prune --config networks.toml {ROLES}"), 2, &["screen.method"]);
 
     let (_, manifest) = fit("plain", "--no-screen");
-    assert_eq!(manifest["settings"]["msm"]["lags"], json!([]));
+    assert_eq!(manifest["settings"]["lags"], json!([]));
     assert!(!scratch.path("plain/screen.json").exists());
 }
 

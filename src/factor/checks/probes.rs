@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use super::Gain;
 use super::sample::{Sample, row_means};
 use crate::error::Result;
-use crate::factor::heads::varying_inputs;
 use crate::matrix::Matrix;
 use crate::nn::{Perceptron, PerceptronSettings, Schedule, Targets};
 use crate::seed;
@@ -104,7 +103,7 @@ impl Terms {
         let (data, treatments, rows) = (sample.data, sample.treatments(), sample.rows.len());
         let treated = Matrix::from_fn(rows, treatments, |row, treatment| sample.treated(row, treatment) as f32);
         let substitutes = standardised_substitutes(sample);
-        let mut history = History::new(treatments, varying_inputs(data));
+        let mut history = History::new(treatments, data.varying_inputs());
         let inputs = treatments..treatments + 1 + data.inputs.columns();
         let logits = inputs.end + substitutes.len()..inputs.end + substitutes.len() + treatments;
         let width = logits.end + history.summaries.len();

@@ -7,7 +7,6 @@ mod tables;
 
 use itertools::Itertools;
 use passages::add;
-pub use tables::TextTable;
 use tables::{WITHHELD, cell, display_scale, label, last_step};
 
 use super::toolkit::format::{count, percent};
@@ -37,14 +36,6 @@ pub(super) fn add_effect_sections(effects: &Effects, page: &mut Page) {
     support(effects, page.section("Support"));
     natural_course(effects, page.section("The natural course"));
     methods(effects, page.section("Methods"));
-}
-
-impl From<TextTable> for Table {
-    fn from(text: TextTable) -> Self {
-        let mut table = Self::new(text.header);
-        text.rows.into_iter().for_each(|row| _ = table.row(row));
-        table
-    }
 }
 
 fn question(effects: &Effects, section: &mut Section) {

@@ -4,13 +4,12 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::tables::TextTable;
 use crate::effect::sensitivity::{Factors, Leftover, NegativeOutcome};
 use crate::effect::{Effects, Estimand};
 use crate::propensity::Adjustment;
 use crate::report::text::table;
 use crate::report::toolkit::format::{p_value, percent};
-use crate::report::toolkit::{Section, Tone};
+use crate::report::toolkit::{Section, Table, Tone};
 
 /// A piece of text that either can show.
 pub(super) enum Passage {
@@ -18,7 +17,7 @@ pub(super) enum Passage {
     Paragraph(String),
     List(Vec<String>),
     Callout(Tone, String, Vec<String>),
-    Table(TextTable),
+    Table(Table),
 }
 
 impl Passage {
@@ -43,7 +42,7 @@ pub(super) fn add(section: &mut Section, passages: impl IntoIterator<Item = Pass
             Passage::Paragraph(text) => section.paragraph(text),
             Passage::List(items) => section.list(items),
             Passage::Callout(tone, headline, paragraphs) => section.callout(tone, headline, paragraphs),
-            Passage::Table(table) => section.table(table.into()),
+            Passage::Table(table) => section.table(table),
         };
     }
 }

@@ -3,27 +3,13 @@
 use itertools::Itertools;
 
 use crate::effect::{Effects, Estimand, Estimate, Findings, Measure, OutcomeKind, PlanSummary};
+use crate::report::toolkit::Table;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
 
 /// Stands where the data cannot support a primary estimate.
 pub(super) const WITHHELD: &str = "(not supported)";
 /// The steps in a table after the first two; the charts and the files have them all.
 const LATER_STEPS: usize = 4;
-
-/// A header and rows of cells.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TextTable {
-    /// The names of the columns.
-    pub header: Vec<String>,
-    /// The rows.
-    pub rows: Vec<Vec<String>>,
-}
-
-impl TextTable {
-    fn new(header: impl IntoIterator<Item = impl Into<String>>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self { header: header.into_iter().map_into().collect(), rows: rows.into_iter().collect() }
-    }
-}
 
 /// The first two steps, where effects often are largest, and a few more up to the last.
 fn spread(steps: &[usize]) -> Vec<usize> {
@@ -103,15 +89,12 @@ impl Effects {
     }
 
     /// The units that each criterion left.
-    pub(super) fn flow_table(&self) -> TextTable {
-        TextTable::new(
-            ["units", "number"],
-            self.flow.iter().map(|step| vec![step.criterion.clone(), count(step.units)]),
-        )
+    pub(super) fn flow_table(&self) -> Table {
+        Table::of(["units", "number"], self.flow.iter().map(|step| vec![step.criterion.clone(), count(step.units)]))
     }
 
     /// An outcome's primary estimates with their 95% intervals, at the first steps and a few more.
-    pub(super) fn primary_table(&self, estimand: &Estimand) -> TextTable {
+    pub(super) fn primary_table(&self, estimand: &Estimand) -> Table {
         let has = |measure: &Measure| {
             let mut estimates = self.findings.estimates.iter();
             *measure == Measure::Mean || estimates.any(|own| own.measure == *measure && own.outcome == estimand.outcome)
@@ -131,11 +114,11 @@ impl Effects {
             [if index == 0 { when(step) } else { String::new() }, plan.name.clone()].into_iter().chain(cells).collect()
         };
         let rows = spread(&estimand.steps).into_iter().cartesian_product(self.plans.iter().enumerate());
-        TextTable::new(["after step".into(), "plan".into()].into_iter().chain(measures.iter().map(name)), rows.map(row))
+        Table::of(["after step".into(), "plan".into()].into_iter().chain(measures.iter().map(name)), rows.map(row))
     }
 
     /// Every estimator's difference at an outcome's last step, a column for each plan.
-    pub(super) fn estimator_table(&self, estimand: &Estimand) -> TextTable {
+    pub(super) fn estimator_table(&self, estimand: &Estimand) -> Table {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let of = |plan: &PlanSummary| {
             self.findings.of(&estimand.outcome, &plan.name, measure).filter(|own| own.step == step).collect_vec()
@@ -159,7 +142,7 @@ impl Effects {
                 estimates.iter().map(|own| own.iter().find(|own| own.method() == method).map_or(ABSENT.into(), show));
             std::iter::once(method.clone()).chain(cells).collect()
         };
-        TextTable::new(
+        Table::of(
             std::iter::once(self.last_headline(estimand))
                 .chain(plans.iter().map(|plan| plan.name.clone() + self.caveat(estimand, plan))),
             methods.map(row),
@@ -167,7 +150,7 @@ impl Effects {
     }
 
     /// Each subgroup's primary difference at an outcome's last step.
-    pub(super) fn subgroup_table(&self, estimand: &Estimand) -> TextTable {
+    pub(super) fn subgroup_table(&self, estimand: &Estimand) -> Table {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let rows =
             self.subgroups.iter().cartesian_product(plans).filter(|(group, plan)| group.findings.has_plan(&plan.name));
@@ -175,11 +158,11 @@ impl Effects {
             let cell = primary_cell(&group.findings, estimand, plan, step, measure);
             vec![group.name.clone(), plan.name.clone(), count(group.findings.origins), cell]
         });
-        TextTable::new(["subgroup", "plan", "origins", &self.last_headline(estimand)], rows)
+        Table::of(["subgroup", "plan", "origins", &self.last_headline(estimand)], rows)
     }
 
     /// Each plan's support at the first steps and a few more.
-    pub(super) fn support_table(&self) -> TextTable {
+    pub(super) fn support_table(&self) -> Table {
         let (support, steps) = (&self.findings.support, spread(&(1..=self.horizon).collect_vec()));
         let measured =
             support.iter().take(1).flat_map(|own| own.measured.keys()).map(|name| format!("{name} measured"));
@@ -195,7 +178,7 @@ impl Effects {
             cells.into_iter().chain(own.measured.values().map(|&share| percent(share))).collect()
         });
         let header = ["plan", "step", "followers", "effective patients", "largest weight"].map(String::from);
-        TextTable::new(header.into_iter().chain(measured), rows)
+        Table::of(header.into_iter().chain(measured), rows)
     }
 
     /// For each plan with withheld estimates: which, and why at the last such step.
