@@ -6,7 +6,7 @@ use deconf::to_json;
 use deconf::{Progress, Silent};
 use serde::Serialize;
 
-use super::progress::Terminal;
+use super::progress::{Terminal, printable};
 
 pub struct Context {
     json: bool,
@@ -38,14 +38,4 @@ pub fn print_out(bytes: &[u8]) -> anyhow::Result<()> {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => anyhow::bail!("standard output: {cause}"),
         _ => Ok(()),
     }
-}
-
-/// Writes a line to standard error. If that fails, there is nowhere left to say so.
-pub fn print_diagnostic(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(line));
-}
-
-/// Text from a user's file must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

@@ -92,7 +92,7 @@ pub fn run() -> ExitCode {
     let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&context));
     drop(context);
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    context::print_diagnostic(&format!("error: {error:#}"));
+    progress::print_diagnostic(&format!("error: {error:#}"));
     ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
 }
 

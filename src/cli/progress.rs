@@ -1,12 +1,11 @@
-//! Progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
+//! Messages and progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
 
 use std::collections::HashSet;
+use std::io::Write;
 use std::sync::Mutex;
 
 use deconf::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
-
-use super::context::print_diagnostic;
 
 pub struct Terminal {
     bar: ProgressBar,
@@ -52,4 +51,14 @@ impl Progress for Terminal {
             if self.bar.length().is_some() { self.bar.suspend(print) } else { print() }
         }
     }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub fn print_diagnostic(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+/// Text from a user's file must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

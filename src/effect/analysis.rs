@@ -4,8 +4,8 @@ use arrow::array::RecordBatch;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::fitter::Fitter;
 use super::interval::Spread;
-use super::nuisance::Fitter;
 use super::population::{Fitted, Method};
 use super::row_weights::row_weights;
 use super::sensitivity::{Assessor, Request};

@@ -4,17 +4,14 @@ use itertools::Itertools;
 
 use super::course::OBSERVED;
 use super::features::{Group, standardised};
+use super::fitter::Fitter;
 use super::layout::Layout;
-use super::nuisance::Fitter;
 use super::regression::{Predictions, Regression, Response, unless};
-use super::window::{Fate, Slot, Window};
+use super::window::{Fate, Slot, Window, comes_first};
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::panel::Encoded;
 use crate::stats::{Family, logit, mean};
-
-/// Leavers must have an outcome at least this often, relative to the others, for it to come before their leaving.
-const LEAST_RECORDED: f64 = 0.9;
 
 /// The ways of being lost from sight, in their order within a step.
 pub struct Censoring {
@@ -88,16 +85,6 @@ impl Censoring {
     pub fn models(&self) -> impl Iterator<Item = &Predictions> {
         [&self.seen, &self.stay].into_iter().chain(&self.remain).chain(&self.in_time)
     }
-}
-
-/// Whether an outcome is recorded before units leave in some way: it stands in their last row, as it does in others.
-/// If leaving itself blanks it, it cannot explain who leaves.
-pub fn comes_first(encoded: &Encoded, window: &Window, outcome: usize, leaves: &dyn Fn(&Slot) -> bool) -> bool {
-    let share = |among: &dyn Fn(&Slot) -> bool| {
-        let is_recorded = |slot: &Slot| f64::from(!encoded.next_outcomes[(slot.row as usize, outcome)].is_nan());
-        mean(&window.slots.iter().filter(|slot| among(slot)).map(is_recorded).collect_vec())
-    };
-    !encoded.outcome_in_next_row && share(leaves) >= (LEAST_RECORDED * share(&|slot| !leaves(slot))).max(1e-9)
 }
 
 /// The outcomes that follow each slot's treatment but come before its leaving; their mean where missing.

@@ -2,28 +2,10 @@
 
 use itertools::Itertools;
 
-use super::history::same_name;
 use super::study::Study;
-use super::targets::{EndValue, LaterEvents, Measured, Series, Target};
-use super::{AfterEvent, EffectSettings, Estimand, OutcomeKind, wording};
-use crate::error::{Error, Result};
-use crate::panel::{Encoded, Panel};
-
-/// The measured outcomes to estimate.
-pub fn chosen_outcomes(panel: &Panel, encoded: &Encoded, settings: &EffectSettings) -> Result<Vec<usize>> {
-    let (roles, measured) = (panel.roles(), &encoded.outcome_names);
-    let later = roles.event.as_deref().filter(|_| panel.metadata.follow_up.is_some()).map(anywhere);
-    let all = measured.iter().chain(&roles.event).chain(&roles.competing).chain(&later).collect_vec();
-    if let Some(name) = settings.outcomes.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
-        return Err(Error::Data(format!(
-            "`{name}` is not among the model's outcomes and events: {}",
-            all.iter().join(", ")
-        )));
-    }
-    let is_chosen =
-        |own: &String| settings.outcomes.is_empty() || settings.outcomes.iter().any(|name| same_name(own, name));
-    Ok(measured.iter().positions(is_chosen).collect())
-}
+use super::targets::{EndValue, LaterEvents, Measured, Series, Target, anywhere};
+use super::{AfterEvent, Estimand, OutcomeKind, wording};
+use crate::error::Result;
 
 impl Study<'_> {
     pub(super) fn add_outcome(&mut self, index: usize, steps: &[usize]) -> Result<()> {
@@ -112,9 +94,4 @@ impl Study<'_> {
         }
         Ok(())
     }
-}
-
-/// The name of an event that counts after the competing one too.
-fn anywhere(event: &str) -> String {
-    format!("{event}_anywhere")
 }

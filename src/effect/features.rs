@@ -4,7 +4,6 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::learner::Shrink;
-use super::terms::TermColumn;
 use super::window::{Slot, Window};
 use crate::matrix::Matrix;
 use crate::panel::{Encoded, InputKind, InputRole};
@@ -59,6 +58,12 @@ pub enum Fitting {
     Given,
     /// The same, with a model for each step.
     GivenByStep,
+}
+
+/// One column of a model: `values` by slot, times the step's treatments in `treatments`.
+pub struct TermColumn {
+    pub values: Vec<f64>,
+    pub treatments: u64,
 }
 
 /// A row of numbers for each slot.

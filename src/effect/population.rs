@@ -8,7 +8,6 @@ use super::iterated::{Iterated, Iteration};
 use super::layout::Layout;
 use super::nuisance::Nuisance;
 use super::regression::given_terms;
-use super::support::MOST_UNSUPPORTED;
 use super::targeting::{Followers, Initial, Mean};
 use super::targets::{Series, Target};
 use super::weights::{Arrivals, StepWeights, Weighting, arrivals, weigh};
@@ -16,6 +15,9 @@ use super::{EffectEstimator, Estimate, Measure, OutcomeKind};
 use crate::error::Result;
 use crate::propensity::Adjustment;
 use crate::stats::{Glm, mean};
+
+/// The largest share of the population for which the regressions alone may speak.
+pub const MOST_UNSUPPORTED: f64 = 0.1;
 
 /// Some origins, and the plans that are compared on them.
 pub struct Population {

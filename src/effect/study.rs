@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::censoring::comes_first;
 use super::course::{Course, Intervention};
-use super::estimands::chosen_outcomes;
 use super::features::{Features, standardised};
 use super::history::{History, earlier_treatments};
 use super::population::Population;
 use super::settings::{Formula, Formulas, MAX_HORIZON};
 use super::subgroups::subgroups;
-use super::targets::{LaterEvents, Measured, Series, Target};
+use super::targets::{LaterEvents, Measured, Series, Target, chosen_outcomes};
 use super::terms::Terms;
-use super::window::{Fate, Origins, Slot, Window};
+use super::window::{Fate, Origins, Slot, Window, comes_first};
 use super::{AfterEvent, EffectOrigin, EffectSettings, FlowStep, wording};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;

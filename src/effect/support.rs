@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::interval::by_patient;
-use super::population::{Fitted, Method};
+use super::population::{Fitted, MOST_UNSUPPORTED, Method};
 use super::targeting::Mean;
 use super::targets::Target;
 use super::weights::StepWeights;
@@ -14,8 +14,6 @@ use crate::stats::effective_sample_size;
 const FEWEST_PATIENTS: f64 = 20.0;
 /// The fewest patients with, and without, a binary outcome.
 const FEWEST_EVENTS: usize = 5;
-/// The largest share of the population for which the regressions alone may speak.
-pub const MOST_UNSUPPORTED: f64 = 0.1;
 const LEAST_MEAN_WEIGHT: f64 = 0.5;
 
 impl Fitted<'_> {

@@ -2,11 +2,9 @@
 
 use itertools::Itertools;
 
-use super::censoring::comes_first;
-use super::course::OBSERVED;
-use super::nuisance::Nuisance;
-use super::window::{Fate, Slot, Window};
-use super::{AfterEvent, Estimand};
+use super::history::same_name;
+use super::window::{Fate, Slot, Window, comes_first};
+use super::{AfterEvent, EffectSettings, Estimand};
 use crate::error::{Error, Result};
 use crate::panel::{Encoded, FollowUp, Panel};
 use crate::stats::{Family, mean, variance};
@@ -23,9 +21,9 @@ pub struct Measured {
     /// By slot, the last value known before its treatment; the mean if there is none.
     pub last: Vec<f32>,
     /// By slot, the value recorded in the step of its event; NaN if there is none.
-    parting: Vec<f32>,
+    pub parting: Vec<f32>,
     /// Whether those who leave have such a value as a rule.
-    comes_first: bool,
+    pub comes_first: bool,
     /// By slot offset, whether anyone is measured then.
     drawn: Vec<bool>,
 }
@@ -75,11 +73,11 @@ impl Measured {
 pub struct LaterEvents {
     pub name: String,
     /// By slot: the steps until the event, 0 for the slot's own; infinite if none is known.
-    delays: Vec<f32>,
+    pub delays: Vec<f32>,
     /// Everyone's status is known for this many rows.
-    known_rows: usize,
+    pub known_rows: usize,
     /// Of the events within the horizon of leaving, the share within each number of steps.
-    shares: Vec<f32>,
+    pub shares: Vec<f32>,
 }
 
 impl LaterEvents {
@@ -114,39 +112,6 @@ pub enum EndValue {
     Last(usize),
     /// Whether the event follows in time.
     LaterEvent,
-}
-
-impl EndValue {
-    /// What is expected of a unit that leaves in `slot`, with `steps` to go that include the slot's own.
-    #[inline]
-    pub fn expected(self, nuisance: &Nuisance, intervention: usize, slot: usize, steps: usize) -> f32 {
-        match (self, &nuisance.study.later_events, &nuisance.later_event) {
-            (Self::Fixed(value), ..) => value,
-            (Self::Last(outcome), ..) if nuisance.study.outcomes[outcome].comes_first => {
-                nuisance.outcomes[outcome].mean.at(intervention, slot)
-            }
-            (Self::Last(outcome), ..) => nuisance.study.outcomes[outcome].last[slot],
-            (Self::LaterEvent, Some(later), Some(risk)) => risk.at(intervention, slot) * later.shares[steps],
-            (Self::LaterEvent, ..) => unreachable!("only a study with follow-up has such a series"),
-        }
-    }
-
-    /// What became of it. Past the end of its follow-up, the expected risk of the remaining steps stands in.
-    pub fn realised(self, nuisance: &Nuisance, slot: usize, steps: usize) -> f32 {
-        let expected = |steps| self.expected(nuisance, OBSERVED, slot, steps);
-        match (self, &nuisance.study.later_events) {
-            (Self::LaterEvent, Some(later)) if later.delays[slot] < steps as f32 => 1.0,
-            (Self::LaterEvent, Some(later)) => {
-                let known = later.known_rows.saturating_sub(nuisance.study.window.slots[slot].index as usize);
-                expected(steps) - expected(known.min(steps))
-            }
-            (Self::Last(outcome), _) => {
-                let Measured { parting, last, .. } = &nuisance.study.outcomes[outcome];
-                if parting[slot].is_nan() { last[slot] } else { parting[slot] }
-            }
-            _ => expected(steps),
-        }
-    }
 }
 
 /// The value of a unit that is still present at a step.
@@ -193,33 +158,6 @@ impl Series {
         };
         Ok(Self { survivor: Survivor::Outcome(index), ends, family: outcome.family(), steps })
     }
-
-    /// The expected value in a slot before its events, given `survivor`, the expected value if it has none.
-    #[inline]
-    pub fn mix(&self, nuisance: &Nuisance, intervention: usize, slot: usize, steps: usize, survivor: f32) -> f32 {
-        let Some(ends) = self.ends else { return survivor };
-        let chances = nuisance.event_chances(intervention, slot);
-        let gain = |end: usize| chances[end] * (ends[end].expected(nuisance, intervention, slot, steps) - survivor);
-        survivor + gain(0) + gain(1)
-    }
-
-    /// The value of a unit that leaves in this slot; none if it does not.
-    #[inline]
-    pub fn end(&self, nuisance: &Nuisance, slot: usize, steps: usize) -> Option<f32> {
-        match (nuisance.study.window.slots[slot].fate, self.ends?) {
-            (Fate::Event, [end, _]) | (Fate::Competing, [_, end]) => Some(end.realised(nuisance, slot, steps)),
-            _ => None,
-        }
-    }
-
-    /// The expected value right after a slot, for a unit that has no event in it.
-    #[inline]
-    pub fn last_expectation(&self, nuisance: &Nuisance, intervention: usize, slot: usize) -> f32 {
-        match self.survivor {
-            Survivor::Fixed(value) => value,
-            Survivor::Outcome(outcome) => nuisance.outcomes[outcome].mean.at(intervention, slot),
-        }
-    }
 }
 
 /// A reported outcome: `centre + scale × mean(series) / mean(per)`.
@@ -232,4 +170,25 @@ pub struct Target {
     pub scale: f64,
     /// Whether a ratio of its means makes sense.
     pub has_ratio: bool,
+}
+
+/// The measured outcomes to estimate.
+pub fn chosen_outcomes(panel: &Panel, encoded: &Encoded, settings: &EffectSettings) -> Result<Vec<usize>> {
+    let (roles, measured) = (panel.roles(), &encoded.outcome_names);
+    let later = roles.event.as_deref().filter(|_| panel.metadata.follow_up.is_some()).map(anywhere);
+    let all = measured.iter().chain(&roles.event).chain(&roles.competing).chain(&later).collect_vec();
+    if let Some(name) = settings.outcomes.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
+        return Err(Error::Data(format!(
+            "`{name}` is not among the model's outcomes and events: {}",
+            all.iter().join(", ")
+        )));
+    }
+    let is_chosen =
+        |own: &String| settings.outcomes.is_empty() || settings.outcomes.iter().any(|name| same_name(own, name));
+    Ok(measured.iter().positions(is_chosen).collect())
+}
+
+/// The name of an event that counts after the competing one too.
+pub fn anywhere(event: &str) -> String {
+    format!("{event}_anywhere")
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Formula;
-use super::features::Features;
+use super::features::{Features, TermColumn};
 use super::history::{History, Place, same_name};
 use super::window::Window;
 use crate::error::{Error, Result};
@@ -12,12 +12,6 @@ use crate::plan::{Reading, Rule};
 use crate::stats::mean;
 
 const MOST_COLUMNS: usize = 1000;
-
-/// One column of a model: `values` by slot, times the step's treatments in `treatments`.
-pub struct TermColumn {
-    pub values: Vec<f64>,
-    pub treatments: u64,
-}
 
 /// Turns terms into columns.
 pub struct Terms<'a> {

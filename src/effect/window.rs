@@ -8,6 +8,7 @@ use super::settings::EffectOrigin;
 use crate::error::{Error, Result};
 use crate::panel::{Encoded, Ending, Units};
 use crate::plan::Rule;
+use crate::stats::mean;
 
 /// What follows a row's treatment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -227,4 +228,17 @@ impl Window {
     pub fn is_final(&self, slot: &Slot) -> bool {
         slot.index as usize + 1 == self.longest
     }
+}
+
+/// Whether an outcome is recorded before units leave in some way: it stands in their last row, as it does in others.
+/// If leaving itself blanks it, it cannot explain who leaves.
+pub fn comes_first(encoded: &Encoded, window: &Window, outcome: usize, leaves: &dyn Fn(&Slot) -> bool) -> bool {
+    /// Leavers must have an outcome at least this often, relative to the others, for it to come before their leaving.
+    const LEAST_RECORDED: f64 = 0.9;
+
+    let share = |among: &dyn Fn(&Slot) -> bool| {
+        let is_recorded = |slot: &Slot| f64::from(!encoded.next_outcomes[(slot.row as usize, outcome)].is_nan());
+        mean(&window.slots.iter().filter(|slot| among(slot)).map(is_recorded).collect_vec())
+    };
+    !encoded.outcome_in_next_row && share(leaves) >= (LEAST_RECORDED * share(&|slot| !leaves(slot))).max(1e-9)
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::forecast::Forecasts;
+use super::forecasts::Forecasts;
 use super::frame::Frame;
 use super::queries::Queries;
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::calibration::Calibration;
-use super::forecast::{Estimator, Fitted, OutcomeModel};
+use super::fitted::{Estimator, Fitted, OutcomeModel};
 use super::frame::Frame;
 use super::metrics::HeldOutError;
 use super::msm::{Coefficient, Msm};

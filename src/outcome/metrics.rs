@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::forecast::{Estimator, OutcomeModel};
+use super::fitted::{Estimator, OutcomeModel};
 use super::frame::Frame;
 use super::queries::Queries;
 use crate::matrix::Matrix;

@@ -3,7 +3,9 @@
 mod baseline;
 mod calibration;
 mod fit;
-mod forecast;
+mod fit_targets;
+mod fitted;
+mod forecasts;
 mod frame;
 mod metrics;
 mod msm;
@@ -13,7 +15,8 @@ mod settings;
 mod targets;
 
 pub use fit::Fitting;
-pub use forecast::{Estimator, Forecasts, OutcomeModel};
+pub use fitted::{Estimator, OutcomeModel};
+pub use forecasts::Forecasts;
 pub use frame::Frame;
 pub use metrics::HeldOutError;
 pub use msm::{Coefficient, CoefficientScale};

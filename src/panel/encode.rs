@@ -6,7 +6,8 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::encoder::{Code, ColumnCode, delay, input_columns};
+use super::encoded::delay;
+use super::encoder::{Code, ColumnCode, input_columns};
 use super::{Encoded, Encoder, InputRole, Panel, Step, Variable};
 use crate::error::Result;
 use crate::io::list_names;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Units;
+use super::{OutcomeTiming, Roles};
 use crate::matrix::Matrix;
 
 /// The part of the cohort that a patient belongs to.
@@ -111,4 +112,9 @@ impl Encoded {
     pub fn units_in(&self, split: Split) -> Vec<u32> {
         (0..self.units.count() as u32).filter(|&unit| self.splits[unit as usize] == split).collect()
     }
+}
+
+/// How many rows after its own a value becomes known.
+pub(super) fn delay(roles: &Roles, role: InputRole) -> usize {
+    usize::from(role == InputRole::Outcome && roles.outcome_timing == Some(OutcomeTiming::After))
 }

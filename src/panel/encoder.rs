@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::data::drop_missing;
+use super::encoded::delay;
 use super::obstacles::lacks_variation;
 use super::split::Splitter;
 use super::transform::Sample;
-use super::{Input, InputKind, InputRole, OutcomeTiming, Panel, Roles, Split, SplitSettings};
+use super::{Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings};
 use super::{Step, Transform, Variable};
 use crate::error::Result;
 use crate::stats::{mean, variance};
@@ -113,11 +114,6 @@ pub(super) fn input_columns(panel: &Panel) -> Vec<(InputRole, &Variable)> {
         (InputRole::Outcome, outcomes),
     ];
     roles.into_iter().flat_map(|(role, variables)| variables.iter().map(move |variable| (role, variable))).collect()
-}
-
-/// How many rows after its own a value becomes known.
-pub(super) fn delay(roles: &Roles, role: InputRole) -> usize {
-    usize::from(role == InputRole::Outcome && roles.outcome_timing == Some(OutcomeTiming::After))
 }
 
 impl ColumnCode {

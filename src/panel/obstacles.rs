@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::data::range;
-use super::encoder::delay;
+use super::encoded::delay;
 use super::{Ending, InputRole, Panel, Variable};
 
 /// With fewer values or units than this, a pattern may be chance.

@@ -42,7 +42,7 @@ fn robustness(effects: &Effects, section: &mut Section) {
                    up to Γ. The outer band adds sampling error. Over many steps the bounds are cautious.";
     section.figure(Figure::new("Bounds as hidden confounding grows", reading).with_all(gammas));
     if !subgroups.is_empty() && !effects.settings.by.is_empty() {
-        section.heading("In subgroups").table(effects.robustness_table(&subgroups).into());
+        section.heading("In subgroups").table(effects.robustness_table(&subgroups));
     }
 }
 

@@ -4,15 +4,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::pool::Selection;
 use super::products::scan;
 use super::terms::{Source, Term, times};
 use super::{MANY_UNITS, Study};
-use crate::error::Result;
 use crate::nn::simd::LANES;
 use crate::screen::sample::Sample;
 use crate::screen::series::{Moment, SeriesRole};
-use crate::stats::{Family, Glm, design, logit, normal_quantile, sigmoid, softplus};
+use crate::stats::{logit, normal_quantile, sigmoid, softplus};
 
 const LEAST_ROWS: f64 = 20.0;
 /// One of a few units, with this many times the longest delay, can spare the first rows, whose past is unknown.
@@ -111,7 +109,7 @@ impl<'a> Effect<'a> {
         if self.is_binary { 1.0 } else { fit.loss.max(1e-12) }
     }
 
-    fn observed(&self) -> &[f32] {
+    pub fn observed(&self) -> &[f32] {
         &self.study.sample.features[self.index].response.values()[..self.extent + LANES]
     }
 
@@ -125,30 +123,7 @@ impl<'a> Effect<'a> {
         self.fit_at(&vec![level as f32; self.extent])
     }
 
-    /// The fit of the selected terms.
-    pub fn refit(&self, selection: &Selection) -> Result<Fit> {
-        let used = selection.sweep.slopes().into_iter().zip(&selection.pool.columns).enumerate();
-        let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
-        let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
-            used.map(|(_, (slope, column))| (slope, &**column)).unzip();
-        if self.is_binary {
-            let rows = (0..self.extent).filter(|&position| self.mask[position] > 0.0).collect_vec();
-            let terms = design(rows.len(), columns.len() - 1, |row, out| {
-                out.iter_mut().zip(&columns[1..]).for_each(|(slot, column)| *slot = column[rows[row]].into());
-            });
-            let observed = self.observed();
-            let observed = rows.iter().map(|&position| f64::from(observed[position])).collect_vec();
-            let glm = Glm::fit(Family::Logistic, &terms, &observed, None, 1.0)?;
-            slopes = [vec![glm.intercept], glm.slopes].concat();
-        }
-        let mut linear = vec![0.0; self.extent];
-        for (slope, column) in slopes.into_iter().map(|slope| slope as f32).zip(columns) {
-            linear.iter_mut().zip(column).for_each(|(sum, value)| *sum += slope * value);
-        }
-        Ok(self.fit_at(&linear))
-    }
-
-    fn fit_at(&self, linear: &[f32]) -> Fit {
+    pub fn fit_at(&self, linear: &[f32]) -> Fit {
         let (observed, mut weights) = (self.observed(), self.mask.clone());
         let mut response = observed.to_vec();
         if !self.is_binary {

@@ -9,7 +9,9 @@ use super::effect::{Effect, Fit};
 use super::products::{gram, scan};
 use super::sweep::{Sweep, pooled};
 use super::terms::{Term, times};
+use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::stats::{Family, Glm, design};
 
 /// A product can mimic part of a curve that the knots miss, so it must remove this share of the loss.
 const LEAST_PRODUCT_GAIN: f64 = 0.02;
@@ -143,4 +145,29 @@ fn inflation(effect: &Effect, fit: &Fit, squared_residuals: &[f32], columns: &[C
     }
     let sums = scan(&leverage, &[squared_residuals, &fit.weights]);
     (sums[0] / (sums[1] * effect.dispersion(fit)) - 4.0 / effect.rows.sqrt()).max(1.0)
+}
+
+impl Effect<'_> {
+    /// The fit of the selected terms.
+    pub fn refit(&self, selection: &Selection) -> Result<Fit> {
+        let used = selection.sweep.slopes().into_iter().zip(&selection.pool.columns).enumerate();
+        let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
+        let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
+            used.map(|(_, (slope, column))| (slope, &**column)).unzip();
+        if self.is_binary {
+            let rows = (0..self.extent).filter(|&position| self.mask[position] > 0.0).collect_vec();
+            let terms = design(rows.len(), columns.len() - 1, |row, out| {
+                out.iter_mut().zip(&columns[1..]).for_each(|(slot, column)| *slot = column[rows[row]].into());
+            });
+            let observed = self.observed();
+            let observed = rows.iter().map(|&position| f64::from(observed[position])).collect_vec();
+            let glm = Glm::fit(Family::Logistic, &terms, &observed, None, 1.0)?;
+            slopes = [vec![glm.intercept], glm.slopes].concat();
+        }
+        let mut linear = vec![0.0; self.extent];
+        for (slope, column) in slopes.into_iter().map(|slope| slope as f32).zip(columns) {
+            linear.iter_mut().zip(column).for_each(|(sum, value)| *sum += slope * value);
+        }
+        Ok(self.fit_at(&linear))
+    }
 }

@@ -1,0 +1,60 @@
+//! Learns each target's baseline, and how far ahead the training patients reach.
+
+use itertools::Itertools;
+
+use super::baseline::Baseline;
+use super::frame::Frame;
+use super::targets::{Kind, Target, Targets};
+use crate::error::{Error, Result};
+use crate::panel::{Cohort, Panel};
+use crate::stats::mean;
+
+/// A step with fewer training examples than this cannot be learned.
+const LEAST_EXAMPLES: usize = 5;
+
+impl Targets {
+    pub fn fit(cohort: &Cohort, panel: &Panel, horizon: usize, ratios: Option<bool>) -> Result<Self> {
+        let (data, roles) = (cohort.data, panel.roles());
+        let outcomes = data.outcome_names.iter().map(|name| (Some(name), Kind::Binary));
+        let named = outcomes.chain([(roles.event.as_ref(), Kind::Event), (roles.competing.as_ref(), Kind::Competing)]);
+        let list = named
+            .filter_map(|(name, kind)| Some(Target { name: name?.clone(), kind, mean: 0.0, seen_after: (0, 0) }))
+            .collect();
+        let unscaled = Self { list, horizon };
+        let frame = Frame::new(data, &unscaled);
+        let examples = |target: usize, ahead: usize| {
+            let pairs = cohort.training_rows().map(|origin| (origin, frame.observed(origin, ahead, target)));
+            pairs.filter(|(_, value)| !value.is_nan()).collect::<Vec<_>>()
+        };
+        let mut targets = unscaled.clone();
+        for (index, target) in unscaled.list.iter().enumerate() {
+            let supported =
+                (0..targets.horizon).take_while(|&ahead| examples(index, ahead).len() >= LEAST_EXAMPLES).count();
+            if supported == 0 {
+                return Err(Error::Data(format!(
+                    "{}: `{}` follows a treatment in only {} rows of the training patients, and at least {LEAST_EXAMPLES} are \
+                     needed. Check `--outcome-timing` (with `before`, a unit's first value follows no treatment), \
+                     add patients, or leave the column out",
+                    panel.source,
+                    target.name,
+                    examples(index, 0).len()
+                )));
+            }
+            targets.horizon = supported;
+            let (steps, values): (Vec<u32>, Vec<f64>) =
+                examples(index, 0).into_iter().map(|(origin, value)| (frame.steps[origin], value)).unzip();
+            targets.list[index].mean = mean(&values);
+            targets.list[index].seen_after = steps.into_iter().minmax().into_option().unwrap_or_default();
+        }
+        for outcome in (0..data.outcome_names.len()).filter(|&outcome| !data.outcome_is_binary[outcome]) {
+            let with_pasts = |ahead| {
+                examples(outcome, ahead)
+                    .into_iter()
+                    .map(|(origin, value)| (frame.past(origin, outcome), value))
+                    .collect()
+            };
+            targets.list[outcome].kind = Kind::Continuous(Baseline::fit(targets.horizon, ratios, &with_pasts)?);
+        }
+        Ok(targets)
+    }
+}
