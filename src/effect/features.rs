@@ -130,7 +130,7 @@ struct LearnedColumns<'a> {
     curved: Vec<usize>,
     /// A skewed outcome enters the inputs as its logarithm, but its mean follows its own last value.
     raw: Vec<(usize, f64, f64)>,
-    long: LongLags,
+    long: LongLags<'a>,
 }
 
 impl<'a> LearnedColumns<'a> {
@@ -168,7 +168,7 @@ impl<'a> LearnedColumns<'a> {
         groups.extend(self.moving.iter().flat_map(|_| [Group::Lags, Group::RunningMeans]));
         groups.extend(self.curved.iter().map(|_| Group::Squares));
         groups.extend(self.raw.iter().map(|_| Group::RawOutcomes));
-        groups.extend(self.long.inputs.iter().chain(&self.long.treatments).map(|_| Group::LongLags));
+        groups.extend(vec![Group::LongLags; self.long.width()]);
         groups
     }
 
@@ -213,10 +213,7 @@ impl<'a> LearnedColumns<'a> {
                 let value = (encoded.last_outcomes[(row, outcome)] - centre) / scale;
                 put(if value.is_nan() { 0.0 } else { value.clamp(-WIDEST_OUTCOME, WIDEST_OUTCOME) as f32 });
             }
-            long.inputs.iter().for_each(|&(input, lag)| put(inputs[(row - lag.min(row - first), input)]));
-            for &(treatment, lag) in &long.treatments {
-                put(if lag <= row - first { encoded.treatments[(row - lag, treatment)] } else { 0.0 });
-            }
+            long.fill(row, row - first, &mut put);
         }
     }
 

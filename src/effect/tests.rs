@@ -211,7 +211,7 @@ fn leaving_may_depend_on_the_outcome_of_the_same_row() {
         trial(|id, x, a, noise, luck| {
             let (y, leaves) = (a + noise, luck < sigmoid(1.5 * (a + noise) - 1.5));
             let first = [id, 0.0, x, a, y, 0.0, discharge * f64::from(leaves), f64::NAN];
-            [first, [id, 1.0, x, id % 2.0, y, 0.0, 0.0, f64::NAN]][..2 - usize::from(leaves)].to_vec()
+            [first, [id, 1.0, x, id % 2.0, y + 0.01, 0.0, 0.0, f64::NAN]][..2 - usize::from(leaves)].to_vec()
         })
     };
     assert_effect_of_one(&run(&panel(&rows(0.0), false), PLANS), 2);
@@ -236,7 +236,7 @@ fn early_origins_stand_in_for_late_ones_only_if_they_are_alike() {
     let is_supported = |is_late: fn(f64, f64) -> bool| {
         let rows = trial(|id, x, a, noise, luck| {
             let first = if is_late(x, luck) { -1.0 } else { x };
-            vec![[id, 0.0, first, a, noise, 0.0, 0.0, 0.0], [id, 1.0, x, id % 2.0, noise, 0.0, 0.0, 0.0]]
+            vec![[id, 0.0, first, a, noise, 0.0, 0.0, 0.0], [id, 1.0, x, id % 2.0, noise + 0.01, 0.0, 0.0, 0.0]]
         });
         let effects =
             run(&panel(&rows, false), "plans = ['a=0', 'a=1']\neligible = 'x>=0'\nmodels.censoring.terms = ['x']");

@@ -25,6 +25,7 @@ pub struct FactorModel {
     /// The network's size and training, as chosen.
     pub network: Network,
     /// The loss by epoch.
+    #[serde(skip)]
     pub curve: Curve,
     /// The names of the inputs whose earlier values the heads read.
     pub lagged_inputs: Vec<String>,

@@ -37,6 +37,7 @@ pub struct Rmsn {
     layers: Layers,
     #[serde(skip)]
     pub parameters: Parameters,
+    #[serde(skip)]
     pub curve: Curve,
 }
 

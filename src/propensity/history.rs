@@ -57,12 +57,6 @@ impl History<'_> {
         [f32::from(step == 0.0), 3.0 * step / (step + 10.0) - 1.0]
     }
 
-    /// The row `lag` steps back, or the unit's first.
-    #[inline]
-    fn back(&self, row: usize, lag: usize) -> usize {
-        row - lag.min(self.steps[row] as usize)
-    }
-
     /// The width of [`Self::inputs`] and [`Self::substitute`] together.
     pub fn width(&self) -> usize {
         usize::from(self.sees_inputs) * self.data.inputs.columns() + self.substitutes.map_or(0, Matrix::columns)
@@ -79,21 +73,41 @@ pub struct Lag {
     pub lag: usize,
 }
 
-/// The lags beyond the row before, each as (column, rows back).
-pub struct LongLags {
-    pub inputs: Vec<(usize, usize)>,
-    pub treatments: Vec<(usize, usize)>,
+/// The terms for lags beyond the row before.
+pub struct LongLags<'a> {
+    data: &'a Encoded,
+    /// Each input that has any, with its lags.
+    inputs: Vec<(usize, Vec<usize>)>,
+    treatments: Vec<(usize, Vec<usize>)>,
 }
 
-impl LongLags {
-    pub fn new(data: &Encoded, lags: &[Lag]) -> Self {
+impl<'a> LongLags<'a> {
+    pub fn new(data: &'a Encoded, lags: &[Lag]) -> Self {
         let of = |(index, column): (usize, &String)| {
-            lags.iter().filter(|own| own.column == *column && own.lag > 1).map(|own| (index, own.lag)).collect_vec()
+            let own = lags.iter().filter(|own| own.column == *column && own.lag > 1).map(|own| own.lag).collect_vec();
+            (!own.is_empty()).then_some((index, own))
         };
         let inputs = data.varying_inputs().into_iter().map(|input| (input, &data.input_info[input].column));
-        Self {
-            inputs: inputs.flat_map(of).collect(),
-            treatments: data.treatment_names.iter().enumerate().flat_map(of).collect(),
+        let treatments = data.treatment_names.iter().enumerate();
+        Self { data, inputs: inputs.filter_map(of).collect(), treatments: treatments.filter_map(of).collect() }
+    }
+
+    pub fn width(&self) -> usize {
+        self.inputs.len() + self.inputs.iter().chain(&self.treatments).map(|(_, lags)| lags.len()).sum::<usize>()
+    }
+
+    /// Gives `put` the terms of a row, which is this `step` of its unit. A lag from before the first row is 0. The first
+    /// value gets a term of its own for those, since how well it stands in for them depends on the input.
+    #[inline]
+    pub fn fill(&self, row: usize, step: usize, put: &mut impl FnMut(f32)) {
+        let mut put_lags = |values: &Matrix, column: usize, lags: &[usize]| {
+            lags.iter().for_each(|&lag| put(if lag <= step { values[(row - lag, column)] } else { 0.0 }));
+        };
+        self.treatments.iter().for_each(|(treatment, lags)| put_lags(&self.data.treatments, *treatment, lags));
+        self.inputs.iter().for_each(|(input, lags)| put_lags(&self.data.inputs, *input, lags));
+        for (input, lags) in &self.inputs {
+            let unseen = lags.iter().filter(|&&lag| lag > step).count() as f32 / lags.len() as f32;
+            put(unseen * self.data.inputs[(row - step, *input)]);
         }
     }
 }
@@ -101,16 +115,18 @@ impl LongLags {
 /// The history as regression terms: time, cumulated and last treatments, L(t), Z(t), Z(t-1), L(t-1) and longer lags.
 pub struct Terms<'a> {
     history: History<'a>,
-    lagged_inputs: Vec<(usize, usize)>,
-    lagged_treatments: Vec<(usize, usize)>,
+    varying_inputs: Vec<usize>,
+    long: LongLags<'a>,
 }
 
 impl<'a> Terms<'a> {
     pub fn new(history: History<'a>, lags: &[Lag]) -> Self {
-        let LongLags { inputs, treatments: lagged_treatments } = LongLags::new(history.data, lags);
-        let last = history.data.varying_inputs().into_iter().map(|input| (input, 1));
-        let lagged_inputs = if history.sees_inputs { last.chain(inputs).collect() } else { Vec::new() };
-        Self { history, lagged_inputs, lagged_treatments }
+        let (mut varying_inputs, mut long) = (history.data.varying_inputs(), LongLags::new(history.data, lags));
+        if !history.sees_inputs {
+            varying_inputs.clear();
+            long.inputs.clear();
+        }
+        Self { history, varying_inputs, long }
     }
 
     pub fn history(&self) -> History<'a> {
@@ -118,33 +134,33 @@ impl<'a> Terms<'a> {
     }
 
     pub fn width(&self) -> usize {
-        let substitutes = self.history.substitutes.map_or(0, Matrix::columns);
-        2 + 2 * self.history.cumulated.columns()
-            + self.history.width()
-            + substitutes
-            + self.lagged_inputs.len()
-            + self.lagged_treatments.len()
+        let (treatments, substitutes) =
+            (self.history.cumulated.columns(), self.history.substitutes.map_or(0, Matrix::columns));
+        2 + 2 * treatments + self.history.width() + substitutes + self.varying_inputs.len() + self.long.width()
     }
 
     /// Writes a row's terms, and returns what is left of `out`.
     pub fn fill<'b>(&self, row: usize, out: &'b mut [f64]) -> &'b mut [f64] {
-        let (history, data) = (&self.history, self.history.data);
-        let treated = |&(treatment, lag): &(usize, usize)| {
-            if lag <= history.steps[row] as usize { data.treatments[(row - lag, treatment)] } else { 0.0 }
-        };
+        let (history, step) = (&self.history, self.history.steps[row] as usize);
+        let before = row - step.min(1);
         let mut rest = out;
         for part in [
             &history.time(row),
-            self.history.cumulated.row(row),
+            history.cumulated.row(row),
             history.inputs(row),
             history.substitute(row),
-            history.substitute(history.back(row, 1)),
+            history.substitute(before),
         ] {
             rest = put(rest, part.iter().copied());
         }
-        rest = put(rest, (0..self.history.cumulated.columns()).map(|treatment| treated(&(treatment, 1))));
-        rest = put(rest, self.lagged_treatments.iter().map(treated));
-        put(rest, self.lagged_inputs.iter().map(|&(input, lag)| data.inputs[(history.back(row, lag), input)]))
+        rest = put(rest, history.data.treatments.row(before).iter().map(|&given| if step > 0 { given } else { 0.0 }));
+        rest = put(rest, self.varying_inputs.iter().map(|&input| history.data.inputs[(before, input)]));
+        let mut written = 0;
+        self.long.fill(row, step, &mut |value| {
+            rest[written] = value.into();
+            written += 1;
+        });
+        &mut rest[written..]
     }
 }
 

@@ -17,6 +17,7 @@ pub struct PropensityNetwork {
     layers: Recurrent,
     #[serde(skip)]
     pub parameters: Parameters,
+    #[serde(skip)]
     pub curve: Curve,
 }
 
