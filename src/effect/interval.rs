@@ -76,23 +76,30 @@ impl Bounded {
         Self { estimate: self.estimate.ln(), ends: self.ends.map(f64::ln), standard_error }
     }
 
-    /// The interval of this estimate less `other`, given the standard error of that difference. Each end is built from
-    /// the two ends that lead to it (the method of variance estimates recovery), so a risk's skew carries over.
-    pub fn difference(self, other: Self, standard_error: f64) -> [f64; 2] {
+    /// The interval of this estimate less `other`, given the `symmetric` one. Each end is built from the two ends that
+    /// lead to it (the method of variance estimates recovery), so a risk's skew carries over.
+    pub fn difference(self, other: Self, symmetric: Self) -> [f64; 2] {
         let (own_error, other_error) = (self.standard_error, other.standard_error);
-        let covariance = (own_error.powi(2) + other_error.powi(2) - standard_error.powi(2)) / 2.0;
+        let covariance = (own_error.powi(2) + other_error.powi(2) - symmetric.standard_error.powi(2)) / 2.0;
         let correlation = (covariance / (own_error * other_error)).clamp(-1.0, 1.0);
+        // The method sets one risk's low end against the other's high end. Errors that move together never do that.
+        let shared = correlation.max(0.0).powi(2);
         let margin = |side: usize| {
-            let (own, other) = ((self.ends[side] - self.estimate).abs(), (other.ends[1 - side] - other.estimate).abs());
-            (own * own + other * other - 2.0 * correlation * own * other).max(0.0).sqrt()
+            let (own, other) = (self.margin(side), other.margin(1 - side));
+            let recovered = (own * own + other * other - 2.0 * correlation * own * other).max(0.0).sqrt();
+            (1.0 - shared) * recovered + shared * symmetric.margin(side)
         };
-        let difference = self.estimate - other.estimate;
-        [difference - margin(0), difference + margin(1)]
+        [symmetric.estimate - margin(0), symmetric.estimate + margin(1)]
     }
 
-    /// Likewise for the ratio, given the standard error of its logarithm.
-    pub fn ratio(self, other: Self, standard_error: f64) -> [f64; 2] {
-        self.ln().difference(other.ln(), standard_error).map(f64::exp)
+    /// Likewise for the ratio, whose `symmetric` interval has the standard error of its logarithm.
+    pub fn ratio(self, other: Self, symmetric: Self) -> [f64; 2] {
+        let symmetric = Self { standard_error: symmetric.standard_error, ..symmetric.ln() };
+        self.ln().difference(other.ln(), symmetric).map(f64::exp)
+    }
+
+    fn margin(self, side: usize) -> f64 {
+        (self.ends[side] - self.estimate).abs()
     }
 }
 
@@ -105,7 +112,15 @@ mod tests {
         // 56 of 70 against 48 of 80, as statsmodels' `confint_proportions_2indep` gives it with `method="newcomb"`.
         let own = Bounded { estimate: 0.8, ends: [0.691834, 0.876953], standard_error: 3.0 };
         let other = Bounded { estimate: 0.6, ends: [0.490455, 0.700382], standard_error: 4.0 };
-        let [lower, upper] = own.difference(other, 5.0);
+        let [lower, upper] = own.difference(other, Bounded { estimate: 0.2, ends: [0.0, 0.4], standard_error: 5.0 });
         assert!((lower - 0.052431).abs() < 1e-5 && (upper - 0.333873).abs() < 1e-5, "{lower} to {upper}");
+    }
+
+    #[test]
+    fn the_skew_of_two_risks_that_move_together_cancels() {
+        let risk = Bounded { estimate: 0.065, ends: [0.047, 0.089], standard_error: 0.0105 };
+        let symmetric = Bounded { estimate: 0.0, ends: [-0.002, 0.002], standard_error: 0.001 };
+        let [lower, upper] = risk.difference(risk, symmetric);
+        assert!((lower + 0.002).abs() < 1e-4 && (upper - 0.002).abs() < 1e-4, "{lower} to {upper}");
     }
 }

@@ -207,7 +207,7 @@ impl<'a> Fitted<'a> {
                     Some(Bounded { estimate, ends: [estimate; 2], standard_error: 0.0 })
                 } else if is_risk {
                     bounded(estimate, scale, influence).and_then(|plain| {
-                        let ends = combine(intervals[plan]?, intervals[reference]?, plain.standard_error);
+                        let ends = combine(intervals[plan]?, intervals[reference]?, plain);
                         ends.iter().all(|end| end.is_finite()).then_some(Bounded { ends, ..plain })
                     })
                 } else {
@@ -226,5 +226,5 @@ impl<'a> Fitted<'a> {
     }
 }
 
-/// Forms a contrast's interval from those of its two means and its own standard error.
-type Combine = fn(Bounded, Bounded, f64) -> [f64; 2];
+/// Forms a contrast's interval from those of its two means and its own symmetric one.
+type Combine = fn(Bounded, Bounded, Bounded) -> [f64; 2];

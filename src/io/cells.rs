@@ -42,29 +42,7 @@ pub fn truth_value(cell: &str) -> Option<f64> {
 #[inline]
 pub(crate) fn parse_number(text: &[u8]) -> Option<(f64, bool)> {
     let digits = if let [b'-', rest @ ..] = text { rest } else { text };
-    match short_decimal(digits) {
-        Some((size, is_integer)) => Some((if digits.len() < text.len() { -size } else { size }, is_integer)),
-        None => Some((str::from_utf8(text).ok()?.parse().ok()?, digits.iter().all(u8::is_ascii_digit))),
-    }
-}
-
-/// A number such as `36.6`, as most are in health records, faster than by the general parser. Its digits and its
-/// power of ten are both exact, so their quotient is rightly rounded.
-#[inline]
-fn short_decimal(text: &[u8]) -> Option<(f64, bool)> {
-    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-    if text.len() > POWERS.len() || !text.last()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut digits, mut decimals) = (0, 0);
-    for (place, &byte) in text.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = 10 * digits + i64::from(byte - b'0'),
-            b'.' if decimals == 0 => decimals = text.len() - place - 1,
-            _ => return None,
-        }
-    }
-    Some((digits as f64 / POWERS[decimals], decimals == 0))
+    Some((fast_float2::parse(text).ok()?, digits.iter().all(u8::is_ascii_digit)))
 }
 
 pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {

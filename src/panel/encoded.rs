@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Units;
-use super::{OutcomeTiming, Roles};
+use super::{OutcomeTiming, Roles, Units};
 use crate::matrix::Matrix;
 
 /// The part of the cohort that a patient belongs to.

@@ -17,8 +17,14 @@ impl Panel {
     pub fn obstacles_to_fitting(&self) -> Vec<String> {
         let mut found = lacks_variation(self, &self.units.spans().collect_vec(), "");
         if found.is_empty() {
-            found.extend(self.outcomes.iter().filter_map(|outcome| miscoded_outcome(self, outcome)));
+            found = self.miscodings();
         }
+        found
+    }
+
+    /// Columns that do not mean what a model would take them to mean.
+    pub(crate) fn miscodings(&self) -> Vec<String> {
+        let mut found = self.outcomes.iter().filter_map(|outcome| miscoded_outcome(self, outcome)).collect_vec();
         found.par_extend(self.measurements().into_par_iter().filter_map(|variable| missing_code(self, variable)));
         found
     }
@@ -91,7 +97,10 @@ fn missing_code(panel: &Panel, variable: &Variable) -> Option<String> {
     let mut others = variable.measured().filter(|&value| !(is_code(value) && (value == lowest || value == highest)));
     let (low, high) = range(others.clone())?;
     let gap = (low - code).max(code - high);
-    if gap <= (2.0 * (high - low)).max(code.abs() / 2.0) || others.nth(ENOUGH).is_none() {
+    // An input may really be 999, as a pump's rate is in a bolus. Short of this, it gets a doubt.
+    let spans = if panel.roles().outcomes.contains(&variable.name) || code < 0.0 { 2.0 } else { 10.0 };
+    let is_apart = gap > (spans * (high - low)).max(code.abs() / 2.0) || (code < 0.0 && low >= 0.0);
+    if !is_apart || others.nth(ENOUGH).is_none() {
         return None;
     }
     let first = variable.values.iter().position(|&value| value == code)?;

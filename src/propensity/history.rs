@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Matrix;
-use crate::panel::Encoded;
+use crate::panel::{Encoded, Input, InputRole};
 
 /// H(t) for every row of a panel.
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ impl History<'_> {
 pub struct Lag {
     /// A covariate, outcome or treatment.
     pub column: String,
-    /// Rows before the current one.
+    /// How many rows of the panel it stands before the treatment's row.
     pub lag: usize,
 }
 
@@ -83,13 +83,18 @@ pub struct LongLags<'a> {
 
 impl<'a> LongLags<'a> {
     pub fn new(data: &'a Encoded, lags: &[Lag]) -> Self {
-        let of = |(index, column): (usize, &String)| {
-            let own = lags.iter().filter(|own| own.column == *column && own.lag > 1).map(|own| own.lag).collect_vec();
+        let of = |index: usize, column: &str, delay: usize| {
+            let own = lags.iter().filter(|own| own.column == column && own.lag > 1 + delay);
+            let own = own.map(|own| own.lag - delay).collect_vec();
             (!own.is_empty()).then_some((index, own))
         };
-        let inputs = data.varying_inputs().into_iter().map(|input| (input, &data.input_info[input].column));
-        let treatments = data.treatment_names.iter().enumerate();
-        Self { data, inputs: inputs.filter_map(of).collect(), treatments: treatments.filter_map(of).collect() }
+        let inputs = data.varying_inputs().into_iter().filter_map(|index| {
+            let Input { column, role, .. } = &data.input_info[index];
+            // An outcome that follows its row's treatment is an input of the next row.
+            of(index, column, usize::from(*role == InputRole::Outcome && !data.outcome_in_next_row))
+        });
+        let treatments = data.treatment_names.iter().enumerate().filter_map(|(index, name)| of(index, name, 0));
+        Self { data, inputs: inputs.collect(), treatments: treatments.collect() }
     }
 
     pub fn width(&self) -> usize {

@@ -181,12 +181,11 @@ fn hidden_causes(sample: &Sample, findings: &Findings) -> Vec<HiddenCause> {
 }
 
 /// Delays count rows between measurements. Lags count back from the row of a treatment, whose outcome may stand in
-/// the next row, and whose inputs may hold the outcome of the row before.
+/// the next row.
 fn lags(sample: &Sample, findings: &Findings) -> Vec<(String, usize)> {
     let links = findings.links.iter().filter(|link| sample.role(link.effect).is_in_question());
     let by_links = links.flat_map(|link| {
-        let shift = usize::from(sample.series[link.effect].moment == Moment::BeforeTreatment)
-            + usize::from(sample.series[link.cause].moment == Moment::AfterTreatment);
+        let shift = usize::from(sample.series[link.effect].moment == Moment::BeforeTreatment);
         link.delays.iter().map(move |delay| (link.cause, delay.saturating_sub(shift)))
     });
     // A mean so far acts at every delay. That of a treatment needs no lags: the models count earlier treatments.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use crate::effect::{Analysis, EffectSettings, Effects, estimate_effects};
 use crate::error::Result;
 use crate::io::Output;
@@ -20,10 +22,14 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
             panel.error(format!("it has no column `{event}`, so units that left by it would pass for censored"))
         );
     }
+    // The regressions are fitted to this panel, which need not be the model's.
+    if let Some(problem) = panel.miscodings().first() {
+        return Err(panel.error(problem));
+    }
     let encoded = model.encode(panel, progress)?;
     let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
     let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), lags, settings, progress)?;
-    analysis.effects.warnings.splice(..0, model.cautions(&encoded));
+    analysis.effects.warnings.splice(..0, panel.doubts().into_iter().chain(model.cautions(&encoded)).unique());
     Ok(analysis)
 }
 

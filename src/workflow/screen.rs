@@ -86,7 +86,11 @@ pub(super) fn screen_for_fit(
     let new: Vec<_> = found.filter(|lag| !settings.lags.contains(lag)).collect();
     settings.lags.extend(new);
     if settings.prune {
-        metrics.pruned = screen.prunable().map(str::to_owned).collect();
+        metrics.pruned = screen
+            .prunable()
+            .filter(|name| settings.lags.iter().all(|lag| lag.column != *name))
+            .map(str::to_owned)
+            .collect();
         metrics.notes.push(match &metrics.pruned[..] {
             [] => "Nothing was pruned: no covariate is clearly unrelated to the treatments and outcomes.".into(),
             names => format!("Pruned as unrelated to the treatments and outcomes: {}.", names.join(", ")),

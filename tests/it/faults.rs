@@ -185,6 +185,11 @@ fn columns_that_would_give_a_wrong_effect_are_refused() {
     let refused = |scratch: Scratch, phrases: &[&str]| scratch.fails(&fit("ward.csv", "model"), 1, phrases);
     let in_one_row = |code: &'static str| move |row, old: &str| if row == 7 { code.into() } else { old.to_owned() };
     refused(ward_with(HEART_RATE, in_one_row("-999")), &["`heart_rate` has -999", "unit 101, time 1", "empty"]);
+    let wide = ward_with(HEART_RATE, |row, _| if row == 7 { "-99".into() } else { row.to_string() });
+    refused(wide, &["`heart_rate` has -99"]);
+    let (clean, coded) = (fitted(), ward_with(PRESSURE, in_one_row("-999")).read("ward.csv"));
+    clean.write("coded.csv", coded);
+    clean.fails("effect model coded.csv -o effects", 1, &["coded.csv", "`pressure` has -999"]);
     refused(ward_with(PRESSURE, in_one_row("999")), &["`pressure` has 999"]);
     refused(ward_with(PRESSURE, |row, _| (row / 6).to_string()), &["`pressure` never changes within a unit"]);
     refused(ward_with(PRESSURE, |row, _| (1 + row % 2).to_string()), &["always 1 or 2"]);

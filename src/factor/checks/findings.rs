@@ -155,7 +155,7 @@ fn dependence(checks: &Checks) -> Option<Found> {
     let Pair { first, second, correlation, odds_ratio, .. } = pair;
     let mut text = format!(
         "{lead} ({p_value}). The residuals of `{first}` and `{second}` correlate at {correlation:+.3} (odds ratio \
-         {odds_ratio:.2})"
+         {odds_ratio:.2} or further from 1)"
     );
     if pairs.len() > 1 {
         text += &format!(", and a typical pair's at {typical:.3} in size");

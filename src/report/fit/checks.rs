@@ -134,7 +134,7 @@ fn dependence(dependence: &Dependence) -> Figure {
             "The method assumes that, given the history and the substitute, treatments are decided independently. \
              Then each 95% interval should hold 0. A correlation of either sign points to a shared hidden cause, or to \
              one treatment prompting another; even 0.03 can go with much bias. For rare treatments, go by the \
-             odds ratio (OR) beside it. From {} rows of {} patients.",
+             odds ratio (OR) beside it, which errs towards 1. From {} rows of {} patients.",
             count(*rows),
             count(*patients)
         ),
