@@ -113,16 +113,21 @@ its own split.
 {table(["R-MSN", "deconf", "target", "the authors' code"], rows)}"""
 
 
-def extract(scratch: Path) -> str:
-    panel = pd.read_csv(datasets.EXTRACT).sort_values(["stay_id", "time"], ignore_index=True)
-    fold = panel["subject_id"].rank(method="dense").astype(int) % FOLDS
+def out_of_fold(scratch: Path, panel: pd.DataFrame, fold: "pd.Series[int]", seed: int) -> pd.DataFrame:
     parts = []
     for held_out in range(FOLDS):
         panel[fold != held_out].to_parquet(scratch / "fold.parquet")
-        datasets.fit(scratch / "fold.parquet", scratch / "model", *datasets.EXTRACT_ROLES)
+        datasets.fit(scratch / "fold.parquet", scratch / "model", *datasets.EXTRACT_ROLES, "--seed", seed)
         treatments = ["antibiotic", "vasopressor", "ventilation"]
         parts.append(datasets.forecast_as_treated(scratch / "model", panel[fold == held_out], "stay_id", treatments, 1))
-    forecasts = pd.concat(parts).rename(columns={"id": "stay_id", "origin": "time"})
+    forecasts = pd.concat(parts).rename(columns={"id": "stay_id", "origin": "time", "estimate": f"seed {seed}"})
+    return forecasts.set_index(["stay_id", "time", "outcome"])[[f"seed {seed}"]]
+
+
+def extract(scratch: Path) -> str:
+    panel = pd.read_csv(datasets.EXTRACT).sort_values(["stay_id", "time"], ignore_index=True)
+    fold = panel["subject_id"].rank(method="dense").astype(int) % FOLDS
+    forecasts = pd.concat([out_of_fold(scratch, panel, fold, seed) for seed in range(3)], axis=1).reset_index()
     rows = []
     for outcome in ("mbp", "spo2", "wbc"):
         by_stay = panel.groupby("stay_id")[outcome]
@@ -134,14 +139,16 @@ def extract(scratch: Path) -> str:
             scored = (known["fold"] == held_out).to_numpy()
             slopes = np.linalg.lstsq(terms[~scored], known["y"][~scored], rcond=None)[0]
             known.loc[scored, "regression"] = terms[scored] @ slopes
-        errors = [np.sqrt(((known[name] - known["y"]) ** 2).mean()) for name in ("estimate", "last", "regression")]
+        names = ("seed 0", "seed 1", "seed 2", "last", "regression")
+        errors = [np.sqrt(((known[name] - known["y"]) ** 2).mean()) for name in names]
         rows.append([f"`{outcome}`", len(known), *(f"{error:.3f}" for error in errors)])
     return f"""### Real patients
 
 Next-step RMSE on 136 stays of the MIMIC-IV demo in 6-hour steps, pooled over {FOLDS} folds by patient, on rows that
 have an earlier value. The target is to beat the last value. The regression is on the last value and the running mean.
+A few stays with counts far above the rest decide `wbc`.
 
-{table(["outcome", "forecasts", "deconf", "last value", "regression"], rows)}"""
+{table(["outcome", "forecasts", "deconf", "seed 1", "seed 2", "last value", "regression"], rows)}"""
 
 
 def run(scratch: Path) -> str:

@@ -16,7 +16,8 @@ BASELINE_ROWS = 32 * 128 * 25
 
 def torch_epoch() -> float:
     script = "import torch, torch_baseline; torch.set_num_threads(2); print(torch_baseline.factor_epoch())"
-    return float(measure(sys.executable, "-c", script, env={"PYTHONPATH": str(TORCH_BASELINE.parent)}).stdout)
+    env = {"PYTHONPATH": str(TORCH_BASELINE.parent)}
+    return min(float(measure(sys.executable, "-c", script, env=env).stdout) for _ in range(3))
 
 
 def factor_epoch(scratch: Path, *options: object, env: dict[str, str] | None = None) -> float:
@@ -25,7 +26,7 @@ def factor_epoch(scratch: Path, *options: object, env: dict[str, str] | None = N
     for epochs in (2, 22):
         (scratch / "epochs.toml").write_text(f"estimators = []\n[factor]\ndraws = 2\nnetwork.epochs = {epochs}")
         config = ("--preset", "paper", "--config", scratch / "epochs.toml", *options)
-        seconds.append(datasets.fit(TRAIN, scratch / "paper", *ROLES, *config, env=env).seconds)
+        seconds.append(min(datasets.fit(TRAIN, scratch / "paper", *ROLES, *config, env=env).seconds for _ in range(3)))
     rows = json.loads((scratch / "paper" / "metrics.json").read_text())["splits"][0]["rows"]
     return float((seconds[1] - seconds[0]) / 20 * BASELINE_ROWS / rows)
 
@@ -82,8 +83,8 @@ def run(scratch: Path) -> str:
     ]
     commands = [[name, f"{done.seconds:.1f} s", f"{done.peak_mb:.0f} MB", target] for name, done, target in runs]
     commands.append(["`predict`, one patient, with start-up", f"{1000 * one_patient(scratch):.0f} ms", "", "100 ms"])
-    return f"""One training epoch of the paper's factor model: 128 units, batches of 128, 102,400 rows. deconf's time includes its
-validation pass. PyTorch uses the widest vectors that the processor has.
+    return f"""One training epoch of the paper's factor model: 128 units, batches of 128, 102,400 rows, the best of three runs.
+deconf's time includes its validation pass. PyTorch uses the widest vectors that the processor has.
 
 {table(["implementation", "seconds", "ratio", "target"], epochs)}
 
