@@ -29,7 +29,8 @@ mod effect;
 mod error;
 mod factor;
 mod io;
-mod matrix;
+mod linalg;
+mod message;
 mod model;
 mod nn;
 mod outcome;
@@ -66,6 +67,7 @@ pub use factor::checks::{
 };
 pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
 pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table, to_json};
+pub use message::{Message, Place, Setting};
 pub use model::{
     FORMAT_VERSION, FitSettings, Manifest, Metrics, Model, Origin, PlanMean, PredictSettings, PredictSummary,
     PredictionRow, Preset, SplitSize,

@@ -2,30 +2,25 @@
 
 use std::io::{ErrorKind, Write};
 
-use deconf::to_json;
-use deconf::{Progress, Silent};
+use deconf::{Progress, to_json};
 use serde::Serialize;
 
 use super::progress::{Terminal, printable};
 
 pub struct Context {
-    json: bool,
-    terminal: Option<Terminal>,
+    pub json: bool,
+    pub terminal: Terminal,
 }
 
 impl Context {
-    pub fn new(json: bool, quiet: bool) -> Self {
-        Self { json, terminal: (!quiet).then(Terminal::new) }
-    }
-
     /// Shows progress and warnings on standard error, unless `--quiet`.
     pub fn progress(&self) -> &dyn Progress {
-        self.terminal.as_ref().map_or(&Silent, |terminal| terminal)
+        &self.terminal
     }
 
     /// Prints a command's result: `result` with `--json`, and otherwise what `text` returns.
     pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
-        self.terminal.iter().for_each(Terminal::clear);
+        self.terminal.clear();
         let text = if self.json { to_json("the result", result)? } else { printable(&text()) };
         print_out(format!("{}\n", text.trim_end()).as_bytes())
     }

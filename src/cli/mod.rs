@@ -21,10 +21,11 @@ mod simulate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use deconf::Error;
 
 use context::Context;
+use progress::Terminal;
 
 /// Treatment effects over time from health records, with checks, intervals and sensitivity analyses.
 #[derive(Debug, Parser)]
@@ -88,12 +89,14 @@ pub fn run() -> ExitCode {
         deconf::discard_unfinished_outputs();
         std::process::exit(130);
     });
-    let context = Context::new(cli.json, cli.quiet);
+    let context = Context { json: cli.json, terminal: Terminal::new(cli.quiet, &Cli::command()) };
     let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&context));
-    drop(context);
+    context.terminal.clear();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    progress::print_diagnostic(&format!("error: {error:#}"));
-    ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
+    let own: Option<&Error> = error.downcast_ref();
+    let text = own.map_or_else(|| format!("{error:#}"), |own| own.spelled(|setting| context.progress().spell(setting)));
+    progress::print_diagnostic(&format!("error: {text}"));
+    ExitCode::from(if matches!(own, Some(Error::Usage(_))) { 2 } else { 1 })
 }
 
 fn set_threads(threads: Option<u16>) -> anyhow::Result<()> {

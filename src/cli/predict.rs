@@ -22,11 +22,11 @@ pub struct Args {
     config: ConfigArgs,
     /// A plan, such as 'short: antibiotic=1/1/0, ventilation=0'; the last value repeats. The first plan is the
     /// reference [default: each treatment on against off]
-    #[arg(long, value_name = "PLAN")]
-    plan: Vec<String>,
+    #[arg(long = "plan", value_name = "PLAN")]
+    plans: Vec<String>,
     /// A table of plans, with the columns id, origin, plan, step, and one per treatment
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "origin"])]
-    plans: Option<PathBuf>,
+    #[arg(long = "plans", value_name = "FILE", conflicts_with_all = ["plans", "origin"])]
+    plans_file: Option<PathBuf>,
     /// The rows to start from: first, last, all, or a row number from 0 [default: last]
     #[arg(long, value_name = "ROWS")]
     origin: Option<Origin>,
@@ -53,14 +53,14 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
     let configured = args.config.read(PredictSettings::default())?;
     let settings = PredictSettings {
-        plans: either(args.plan, configured.plans),
+        plans: either(args.plans, configured.plans),
         origin: args.origin.unwrap_or(configured.origin),
         horizon: args.horizon.or(configured.horizon),
         estimator: args.estimator.or(configured.estimator),
         adjustment: args.adjustment.or(configured.adjustment),
         all: args.all || configured.all,
     };
-    let (output, plans) = (args.output.file()?, args.plans.as_deref());
+    let (output, plans) = (args.output.file()?, args.plans_file.as_deref());
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
     let summary =
         deconf::predict_file(&args.input.model, &args.input.panel, &settings, plans, output, plot, context.progress())?;

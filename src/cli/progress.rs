@@ -1,27 +1,39 @@
 //! Messages and progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Mutex;
 
-use deconf::Progress;
+use deconf::{Progress, Setting};
 use indicatif::{ProgressBar, ProgressStyle};
 
 pub struct Terminal {
     bar: ProgressBar,
+    is_quiet: bool,
+    /// Each flag, by the key of its setting.
+    flags: HashMap<String, String>,
     /// A panel that is encoded twice gives its warnings twice.
     warned: Mutex<HashSet<String>>,
 }
 
 impl Terminal {
-    pub fn new() -> Self {
+    pub fn new(is_quiet: bool, command: &clap::Command) -> Self {
         let style = ProgressStyle::with_template("{msg} [{bar:30}] {percent:>3}%, {eta} left").expect("it is valid");
-        Self { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), warned: Mutex::default() }
+        let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let (mut flags, warned) = (HashMap::new(), Mutex::default());
+        add_flags(command, &mut flags);
+        Self { bar: bar.with_style(style.progress_chars("=> ")), is_quiet, flags, warned }
     }
 
     pub fn clear(&self) {
         self.bar.finish_and_clear();
     }
+}
+
+/// An argument's id is its field's name, and so its setting's key.
+fn add_flags(command: &clap::Command, flags: &mut HashMap<String, String>) {
+    flags.extend(command.get_arguments().filter_map(|own| Some((own.get_id().to_string(), own.get_long()?.into()))));
+    command.get_subcommands().for_each(|command| add_flags(command, flags));
 }
 
 impl Drop for Terminal {
@@ -32,6 +44,9 @@ impl Drop for Terminal {
 
 impl Progress for Terminal {
     fn start(&self, stage: &str, total: u64) {
+        if self.is_quiet {
+            return;
+        }
         if self.bar.is_hidden() {
             return print_diagnostic(stage);
         }
@@ -45,10 +60,21 @@ impl Progress for Terminal {
     }
 
     fn warn(&self, message: &str) {
-        if !self.warned.lock().is_ok_and(|mut warned| !warned.insert(message.to_owned())) {
+        if !self.is_quiet && !self.warned.lock().is_ok_and(|mut warned| !warned.insert(message.to_owned())) {
             let print = || print_diagnostic(&format!("warning: {message}"));
             // Suspending would draw a bar that has not begun.
             if self.bar.length().is_some() { self.bar.suspend(print) } else { print() }
+        }
+    }
+
+    fn spell(&self, setting: &Setting) -> String {
+        let is_plain =
+            |value: &str| !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_.,:-".contains(c));
+        match (self.flags.get(setting.key), &setting.value) {
+            (None, _) => setting.to_string(),
+            (Some(flag), None) => format!("--{flag}"),
+            (Some(flag), Some(value)) if is_plain(value) => format!("--{flag} {value}"),
+            (Some(flag), Some(value)) => format!("--{flag} '{}'", value.replace('\'', r"'\''")),
         }
     }
 }

@@ -70,7 +70,7 @@ impl Assembly<'_> {
         columns.par_extend(of_concepts);
         columns.extend(self.ending_columns());
         if let Some(column) = columns.iter().duplicates_by(|column| plain_name(&column.name)).next() {
-            return Err(Error::Usage(format!("two columns would be called `{}`; rename one", column.name)));
+            return Err(Error::usage(format!("two columns would be called `{}`; rename one", column.name)));
         }
         self.warn(&tallies);
         let units = columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?)));
@@ -112,7 +112,7 @@ impl Assembly<'_> {
         let of_row = UInt64Array::from_iter_values(self.rows().map(|(stay, _)| self.timeline.stays[stay].index as u64));
         let spread = |name: &str, role, array: &ArrayRef| match take(array, &of_row, None) {
             Ok(array) => Ok(Column::new(name, role, array)),
-            Err(cause) => Err(Error::Failed(format!("column `{name}`: {cause}"))),
+            Err(cause) => Err(Error::failed(format!("column `{name}`: {cause}"))),
         };
         let mut columns = vec![
             spread(GROUP, Role::None, &self.stays.patient_ids)?,

@@ -93,7 +93,7 @@ impl Flow {
             return Ok(());
         }
         let steps = self.0.iter().map(|step| format!("{}: {}", step.filter, step.left)).join("; ");
-        Err(Error::Data(format!("the cohort is empty, so loosen the last filter. Stays left after each: {steps}")))
+        Err(Error::data(format!("the cohort is empty, so loosen the last filter. Stays left after each: {steps}")))
     }
 }
 
@@ -131,7 +131,7 @@ impl Timeline {
             keep("is the patient's first stay".into(), false, &|stay| first[&stay.patient].1 == Some(stay.id))?;
         }
         if cohort.min_age.or(cohort.max_age).is_some() && all.stays.iter().all(|stay| stay.age.is_none()) {
-            return Err(Error::Data("the cohort is chosen by age, but no stay has an age".into()));
+            return Err(Error::data("the cohort is chosen by age, but no stay has an age"));
         }
         if let Some(min) = cohort.min_age {
             keep(format!("age is {min} or more"), false, &|stay| stay.age.is_some_and(|age| age >= min))?;

@@ -77,7 +77,7 @@ impl Layout {
 
 /// A pattern that must match a cell's whole text.
 pub(super) fn whole(pattern: &str) -> Result<Regex> {
-    compile(&format!("^(?:{pattern})$")).map_err(|problem| Error::Usage(format!("`skip`: {problem}")))
+    compile(&format!("^(?:{pattern})$")).map_err(|problem| Error::usage(format!("`skip`: {problem}")))
 }
 
 /// What a scan saw of a table, wanted or not.
@@ -131,7 +131,7 @@ impl<'r> Extractor<'r> {
             let mut own =
                 |names: &Names, usual: &Field| if names.is_empty() { Ok(usual.clone()) } else { table.field(names) };
             readers.push(Reader {
-                index: index.try_into().map_err(|_| Error::Usage("the concepts have too many sources".into()))?,
+                index: index.try_into().map_err(|_| Error::usage("the concepts have too many sources"))?,
                 rule,
                 concept: &recipe.concepts[rule.concept],
                 value: own(&rule.source.value, &layout.value)?,

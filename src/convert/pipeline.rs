@@ -33,7 +33,7 @@ pub fn convert(format: Format, path: &Path, settings: &ConvertSettings, progress
     settings.check()?;
     let (source, stays, recipe) = format.open(path, settings, progress)?;
     if settings.follow_up.is_some() && !stays.has_deaths {
-        return Err(Error::Usage("`follow_up` needs the times of death, which these data do not give".into()));
+        return Err(Error::usage("`follow_up` needs the times of death, which these data do not give"));
     }
     let jobs = source.jobs(&recipe, settings, progress)?;
     let (timeline, mut flow) = Timeline::new(&stays, settings, progress)?;
@@ -79,7 +79,7 @@ fn check_size(timeline: &Timeline, recipe: &Recipe) -> Result<()> {
     if rows.saturating_mul(columns) <= MAX_CELLS {
         return Ok(());
     }
-    Err(Error::Data(format!(
+    Err(Error::data(format!(
         "the panel would have {rows} rows and about {columns} columns, past the limit of {MAX_CELLS} cells; use a \
          longer --step, --max-steps, --exclude or a smaller cohort"
     )))

@@ -46,10 +46,10 @@ impl Recipe {
         if let Some(name) = named.iter().copied().chain(&settings.exclude).find(|name| !entries.contains_key(*name)) {
             let hint = did_you_mean(name, entries.keys());
             let hint = hint.unwrap_or_else(|| format!("; the concepts are {}", list_names(entries.keys())));
-            return Err(Error::Usage(format!("there is no concept `{name}`{hint}")));
+            return Err(Error::usage(format!("there is no concept `{name}`{hint}")));
         }
         if let Some(name) = named.iter().find(|name| settings.exclude.contains(name)) {
-            return Err(Error::Usage(format!("the concept `{name}` is both asked for and excluded")));
+            return Err(Error::usage(format!("the concept `{name}` is both asked for and excluded")));
         }
         let is_wanted = |(name, entry): &(String, Concept)| {
             named.contains(&name) || !(entry.optional || settings.exclude.contains(name))
@@ -58,7 +58,7 @@ impl Recipe {
         let mut concepts: Vec<Chosen> = chosen.try_collect()?;
         concepts.sort_by_key(|concept| concept.role);
         if concepts.iter().all(|concept| concept.role != Role::Treatment) {
-            return Err(Error::Usage("no concept is a treatment; give one the role `treatment`".into()));
+            return Err(Error::usage("no concept is a treatment; give one the role `treatment`"));
         }
         let is_filter = |concept: &&Chosen| filtering.clone().contains(&concept.name);
         if let Some(concept) = concepts.iter().filter(is_filter).find(|concept| concept.kind != Kind::State) {
@@ -158,7 +158,7 @@ impl Chosen {
     }
 
     fn error(&self, problem: impl std::fmt::Display) -> Error {
-        Error::Usage(format!("concept `{}`: {problem}", self.name))
+        Error::usage(format!("concept `{}`: {problem}", self.name))
     }
 
     /// Whether it is a treatment in the dictionary but not in this panel.

@@ -61,7 +61,8 @@ pub struct CohortSettings {
 }
 
 /// A ready choice of settings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum CohortPreset {
     /// Like the Deconfounder paper's: adults who stay 3 days or more and ever have a culture and an antibiotic, in at
     /// most 50 daily steps. It uses later facts and has no criterion of organ failure

@@ -15,7 +15,7 @@ use super::{
     EffectEstimator, EffectSettings, Effects, Estimate, Findings, Measure, NaturalCourse, Subgroup, Truncated, Withheld,
 };
 use crate::error::{Error, Result};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
 use crate::progress::Progress;
@@ -115,7 +115,7 @@ pub fn estimate_effects(
 fn adjustments(study: &Study) -> Result<(Adjustment, Option<Adjustment>)> {
     match (study.settings.primary, study.substitutes.is_some()) {
         (Some(Adjustment::Substitute), false) => {
-            Err(Error::Usage("`primary` is substitute, but the model has no substitutes".into()))
+            Err(Error::usage("`primary` is substitute, but the model has no substitutes"))
         }
         (_, false) => Ok((Adjustment::Observed, None)),
         (Some(Adjustment::Observed), true) => Ok((Adjustment::Observed, Some(Adjustment::Substitute))),

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::regression::{Predictions, Regression, Response, unless};
 use super::window::{Fate, Slot, Window, comes_first};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::Encoded;
 use crate::stats::{Family, logit, mean};
 

@@ -70,7 +70,7 @@ impl Course {
                 let index = known.iter().position(|own| *own == intervention).unwrap_or(known.len());
                 known.extend((index == known.len()).then_some(intervention));
                 u8::try_from(index).map_err(|_| {
-                    Error::Usage(format!("the plans combine treatments in over {MOST_INTERVENTIONS} ways; use fewer"))
+                    Error::usage(format!("the plans combine treatments in over {MOST_INTERVENTIONS} ways; use fewer"))
                 })
             };
             steps.push(decided.into_iter().map(index).try_collect()?);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::learner::Shrink;
 use super::window::{Slot, Window};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Encoded, InputKind, InputRole};
 use crate::propensity::{Lag, LongLags};
 use crate::stats::{mean, variance};

@@ -80,7 +80,7 @@ impl<'a> History<'a> {
                 }
                 _ => continue,
             };
-            return Err(Error::Usage(format!("cannot evaluate `{comparison}`: {problem}")));
+            return Err(Error::usage(format!("cannot evaluate `{comparison}`: {problem}")));
         }
         Ok(())
     }
@@ -96,7 +96,7 @@ impl<'a> History<'a> {
         let follows =
             treatment.is_some() || (outcome.is_some() && panel.roles().outcome_timing == Some(OutcomeTiming::After));
         if follows && reading.lag == 0 {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "`{name}` is not known before its row's treatment is decided; use prev({name}) for the step before"
             )));
         }
@@ -109,7 +109,7 @@ impl<'a> History<'a> {
                 Cow::Owned(panel.variable(name)?)
             }
             None => {
-                return Err(Error::Data(format!(
+                return Err(Error::data(format!(
                     "{}: `{name}` is not among the columns known before treatment: {}. If it is known then, \
                      name it in `--covariates` or `--statics` when you fit the model",
                     panel.source,

@@ -17,7 +17,7 @@ use super::targets::{Series, Survivor};
 use super::weights::Arrivals;
 use super::window::Fate;
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::stats::{Family, Glm, design};
 
 /// One series under one plan.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::features::{Features, Group, Product, ROW_NUMBER_COLUMNS, bits};
 use super::learner::Shrink;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 
 /// Where an input's bumps are, and how far each reaches, in standard deviations.
 const KNOTS: [f32; 4] = [-1.5, -0.5, 0.5, 1.5];

@@ -13,7 +13,7 @@ use super::study::Study;
 use super::targets::{LaterEvents, Measured};
 use super::window::{Fate, Slot};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{InputKind, InputRole};
 use crate::propensity::Adjustment;
 use crate::stats::Family;

@@ -16,7 +16,7 @@ use crate::plan::Reading;
 
 /// One row for each origin and step, in the panel's order. Weights are products from the origin on.
 pub fn row_weights(nuisance: &Nuisance) -> Result<RecordBatch> {
-    let (study, failed) = (nuisance.study, |error| Error::Failed(format!("cannot lay out the weights: {error}")));
+    let (study, failed) = (nuisance.study, |error| Error::failed(format!("cannot lay out the weights: {error}")));
     let (panel, window) = (study.panel, &study.window);
     let origins =
         window.origins.iter().copied().sorted_by_key(|&origin| window.slots[origin as usize].row).collect_vec();

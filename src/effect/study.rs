@@ -15,7 +15,7 @@ use super::terms::Terms;
 use super::window::{Fate, Origins, Slot, Window, comes_first};
 use super::{AfterEvent, EffectOrigin, EffectSettings, FlowStep, wording};
 use crate::error::{Error, Result};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::{Plan, Reading, Rule};
 use crate::propensity::Lag;
@@ -146,7 +146,7 @@ impl<'a> Study<'a> {
         chosen.into_iter().try_for_each(|outcome| study.add_outcome(outcome, &steps))?;
         study.add_events(&steps)?;
         if study.targets.is_empty() {
-            return Err(Error::Data(format!("{}: {}", panel.source, study.warnings.join(" "))));
+            return Err(Error::data(format!("{}: {}", panel.source, study.warnings.join(" "))));
         }
         Ok(study)
     }
@@ -183,7 +183,7 @@ fn refuse_too_large(encoded: &Encoded, window: &Window, plans: usize, steps: usi
     let origins = window.origins.len();
     let per_step = window.origins.iter().map(rows_on).sum::<usize>() + 2 * origins * plans;
     if per_step as f64 * (steps * (outcomes + EVENT_SERIES)) as f64 > MOST_CELLS {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "{origins} origins by {steps} steps are too many to hold; name the steps that you need with `--steps`"
         )));
     }
@@ -193,7 +193,7 @@ fn refuse_too_large(encoded: &Encoded, window: &Window, plans: usize, steps: usi
 fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes: bool) -> Result<()> {
     let filters = &panel.metadata.later_filters;
     if !filters.is_empty() && !settings.allow_later_filters {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{}: the cohort was cut on facts from after time zero ({}). Patients then had to survive to be in it, \
              which biases effects (immortal time). Convert without those filters and use `--eligible`, or accept \
              the bias with `--allow-later-filters`",
@@ -202,7 +202,7 @@ fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes
         )));
     }
     if leaves_outcomes && settings.after_event.is_none() {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "a measurement after {} does not exist, so say what you mean with `--after-event`:\n  \
              present       the mean among those still present\n  \
              last          each unit keeps its last value\n  \
@@ -215,7 +215,7 @@ fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes
     }
     let has_events = panel.roles().event.is_some() || panel.roles().competing.is_some();
     if has_events && !settings.models.baseline.is_empty() {
-        return Err(Error::Usage("`models.baseline` is for panels without events; leave it out".into()));
+        return Err(Error::usage("`models.baseline` is for panels without events; leave it out"));
     }
     Ok(())
 }
@@ -223,7 +223,7 @@ fn refuse_unanswerable(panel: &Panel, settings: &EffectSettings, leaves_outcomes
 /// The plans and each one's reference. With none given, each treatment off and then on.
 fn plans(treatments: &[String], settings: &EffectSettings) -> Result<(Vec<Plan>, Vec<Option<usize>>)> {
     if !(1..=MOST_TREATMENTS).contains(&treatments.len()) {
-        return Err(Error::Data(format!("`effect` takes 1 to {MOST_TREATMENTS} treatments, not {}", treatments.len())));
+        return Err(Error::data(format!("`effect` takes 1 to {MOST_TREATMENTS} treatments, not {}", treatments.len())));
     }
     if settings.plans.is_empty() {
         let plan =
@@ -244,7 +244,7 @@ fn horizon(
 ) -> Result<usize> {
     let (reach, last_step) = (origins.reach(&encoded.units), settings.steps.iter().copied().max());
     if let Some(step) = last_step.filter(|&step| step > reach) {
-        return Err(Error::Data(format!("no unit has {step} steps from its origin on; the most is {reach}")));
+        return Err(Error::data(format!("no unit has {step} steps from its origin on; the most is {reach}")));
     }
     if let Some(horizon) = settings.horizon.or(last_step) {
         warnings.extend((horizon > reach).then(|| {

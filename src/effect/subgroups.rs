@@ -42,7 +42,7 @@ pub fn subgroups(
                 Some(history.number(&reading, slot.place())).filter(|key| !key.is_nan()).unwrap_or(f64::NAN)
             });
             if groups.len() > MOST_GROUPS {
-                return Err(Error::Usage(format!(
+                return Err(Error::usage(format!(
                     "`--by {by}` would make {} subgroups, and the most is {MOST_GROUPS}; split it with a rule, as in --by '{by}>{}'",
                     groups.len(),
                     groups[groups.len() / 2].0

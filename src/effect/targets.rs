@@ -148,7 +148,7 @@ impl Series {
     ) -> Result<Self> {
         let fixed = after_event.and_then(AfterEvent::values);
         if outcome.is_binary && fixed.iter().flatten().any(|value| !(0.0..=1.0).contains(value)) {
-            return Err(Error::Usage(format!("`{}` is 0 or 1, so `--after-event` must lie in 0 to 1", outcome.name)));
+            return Err(Error::usage(format!("`{}` is 0 or 1, so `--after-event` must lie in 0 to 1", outcome.name)));
         }
         let ends = match after_event {
             Some(AfterEvent::Present) => Some([EndValue::Fixed(0.0); 2]),
@@ -178,7 +178,7 @@ pub fn chosen_outcomes(panel: &Panel, encoded: &Encoded, settings: &EffectSettin
     let later = roles.event.as_deref().filter(|_| panel.metadata.follow_up.is_some()).map(anywhere);
     let all = measured.iter().chain(&roles.event).chain(&roles.competing).chain(&later).collect_vec();
     if let Some(name) = settings.outcomes.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "`{name}` is not among the model's outcomes and events: {}",
             all.iter().join(", ")
         )));

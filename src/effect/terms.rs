@@ -30,7 +30,7 @@ impl Terms<'_> {
         let mut columns = vec![];
         for term in terms {
             let explain = |error| match error {
-                Error::Usage(problem) => Error::Usage(format!("model term `{term}`: {problem}")),
+                Error::Usage(problem) => Error::usage(format!("model term `{term}`: {problem}")),
                 other => other,
             };
             for product in split(term, '*').into_iter().powerset().skip(1) {
@@ -38,7 +38,7 @@ impl Terms<'_> {
                 for factor in product.into_iter().flat_map(|part| split(part, ':')) {
                     let factor = self.factor(factor).map_err(explain)?;
                     if columns.len() + own.len() * factor.len() > MOST_COLUMNS {
-                        return Err(explain(Error::Usage(format!("the model would have over {MOST_COLUMNS} columns"))));
+                        return Err(explain(Error::usage(format!("the model would have over {MOST_COLUMNS} columns"))));
                     }
                     own = own.iter().cartesian_product(&factor).map(|(a, b)| a.times(b)).collect();
                 }
@@ -47,7 +47,7 @@ impl Terms<'_> {
             let mut finite = columns.iter().map(|column| column.values.iter().position(|value| !value.is_finite()));
             if let Some(slot) = finite.find_map(|slot| slot) {
                 let place = self.panel.describe_row(self.window.slots[slot].row as usize);
-                return Err(Error::Data(format!("model term `{term}` is not a finite number at {place}")));
+                return Err(Error::data(format!("model term `{term}` is not a finite number at {place}")));
             }
         }
         Ok(columns)
@@ -76,7 +76,7 @@ impl Terms<'_> {
         let levels =
             values.iter().filter(|value| !value.is_nan()).sorted_by(|a, b| a.total_cmp(b)).dedup().collect_vec();
         if levels.len() > MOST_COLUMNS {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "`{inner}` has {} different values, too many for categories",
                 levels.len()
             )));
@@ -92,7 +92,7 @@ impl Terms<'_> {
     fn numbers(&mut self, text: &str) -> Result<Vec<f64>> {
         let slots = &self.window.slots;
         if let [base, power] = split(text, '^')[..] {
-            let power = power.parse().map_err(|_| Error::Usage(format!("the power `{power}` is not a number")))?;
+            let power = power.parse().map_err(|_| Error::usage(format!("the power `{power}` is not a number")))?;
             return Ok(self.numbers(base)?.into_iter().map(|value| value.powf(power)).collect());
         }
         if let Some(inner) = call(text, "log") {
@@ -113,7 +113,7 @@ impl Terms<'_> {
             admitted => admitted?,
         }
         if !self.history.levels(&reading).is_empty() {
-            return Err(Error::Usage(format!("`{reading}` has categories, not numbers")));
+            return Err(Error::usage(format!("`{reading}` has categories, not numbers")));
         }
         let at = |place: Place| {
             if sum.or(average).is_none() {

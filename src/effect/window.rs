@@ -132,7 +132,7 @@ impl Origins {
             return Ok(());
         }
         let flow = self.flow.iter().map(|step| format!("{} {}", step.units, step.criterion)).join("; ");
-        Err(Error::Data(format!("no unit has an origin ({flow}). Loosen `--eligible` or choose an earlier `--origin`")))
+        Err(Error::data(format!("no unit has an origin ({flow}). Loosen `--eligible` or choose an earlier `--origin`")))
     }
 
     /// The most rows that any unit has from its first origin on.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::settings::FactorSettings;
-use crate::matrix::{Matrix, concatenate};
+use crate::linalg::{Matrix, concatenate};
 use crate::panel::{Cohort, Encoded};
 
 /// The search for lags reads about this many rows.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::heads::{HeadInputs, overlooked_inputs};
 use super::settings::{FactorSettings, Memory};
 use crate::error::Result;
-use crate::matrix::{Matrix, concatenate};
+use crate::linalg::{Matrix, concatenate};
 use crate::nn::{
     Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Slot,
     Span, softplus, train,

@@ -47,5 +47,5 @@ pub(crate) fn visible_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>>
 
 /// An adapter for `map_err` for what a file format's library reports.
 pub(crate) fn damaged<E: std::fmt::Display>(source: &str) -> impl Fn(E) -> Error + '_ {
-    move |cause| Error::Data(format!("{source}: the file is cut short or damaged ({cause}); download or save it again"))
+    move |cause| Error::data(format!("{source}: the file is cut short or damaged ({cause}); download or save it again"))
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 ///
 /// serde_json alone would write NaN and infinity as `null`, which reads as "does not apply".
 pub fn to_json(name: &str, value: &impl Serialize) -> Result<String> {
-    let failed = |cause: &dyn std::fmt::Display| Error::Failed(format!("{name}: {cause}"));
+    let failed = |cause: &dyn std::fmt::Display| Error::failed(format!("{name}: {cause}"));
     let tree = serde_value::to_value(value).map_err(|cause| failed(&cause))?;
     if let Some(path) = first_not_finite(&tree) {
         return Err(not_finite(name, path.trim_start_matches('.')));
@@ -18,7 +18,7 @@ pub fn to_json(name: &str, value: &impl Serialize) -> Result<String> {
 }
 
 pub(super) fn not_finite(output: impl std::fmt::Display, field: &str) -> Error {
-    Error::Failed(format!(
+    Error::failed(format!(
         "{output}: the computation gave no finite number for `{field}`; look for extreme values in the input"
     ))
 }

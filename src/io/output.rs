@@ -154,7 +154,7 @@ impl Output {
 
 fn check_target(path: &Path, target: &Path, command: Option<&str>, force: bool) -> Result<()> {
     let is_folder = command.is_some();
-    let refuse = |reason: &str| Err(Error::Failed(format!("{}: {reason}", path.display())));
+    let refuse = |reason: &str| Err(Error::failed(format!("{}: {reason}", path.display())));
     let Ok(found) = fs::metadata(target) else { return Ok(()) };
     if is_folder && !found.is_dir() {
         return refuse("this is a file, but the output is a folder; choose another name");
@@ -183,7 +183,7 @@ fn check_target(path: &Path, target: &Path, command: Option<&str>, force: bool) 
 }
 
 fn not_ours(path: &Path, reason: &str) -> Error {
-    Error::Failed(format!(
+    Error::failed(format!(
         "{}: already exists, and not even --force replaces it, because {reason}; move that away or choose another name",
         path.display()
     ))

@@ -31,7 +31,7 @@ fn read_file(path: &Path) -> Result<Table> {
     if container == Container::Parquet {
         return read_parquet(path, &source);
     }
-    let too_long = || Error::Data(format!("{source}: text files may hold at most 4 GB; save the table as Parquet"));
+    let too_long = || Error::data(format!("{source}: text files may hold at most 4 GB; save the table as Parquet"));
     if size > MAX_TEXT_BYTES {
         return Err(too_long());
     }
@@ -50,7 +50,7 @@ fn read_folder(folder: &Path) -> Result<Table> {
     for path in part_paths(folder)? {
         let part = with_partition_columns(read_file(&path)?, path.strip_prefix(folder).unwrap_or(&path))?;
         if let Some(first) = parts.first().filter(|first| !first.names().sorted().eq(part.names().sorted())) {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{source}: a folder is read as the parts of one table, but {} has the columns {} and {} has {}; name \
                  one file",
                 first.source,
@@ -64,11 +64,11 @@ fn read_folder(folder: &Path) -> Result<Table> {
         parts.push(part);
     }
     let first =
-        parts.first().ok_or_else(|| Error::Data(format!("{source}: the folder has no Parquet or CSV files")))?;
+        parts.first().ok_or_else(|| Error::data(format!("{source}: the folder has no Parquet or CSV files")))?;
     let columns = first.names().collect_vec().into_par_iter().map(|name| {
         let pieces: Vec<_> = parts.iter().map(|part| part.column(name)).try_collect()?;
         let column = join(&pieces)
-            .ok_or_else(|| Error::Data(format!("{source}: column `{name}` has different types in different parts")))?;
+            .ok_or_else(|| Error::data(format!("{source}: column `{name}` has different types in different parts")))?;
         Ok((name.to_owned(), column))
     });
     Ok(Table { metadata: first.metadata.clone(), ..Table::from_columns(&source, columns.collect::<Result<_>>()?)? })
@@ -76,7 +76,7 @@ fn read_folder(folder: &Path) -> Result<Table> {
 
 fn part_paths(folder: &Path) -> Result<Vec<PathBuf>> {
     if folder.join("_delta_log").exists() {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{}: a Delta table's files may hold deleted rows; export it as plain Parquet",
             folder.display()
         )));

@@ -43,7 +43,7 @@ pub(super) fn read_csv(bytes: Vec<u8>, source: &str) -> Result<Table> {
         pieces.iter_mut().zip(chunk).for_each(|(column, cells)| column.push(cells));
     }
     let mut arrays: Vec<ArrayRef> = pieces.into_par_iter().map(join).collect::<Option<_>>().ok_or_else(|| {
-        Error::Data(format!("{source}: a column holds more than 2 GB of text; keep only the columns that you need"))
+        Error::data(format!("{source}: a column holds more than 2 GB of text; keep only the columns that you need"))
     })?;
     read_decimal_commas(&mut arrays, delimiter);
     let columns =
@@ -87,7 +87,7 @@ enum Fault {
 
 impl<'a> CsvFile<'a> {
     fn open(text: &'a str, source: &'a str) -> Result<Self> {
-        let refuse = |reason: &str| Err(Error::Data(format!("{source}: {reason}")));
+        let refuse = |reason: &str| Err(Error::data(format!("{source}: {reason}")));
         let opening = &text[..text.floor_char_boundary(CHUNK_BYTES)];
         if opening.contains('\0') {
             return refuse("this is neither Parquet nor text; save a workbook or any other format as CSV or Parquet");
@@ -215,7 +215,7 @@ impl<'a> CsvFile<'a> {
             ),
         };
         let line = 1 + self.count_lines(&(0..start));
-        Error::Data(format!("{}: line {line} {problem}", self.source))
+        Error::data(format!("{}: line {line} {problem}", self.source))
     }
 }
 

@@ -53,7 +53,7 @@ impl Staging {
         match lock.try_lock() {
             Ok(()) if !is_unlinked(&lock) => clear_killed_runs(&folder).map_err(Error::io(shown))?,
             Err(TryLockError::Error(_)) => {}
-            _ => return Err(Error::Failed(format!("{}: another run is writing this output", shown.display()))),
+            _ => return Err(Error::failed(format!("{}: another run is writing this output", shown.display()))),
         }
         let own = TempDir::with_prefix_in(RUN, &folder).map_err(Error::io(shown))?;
         folders.push(folder.clone());

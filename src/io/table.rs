@@ -5,6 +5,7 @@ use arrow::datatypes::{Field, Schema};
 
 use super::{BadCell, damaged, did_you_mean, list_names, numbers, plain_name};
 use crate::error::{Error, Result};
+use crate::message::{Message, Place};
 
 /// The key of this program's entry in the metadata of a Parquet file or an Arrow schema.
 pub const METADATA_KEY: &str = "deconf";
@@ -89,12 +90,13 @@ impl Table {
 
     /// An error that points at one cell of the column `name`.
     pub(crate) fn cell_error(&self, name: &str, bad: BadCell) -> Error {
-        self.error(format!("column `{name}`, data row {}: {}", bad.row + 1, bad.problem))
+        let (source, column) = (Some(self.source.clone()), Some(name.to_owned()));
+        Error::Data(Message::from(bad.problem).at(Place { source, column, row: Some(bad.row + 1), ..Place::default() }))
     }
 
     /// An error about this table.
-    pub fn error(&self, message: impl std::fmt::Display) -> Error {
-        Error::Data(format!("{}: {message}", self.source))
+    pub fn error(&self, message: impl Into<Message>) -> Error {
+        Error::Data(message.into().in_source(&self.source))
     }
 }
 
@@ -103,7 +105,7 @@ pub(super) fn check_size(source: &str, rows: usize, columns: usize) -> Result<()
     if rows <= MAX_ROWS && columns <= MAX_COLUMNS && rows * columns <= MAX_CELLS {
         return Ok(());
     }
-    Err(Error::Data(format!(
+    Err(Error::data(format!(
         "{source}: {rows} rows by {columns} columns is past the limits of {MAX_ROWS} rows, {MAX_COLUMNS} columns and \
          {MAX_CELLS} cells; keep only the rows and columns that you need"
     )))

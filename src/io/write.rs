@@ -54,7 +54,7 @@ impl TableWriter {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if OTHER_FORMATS.contains(&ending.as_str()) {
             let problem = format!("tables are not written as .{ending}; end the name in .parquet, .csv or .tsv");
-            return Err(Error::Usage(format!("{}: {problem}", path.display())));
+            return Err(Error::usage(format!("{}: {problem}", path.display())));
         }
         let gzip = ending == "gz";
         let format = match text_delimiter(path) {

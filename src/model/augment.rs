@@ -74,6 +74,6 @@ impl Model {
         }
         let schema = Schema::new(fields).with_metadata(own.metadata().clone());
         RecordBatch::try_new(schema.into(), columns)
-            .map_err(|cause| Error::Failed(format!("{}: {cause}", panel.source)))
+            .map_err(|cause| Error::failed(format!("{}: {cause}", panel.source)))
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
 use crate::io::list_names;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::nn::Parameters;
 use crate::outcome::{Estimator, OutcomeModel, Targets};
 use crate::panel::{Encoded, Encoder, Panel};
@@ -64,7 +64,7 @@ impl Learned {
                 && adjustment.is_none_or(|wanted| wanted == model.adjustment)
         };
         if self.outcome_models.is_empty() {
-            return Err(Error::Usage("the model has no outcome models; fit it again without --estimators".into()));
+            return Err(Error::usage("the model has no outcome models; fit it again without --estimators"));
         }
         let fullest = self.outcome_models.iter().filter(wanted).max_by_key(|model| model.kind());
         fullest.ok_or_else(|| {
@@ -72,7 +72,7 @@ impl Learned {
             let mut flags = kinds.map(|(estimator, adjustment)| {
                 format!("--estimator {} --adjustment {}", estimator.name(), adjustment.name())
             });
-            Error::Usage(format!("the model has no such outcome model; it has {}", flags.join(", and ")))
+            Error::usage(format!("the model has no such outcome model; it has {}", flags.join(", and ")))
         })
     }
 }

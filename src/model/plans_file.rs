@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::questions::{LINES_AT_ONCE, Questions, Source};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, list_names, plain_name};
+use crate::io::{Table, list_names, plain_name};
+use crate::message::{Message, Place, message, setting};
 use crate::outcome::Frame;
 use crate::panel::Panel;
 
@@ -36,8 +37,8 @@ fn same_query(a: &Line, b: &Line) -> bool {
     (a.origin, a.plan) == (b.origin, b.plan)
 }
 
-fn at(table: &Table, column: &str, row: usize, problem: impl std::fmt::Display) -> Error {
-    table.cell_error(column, BadCell { row, problem: problem.to_string() })
+fn at(table: &Table, column: &str, row: usize, problem: impl Into<Message>) -> Error {
+    table.error(problem.into().at(Place { column: Some(column.to_owned()), row: Some(row + 1), ..Place::default() }))
 }
 
 fn texts(table: &Table, column: &str) -> Result<StringArray> {
@@ -49,11 +50,11 @@ fn texts(table: &Table, column: &str) -> Result<StringArray> {
 }
 
 /// A column of whole numbers from `least` to `most`.
-fn whole_numbers(table: &Table, column: &str, least: f64, most: f64, advice: &str) -> Result<Vec<f64>> {
+fn whole_numbers(table: &Table, column: &str, least: f64, most: f64, advice: Message) -> Result<Vec<f64>> {
     let values = table.numbers(column)?;
     match values.iter().position(|value| !(least..=most).contains(value) || value.fract() != 0.0) {
-        Some(row) if values[row].is_nan() => Err(at(table, column, row, format!("it is empty; {advice}"))),
-        Some(row) => Err(at(table, column, row, format!("{} is not allowed; {advice}", values[row]))),
+        Some(row) if values[row].is_nan() => Err(at(table, column, row, message!("it is empty; ", advice))),
+        Some(row) => Err(at(table, column, row, message!(values[row].to_string(), " is not allowed; ", advice))),
         None => Ok(values),
     }
 }
@@ -63,11 +64,14 @@ impl<'a> PlansFile<'a> {
         let panel_id = panel.roles().id.as_deref().unwrap_or("id");
         let id = if table.find("id")?.is_none() && table.find(panel_id)?.is_some() { panel_id } else { "id" };
         let (ids, plans) = (texts(table, id)?, texts(table, "plan")?);
-        let origins = whole_numbers(table, "origin", 0.0, u32::MAX.into(), "give a row of the unit, counted from 0")?;
-        let advice = format!("give a step from 1 to the horizon, {horizon}, or fit with a longer --horizon");
-        let steps = whole_numbers(table, "step", 1.0, horizon as f64, &advice)?;
-        let treatment =
-            |name: &String| table.find(name)?.map(|_| whole_numbers(table, name, 0.0, 1.0, "give 0 or 1")).transpose();
+        let origins =
+            whole_numbers(table, "origin", 0.0, u32::MAX.into(), "give a row of the unit, counted from 0".into())?;
+        let advice =
+            message!("give a step from 1 to the horizon, {horizon}, or fit with a longer ", setting("horizon"));
+        let steps = whole_numbers(table, "step", 1.0, horizon as f64, advice)?;
+        let treatment = |name: &String| {
+            table.find(name)?.map(|_| whole_numbers(table, name, 0.0, 1.0, "give 0 or 1".into())).transpose()
+        };
         let treatments: Vec<_> = frame.data.treatment_names.iter().map(treatment).collect::<Result<_>>()?;
         check_columns(table, id, &frame.data.treatment_names, &treatments)?;
 

@@ -12,7 +12,8 @@ use super::tally::{PredictSummary, Tally};
 use crate::error::{Error, Result, require};
 use crate::factor::FactorModel;
 use crate::io::Table;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
+use crate::message::{message, setting};
 use crate::outcome::{Estimator, Forecasts, Frame, OutcomeModel};
 use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
@@ -132,7 +133,7 @@ impl Model {
             Ok(())
         })?;
         let table = arrow::compute::concat_batches(batches[0].schema_ref(), &batches);
-        Ok((table.map_err(|cause| Error::Failed(format!("too many predictions for one table: {cause}")))?, summary))
+        Ok((table.map_err(|cause| Error::failed(format!("too many predictions for one table: {cause}")))?, summary))
     }
 
     /// Like [`predict`](Self::predict), but hands over the table in parts, at least one, so that memory stays small.
@@ -164,7 +165,7 @@ impl Model {
         let frame = Frame::new(&data, &learned.targets);
         let source = self.source(panel, &frame, settings, plans)?;
         if source.count() == 0 {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{}: no unit has the origin that was asked for; origins count a unit's rows from 0",
                 panel.source
             )));
@@ -192,7 +193,7 @@ impl Model {
                     tally.add(questions, query, &rows[first..]);
                 }
             }
-            progress.advance(questions.queries.count() as u64);
+            progress.step(questions.queries.count() as u64)?;
             sink(&rows)
         })?;
         Ok(tally.finish(&*source))
@@ -205,21 +206,27 @@ impl Model {
         settings: &PredictSettings,
         plans: Option<&Table>,
     ) -> Result<Box<dyn Source + 'a>> {
-        let allowed = format!(
-            "from 1 to {}, the horizon that the model was fitted to; fit it with a longer --horizon",
-            self.horizon()
+        let most = self.horizon();
+        let allowed = message!(
+            "from 1 to {most}, the horizon that the model was fitted to; fit it with a longer ",
+            setting("horizon")
         );
         let horizon = settings.horizon.unwrap_or(self.horizon());
-        require((1..=self.horizon()).contains(&horizon), "horizon", horizon, &allowed)?;
+        require((1..=self.horizon()).contains(&horizon), "horizon", horizon, allowed.clone())?;
         if let Some(table) = plans {
             if !settings.plans.is_empty() || settings.origin != Origin::default() {
-                return Err(Error::Usage("a table of plans has its own plans and origins; give it alone".into()));
+                return Err(Error::usage("a table of plans has its own plans and origins; give it alone"));
             }
             return Ok(Box::new(PlansFile::read(table, panel, frame, horizon)?));
         }
         let plans = Plan::parse_all(&settings.plans, &frame.data.treatment_names)?;
         for plan in plans.iter().filter(|_| settings.horizon.is_none()) {
-            require(plan.steps() <= horizon, &format!("the length of plan {}", plan.name), plan.steps(), &allowed)?;
+            require(
+                plan.steps() <= horizon,
+                &format!("the length of plan {}", plan.name),
+                plan.steps(),
+                allowed.clone(),
+            )?;
         }
         let steps = if plans.is_empty() { settings.horizon.unwrap_or(1) } else { horizon };
         Ok(Box::new(SamePlans::new(frame, settings.origin, steps, plans)?))

@@ -47,7 +47,7 @@ pub struct PredictionRow<'a> {
 impl PredictionRow<'_> {
     /// `ids` has one entry per unit.
     pub(crate) fn table(rows: &[PredictionRow], ids: &ArrayRef) -> Result<RecordBatch> {
-        let failed = |cause| Error::Failed(format!("the predictions could not be tabulated: {cause}"));
+        let failed = |cause| Error::failed(format!("the predictions could not be tabulated: {cause}"));
         let count = |value: fn(&PredictionRow) -> i32| {
             Arc::new(Int32Array::from_iter_values(rows.iter().map(value))) as ArrayRef
         };

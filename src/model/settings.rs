@@ -14,7 +14,8 @@ use crate::screen::ScreenSettings;
 const LONGEST_HORIZON: usize = 100;
 
 /// A set of settings to start from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Preset {
     /// Chosen from the data.
     #[default]

@@ -26,7 +26,7 @@ fn checksum(bytes: &[u8]) -> String {
 impl Model {
     /// Writes the model's files into a folder, which the caller commits.
     pub fn write(&self, folder: &Output) -> Result<()> {
-        let failed = |cause: &dyn std::fmt::Display| Error::Failed(format!("the model could not be stored: {cause}"));
+        let failed = |cause: &dyn std::fmt::Display| Error::failed(format!("the model could not be stored: {cause}"));
         let mut learned = self.learned.clone();
         let tensor =
             |(name, parameters): (String, &mut Parameters)| Ok((name, Tensor::new(&parameters[..], &Device::Cpu)?));
@@ -58,7 +58,7 @@ impl Model {
             format_version: u32,
         }
         if !folder.join(MANIFEST).is_file() {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{}: not a model folder, as it has no {MANIFEST}; give the folder that `deconf fit` wrote",
                 folder.display()
             )));
@@ -66,7 +66,7 @@ impl Model {
         let manifest = StoredFile::read(folder, MANIFEST)?;
         let Version { format_version } = manifest.parse()?;
         if format_version > FORMAT_VERSION {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{}: the model is in format {format_version}, which is newer than this deconf's ({FORMAT_VERSION}); upgrade deconf",
                 folder.display()
             )));
@@ -109,7 +109,7 @@ impl StoredFile {
     }
 
     fn damaged(&self, cause: &dyn std::fmt::Display) -> Error {
-        Error::Data(format!(
+        Error::data(format!(
             "{}: the model is damaged ({cause}); restore the folder from a copy, or fit it again",
             self.path.display()
         ))

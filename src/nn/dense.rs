@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, View, ViewMut};
-use super::gemm::{Onto, add_transposed_product, dots, multiply};
 use super::parameters::{Layout, Tensor};
+use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
 /// `output = input · weights + bias`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use pulp::Simd;
 
-use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
 
 /// A weighted sum of losses, and the sum of the weights.
 #[derive(Debug, Clone, Copy, Default)]

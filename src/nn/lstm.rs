@@ -7,13 +7,11 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
 use super::dense::{Dense, Narrow, transpose};
-use super::gemm::{Onto, dots, multiply};
 use super::packing::Packing;
 use super::parameters::Layout;
-use super::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
-use crate::matrix::concatenate;
+use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::linalg::{Block, Onto, concatenate, dots, multiply};
 
 /// The size of a recurrent layer.
 #[derive(Debug, Clone, Copy)]

@@ -5,11 +5,10 @@ use std::ops::Range;
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, View, ViewMut};
 use super::dense::{Dense, Narrow, transpose};
-use super::gemm::{Onto, add_transposed_product, dots, multiply};
 use super::parameters::{Layout, Tensor};
-use super::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
 pub(super) const LEAK: f32 = 0.2;
 const ROWS_AT_ONCE: usize = 48;

@@ -1,8 +1,6 @@
 //! Fused layers with hand-written backward passes, and the one training loop.
 
-mod block;
 mod dense;
-mod gemm;
 mod loss;
 mod lstm;
 mod mlp;
@@ -13,12 +11,9 @@ mod recurrent;
 #[cfg(test)]
 mod reference_tests;
 mod settings;
-pub mod simd;
 mod train;
 
-pub use block::{Block, Buffer};
 pub use dense::Dense;
-pub use gemm::{Onto, add_transposed_product, multiply};
 pub use loss::{Loss, softplus};
 pub use lstm::{Dropout, LstmShape};
 pub use mlp::MlpShape;

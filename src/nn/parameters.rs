@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::block::{Buffer, View, ViewMut, stride_for};
+use crate::linalg::{Buffer, View, ViewMut, stride_for};
 
 /// Where a matrix lies in the parameters, and in their gradient.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use super::mlp::{Mlp, MlpPass, MlpShape};
 use super::parameters::{Layout, Parameters};
 use super::train::{Backward, Objective, Schedule, Training, train};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::progress::Silent;
 
 /// Writes a row's inputs, which should be of order 1 in size.

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
 use super::loss::{Loss, cross_entropy};
 use super::lstm::{Dropout, Lstm, LstmShape, Tape};
 use super::mlp::{Mlp, MlpPass, MlpShape};
 use super::packing::{Packing, Slot, Span};
 use super::parameters::Layout;
-use crate::matrix::concatenate;
+use crate::linalg::{Block, concatenate};
 
 /// Writes one slot's numbers.
 pub type Fill<'a> = &'a dyn Fn(Slot, &mut [f32]);

@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::dense::Narrow;
 use super::mlp::LEAK;
 use super::*;
-use crate::matrix::Matrix;
+use crate::linalg::{Block, Matrix};
 use crate::seed;
 
 const INPUTS: usize = 3;

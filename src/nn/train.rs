@@ -9,12 +9,12 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::block::Buffer;
 use super::loss::Loss;
 use super::lstm::Dropout;
 use super::parameters::{Layout, Parameters};
-use super::simd::{Lanes, dispatch, vectors, vectors_mut};
 use crate::error::{Error, Result};
+use crate::linalg::Buffer;
+use crate::linalg::simd::{Lanes, dispatch, vectors, vectors_mut};
 use crate::progress::Progress;
 use crate::seed;
 
@@ -135,6 +135,7 @@ fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Res
         items.shuffle(&mut shuffler);
         let mut epoch_loss = Loss::default();
         for items in items.chunks(batch) {
+            progress.check()?;
             let first_stream = adam.updates * gradients.len();
             let shards = &mut gradients[..items.len().div_ceil(shard)];
             let losses =
@@ -146,7 +147,7 @@ fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Res
             let batch_loss = total(losses.collect());
             let norm = adam.update(shards, batch_loss.weight);
             if !(batch_loss.sum.is_finite() && norm.is_finite()) {
-                return Err(Error::Failed(format!(
+                return Err(Error::failed(format!(
                     "training of the {network} diverged in epoch {epoch}: its loss or gradient is not finite. \
                      Lower its `learning_rate` (now {}), and look for extreme values in the panel",
                     schedule.learning_rate

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::stats::{Family, Glm, mean, quantile, variance};
 
 /// Fewer examples than this do not support a regression on the past.

@@ -11,7 +11,7 @@ use super::queries::Queries;
 use super::rmsn::{Examples, Rmsn};
 use super::settings::{MsmSettings, Networks};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::nn::{Curve, Network};
 use crate::panel::{Cohort, Split};
 use crate::propensity::{

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::baseline::Baseline;
 use super::frame::Frame;
 use super::targets::{Kind, Target, Targets};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::message::{message, setting};
 use crate::panel::{Cohort, Panel};
 use crate::stats::mean;
 
@@ -31,14 +32,10 @@ impl Targets {
             let supported =
                 (0..targets.horizon).take_while(|&ahead| examples(index, ahead).len() >= LEAST_EXAMPLES).count();
             if supported == 0 {
-                return Err(Error::Data(format!(
-                    "{}: `{}` follows a treatment in only {} rows of the training patients, and at least {LEAST_EXAMPLES} are \
-                     needed. Check `--outcome-timing` (with `before`, a unit's first value follows no treatment), \
-                     add patients, or leave the column out",
-                    panel.source,
-                    target.name,
-                    examples(index, 0).len()
-                )));
+                let (name, rows) = (&target.name, examples(index, 0).len());
+                return Err(panel.error(message!(
+"`{name}` follows a treatment in only {rows} rows of the training patients, and at least \
+                     {LEAST_EXAMPLES} are needed. Check `", setting("outcome_timing"), "` (with `before`, a unit's first value follows no treatment), add patients, or leave the column out")));
             }
             targets.horizon = supported;
             let (steps, values): (Vec<u32>, Vec<f64>) =

@@ -9,13 +9,14 @@ use super::frame::Frame;
 use super::msm::Msm;
 use super::queries::Queries;
 use super::rmsn::Rmsn;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::nn::{Curve, Parameters};
 use crate::propensity::{Adjustment, History, Lag, LogisticPropensity, Logits, PropensityNetwork, Terms};
 use crate::stats::sigmoid;
 
 /// A kind of outcome model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Estimator {
     /// The marginal structural model: weighted regressions.

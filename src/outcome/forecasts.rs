@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::queries::Queries;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 
 /// A line per planned step and a column per target.
 pub struct Forecasts {

@@ -2,7 +2,7 @@
 
 use super::baseline::{Anchor, Past};
 use super::targets::{Kind, Targets};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Encoded, Ending};
 use crate::propensity::History;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::fitted::{Estimator, OutcomeModel};
 use super::frame::Frame;
 use super::queries::Queries;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::propensity::Adjustment;
 
 /// One model's error for one outcome and step. A low error does not show that effects are unbiased.

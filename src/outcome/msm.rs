@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::MsmSettings;
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Cohort, InputKind, InputRole};
 use crate::propensity::{Adjustment, StepWeights, Terms, put};
 use crate::stats::{Family, Glm, Z_95, design, softplus};
@@ -256,7 +256,7 @@ impl Msm {
                 let glm = formula.fit(&examples, settings.ridge)?;
                 coefficients.extend(formula.coefficients(&glm, &examples, adjustment));
                 by_step.push(glm);
-                cohort.progress.advance(1);
+                cohort.progress.step(1)?;
             }
             Ok((Regressions { interactions, by_step }, coefficients))
         };

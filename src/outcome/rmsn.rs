@@ -10,10 +10,10 @@ use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::Networks;
 use crate::error::Result;
-use crate::matrix::{Matrix, concatenate};
+use crate::linalg::{Block, Matrix, concatenate};
 use crate::nn::{
-    Backward, Block, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Objective, Parameters, Pass, Recurrent,
-    Slot, Span, Training, train,
+    Backward, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Objective, Parameters, Pass, Recurrent, Slot,
+    Span, Training, train,
 };
 use crate::panel::Cohort;
 use crate::propensity::{History, StepWeights};

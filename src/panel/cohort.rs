@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Encoded, Split};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::nn::{SHARD, Schedule, Span, Training, Workload};
 use crate::progress::Progress;
 

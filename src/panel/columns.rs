@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use super::ids::rank_labels;
 use super::read::Reader;
 use super::{Ending, Panel, Variable};
-use crate::error::Result;
-use crate::io::{BadCell, cell_text, is_categorical, labels, numbers};
+use crate::error::{Error, Result};
+use crate::io::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
+use crate::message::{message, setting};
 
 const MAX_LEVELS: usize = 100;
 
@@ -63,12 +64,16 @@ impl Panel {
         if reader == Reader::Model {
             return self.read_variable(name, is_listed);
         }
-        let input = self.read_variable(name, is_listed || is_categorical(self.column(name))).map_err(|error| {
-            if !crate::io::is_text(self.column(name).data_type()) {
-                return error;
-            }
-            crate::error::Error::Data(format!("{error} (if the column holds categories, list it in --categorical)"))
-        })?;
+        let input =
+            self.read_variable(name, is_listed || is_categorical(self.column(name))).map_err(|error| match error {
+                Error::Data(problem) if is_text(self.column(name).data_type()) => Error::Data(message!(
+                    problem,
+                    " (if the column holds categories, list it in ",
+                    setting("categorical"),
+                    ")"
+                )),
+                other => other,
+            })?;
         if input.levels.len() > MAX_LEVELS {
             let (count, example) = (input.levels.len(), &input.levels[0]);
             return Err(self.error(format!(
@@ -106,7 +111,10 @@ impl Panel {
             if now.is_nan() {
                 input.values[row] = before;
             } else if now != before && !before.is_nan() {
-                let problem = "a static changes within its unit; correct it or list the column in --covariates";
+                let problem = message!(
+                    "a static changes within its unit; correct it or list the column in ",
+                    setting("covariates")
+                );
                 return Err(self.cell_error(&input.name, row, problem));
             }
         }

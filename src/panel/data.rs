@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{PanelMetadata, Roles, Step};
 use crate::error::{Error, Result};
 use crate::io::{Output, Table, cell_text};
+use crate::message::{Message, Place};
 
 /// How a unit's rows end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -170,10 +171,12 @@ impl Panel {
 
     /// A row for a message: "unit 17, time 4".
     pub fn describe_row(&self, row: usize) -> String {
-        let parts = [("unit", &self.roles().id), ("time", &self.roles().time)].into_iter();
-        let parts =
-            parts.filter_map(|(word, role)| Some(format!("{word} {}", cell_text(self.role_column(role)?, row))));
-        parts.collect::<Vec<_>>().join(", ")
+        self.place(row).to_string()
+    }
+
+    fn place(&self, row: usize) -> Place {
+        let text = |role| self.role_column(role).map(|column| cell_text(column, row));
+        Place { unit: text(&self.roles().id), time: text(&self.roles().time), ..Place::default() }
     }
 
     /// Any column, with a role or without, as numbers or categories.
@@ -235,12 +238,12 @@ impl Panel {
     }
 
     /// An error about the panel as a whole.
-    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
-        Error::Data(format!("{}: {problem}", self.source))
+    pub(crate) fn error(&self, problem: impl Into<Message>) -> Error {
+        Error::Data(problem.into().in_source(&self.source))
     }
 
     /// An error that points at one cell.
-    pub(crate) fn cell_error(&self, column: &str, row: usize, problem: impl std::fmt::Display) -> Error {
-        self.error(format!("column `{column}`, {}: {problem}", self.describe_row(row)))
+    pub(crate) fn cell_error(&self, column: &str, row: usize, problem: impl Into<Message>) -> Error {
+        self.error(problem.into().at(Place { column: Some(column.to_owned()), ..self.place(row) }))
     }
 }

@@ -11,7 +11,7 @@ use super::encoder::{Code, ColumnCode, input_columns};
 use super::{Encoded, Encoder, InputRole, Panel, Step, Variable};
 use crate::error::Result;
 use crate::io::list_names;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::progress::Progress;
 
 /// About this many rows are filled column by column, so that they stay in the cache.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{OutcomeTiming, Roles, Units};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 
 /// The part of the cohort that a patient belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

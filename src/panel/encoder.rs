@@ -12,8 +12,7 @@ use super::encoded::delay;
 use super::obstacles::lacks_variation;
 use super::split::Splitter;
 use super::transform::Sample;
-use super::{Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings};
-use super::{Step, Transform, Variable};
+use super::{Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings, Step, Transform, Variable};
 use crate::error::Result;
 use crate::stats::{mean, variance};
 

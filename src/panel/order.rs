@@ -10,6 +10,7 @@ use super::time::read_times;
 use super::{Ending, Roles, Step, Units};
 use crate::error::{Error, Result};
 use crate::io::{BadCell, Table, cell_text};
+use crate::message::{Message, message, setting};
 
 pub(super) const MAX_STEPS: usize = 10_000;
 
@@ -76,23 +77,25 @@ impl Rows<'_> {
         self.spans.iter().flat_map(|span| span.windows(2)).map(|pair| (pair[0] as usize, pair[1] as usize))
     }
 
-    fn error(&self, row: usize, problem: String) -> Error {
-        self.table.error(format!("unit {} {problem}", cell_text(self.ids, row)))
+    fn error(&self, row: usize, problem: impl Into<Message>) -> Error {
+        self.table.error(message!(format!("unit {} ", cell_text(self.ids, row)), problem))
     }
 
     fn check_single(&self) -> Result<()> {
         let Some((row, _)) = self.pairs().next() else { return Ok(()) };
-        let (source, unit) = (&self.table.source, cell_text(self.ids, row));
-        Err(Error::Usage(format!("{source}: unit {unit} has several rows; give --time to put them in order")))
+        let unit = cell_text(self.ids, row);
+        let problem = message!("unit {unit} has several rows; give ", setting("time"), " to put them in order");
+        Err(Error::Usage(problem.in_source(&self.table.source)))
     }
 
     /// The step is the median distance, so that an error points at the odd rows and not at the regular ones.
     fn check_steps(&self, column: &ArrayRef, times: &[f64], unit: Step) -> Result<Option<Step>> {
         let time = |row| cell_text(column, row);
         if let Some((a, b)) = self.pairs().find(|&(a, b)| times[a] == times[b]) {
-            let advice = "merge them, remove one, or give as --id a column that tells them apart";
-            let rows = format!("data rows {} and {}", a + 1, b + 1);
-            return Err(self.error(a, format!("has duplicate rows for time {} ({rows}); {advice}", time(a))));
+            let rows = format!("has duplicate rows for time {} (data rows {} and {})", time(a), a + 1, b + 1);
+            let advice =
+                message!("merge them, remove one, or give as ", setting("id"), " a column that tells them apart");
+            return Err(self.error(a, message!("{rows}; ", advice)));
         }
         if let Some(span) = self.spans.iter().find(|span| span.len() > self.most_steps) {
             let problem = format!("has {} rows, past the limit of {}; use longer steps", span.len(), self.most_steps);

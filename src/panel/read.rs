@@ -71,7 +71,7 @@ impl Panel {
         let absent = roles.outcomes.iter().filter(|name| roles.no_outcome_history && is_absent(name));
         let columns = table.names().zip(table.batch.columns().iter().cloned());
         let columns = columns.chain(absent.map(|name| (name.as_str(), blank.clone())));
-        table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause))?;
+        table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause.to_string()))?;
         let metadata = PanelMetadata { roles, ..stored_metadata(&table)? };
         Self::build(table, metadata, Reader::Model)
     }

@@ -10,6 +10,7 @@ use wildmatch::WildMatchPattern;
 use super::{PanelMetadata, Roles};
 use crate::error::{Error, Result};
 use crate::io::{METADATA_KEY, Table, list_names, plain_name};
+use crate::message::{Message, message, setting};
 
 const MAX_TREATMENTS: usize = 32;
 const MAX_OUTCOMES: usize = 100;
@@ -32,7 +33,7 @@ fn is_row_label(name: &str) -> bool {
 pub(super) struct Resolver<'a> {
     table: &'a Table,
     names: Vec<String>,
-    /// The flag that has claimed each column.
+    /// The role that has claimed each column.
     claims: Vec<Option<&'static str>>,
 }
 
@@ -48,35 +49,35 @@ impl<'a> Resolver<'a> {
         let id = roles.id.as_deref().map(plain_name);
         roles.group.take_if(|group| Some(plain_name(group)) == id);
         let single = [
-            ("--id", &mut roles.id),
-            ("--group", &mut roles.group),
-            ("--time", &mut roles.time),
-            ("--event", &mut roles.event),
-            ("--competing", &mut roles.competing),
+            ("id", &mut roles.id),
+            ("group", &mut roles.group),
+            ("time", &mut roles.time),
+            ("event", &mut roles.event),
+            ("competing", &mut roles.competing),
         ];
-        for (flag, name) in single {
-            *name = name.take().filter(|name| !name.is_empty()).map(|name| self.claim(&name, flag)).transpose()?;
+        for (role, name) in single {
+            *name = name.take().filter(|name| !name.is_empty()).map(|name| self.claim(&name, role)).transpose()?;
         }
         if let Some(follow_up) = &mut metadata.follow_up {
-            follow_up.event_step = self.claim(&follow_up.event_step, "the follow-up")?;
+            follow_up.event_step = self.claim(&follow_up.event_step, "follow_up")?;
         }
         let mut lists = [
-            ("--treatments", &mut roles.treatments),
-            ("--outcomes", &mut roles.outcomes),
-            ("--statics", &mut roles.statics),
-            ("--covariates", &mut roles.covariates),
+            ("treatments", &mut roles.treatments),
+            ("outcomes", &mut roles.outcomes),
+            ("statics", &mut roles.statics),
+            ("covariates", &mut roles.covariates),
         ];
         // Names go first, so that a pattern takes only the columns that have no role yet.
-        for (flag, list) in &mut lists {
+        for (role, list) in &mut lists {
             list.retain(|name| !name.trim().is_empty());
             for name in list.iter_mut() {
                 if !self.is_pattern(name) {
-                    *name = self.claim(name, flag)?;
+                    *name = self.claim(name, role)?;
                 }
             }
         }
-        for (flag, list) in lists {
-            let expanded: Vec<_> = list.iter().map(|name| self.expand(name, flag)).flatten_ok().try_collect()?;
+        for (role, list) in lists {
+            let expanded: Vec<_> = list.iter().map(|name| self.expand(name, role)).flatten_ok().try_collect()?;
             *list = expanded.into_iter().unique().collect();
         }
         for name in roles.categorical.iter().filter(|name| !name.is_empty() && !self.is_pattern(name)) {
@@ -92,37 +93,45 @@ impl<'a> Resolver<'a> {
         name.contains('*') && self.table.names().all(|column| column != name)
     }
 
-    fn claim(&mut self, name: &str, flag: &'static str) -> Result<String> {
+    fn claim(&mut self, name: &str, role: &'static str) -> Result<String> {
         let index = self.table.position(name.trim())?;
-        match (self.claims[index], flag) {
+        match (self.claims[index], role) {
             (None, _) => {
-                self.claims[index] = Some(flag);
+                self.claims[index] = Some(role);
                 self.names[index] = name.trim().to_owned();
             }
-            (Some("--time"), "--covariates") => {}
-            (Some(earlier), _) if earlier == flag => {}
+            (Some("time"), "covariates") => {}
+            (Some(earlier), _) if earlier == role => {}
             (Some(earlier), _) => {
-                let note = if earlier == "--outcomes" { " (past outcomes are inputs already)" } else { "" };
-                return Err(Error::Usage(format!("`{name}` is in both {earlier} and {flag}; give it one role{note}")));
+                let note = if earlier == "outcomes" { " (past outcomes are inputs already)" } else { "" };
+                return Err(Error::usage(message!(
+                    "`{name}` is in both ",
+                    setting(earlier),
+                    " and ",
+                    setting(role),
+                    "; give it one role{note}"
+                )));
             }
         }
         Ok(self.names[index].clone())
     }
 
-    fn expand(&mut self, pattern: &str, flag: &'static str) -> Result<Vec<String>> {
+    fn expand(&mut self, pattern: &str, role: &'static str) -> Result<Vec<String>> {
         if !self.is_pattern(pattern) {
             return Ok(vec![pattern.to_owned()]);
         }
-        let is_open = |&index: &usize| self.claims[index].is_none_or(|claim| claim == flag);
+        let is_open = |&index: &usize| self.claims[index].is_none_or(|claim| claim == role);
         let open = (0..self.names.len()).filter(is_open).map(|index| &self.names[index]);
         let found = open.filter(|name| matches(pattern, name) && !is_row_label(name)).cloned().collect_vec();
         if found.is_empty() {
             let columns = list_names(self.table.names());
-            return Err(self.table.error(format!(
-                "`{pattern}` in {flag} matches no column that is free for that role; the columns are {columns}"
+            return Err(self.table.error(message!(
+                "`{pattern}` in ",
+                setting(role),
+                " matches no column that is free for that role; the columns are {columns}"
             )));
         }
-        found.iter().map(|name| self.claim(name, flag)).collect()
+        found.iter().map(|name| self.claim(name, role)).collect()
     }
 
     /// The table under the resolved names.
@@ -143,20 +152,25 @@ pub(crate) fn with_metadata(batch: RecordBatch, metadata: &PanelMetadata) -> Rec
 
 /// Refuses roles that leave the question open or go past the limits.
 pub(super) fn check_complete(roles: &Roles, table: &Table) -> Result<()> {
+    let timing = "`before` if a row's outcome was measured before its treatment, `after` if after it";
     let needs = [
-        (roles.id.is_none(), "--id (the unit, such as a stay)"),
-        (roles.treatments.is_empty(), "--treatments"),
-        (roles.outcomes.is_empty() && roles.event.is_none(), "--outcomes or --event"),
-        (roles.competing.is_some() && roles.event.is_none(), "--event to go with --competing (or --competing '')"),
+        (roles.id.is_none(), message!(setting("id"), " (the unit, such as a stay)")),
+        (roles.treatments.is_empty(), setting("treatments").into()),
+        (roles.outcomes.is_empty() && roles.event.is_none(), message!(setting("outcomes"), " or ", setting("event"))),
+        (
+            roles.competing.is_some() && roles.event.is_none(),
+            message!(setting("event"), " to go with ", setting("competing"), " (or ", setting("competing").to(""), ")"),
+        ),
         (
             !roles.outcomes.is_empty() && roles.outcome_timing.is_none(),
-            "--outcome-timing (`before` if a row's outcome was measured before its treatment, `after` if after it)",
+            message!(setting("outcome_timing"), " ({timing})"),
         ),
     ];
-    let missing = needs.iter().filter(|(is_missing, _)| *is_missing).map(|(_, flag)| flag).join(", ");
+    let missing = needs.into_iter().filter(|(is_missing, _)| *is_missing).map(|(_, need)| need).collect_vec();
     if !missing.is_empty() {
         let columns = list_names(table.names());
-        return Err(Error::Usage(format!("{}: give {missing}; the columns are {columns}", table.source)));
+        let problem = message!("give ", Message::join(missing, ", "), "; the columns are {columns}");
+        return Err(Error::Usage(problem.in_source(&table.source)));
     }
     let counts = [
         ("treatments", roles.treatments.len(), MAX_TREATMENTS),

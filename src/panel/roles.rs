@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::resolve::matches;
 
 /// When a row's outcome was measured, relative to the row's treatment.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum OutcomeTiming {
     /// Before the row's treatment, whose effect shows in the next row.

@@ -65,7 +65,7 @@ fn run<T>(what: &str, text: &str, parser: fn(&mut &str) -> Parsed<T>, follows: &
     terminated(parser, expect(follows, eof)).parse(text).map_err(|error| {
         let expected = error.inner().context().next().copied().unwrap_or(follows);
         let caret = " ".repeat(text[..error.offset()].chars().count());
-        Error::Usage(format!("cannot read this {what}:\n  {text}\n  {caret}^ expected {expected}"))
+        Error::usage(format!("cannot read this {what}:\n  {text}\n  {caret}^ expected {expected}"))
     })
 }
 

@@ -35,7 +35,7 @@ impl Plan {
     /// Reads a plan such as `short: antibiotic=1/1/1/0, ventilation=0` for a panel with these treatments.
     pub fn parse(text: &str, treatments: &[String]) -> Result<Self> {
         let (name, assignments) = parse::whole_plan(text)?;
-        let refuse = |problem: String| Error::Usage(format!("plan '{text}': {problem}"));
+        let refuse = |problem: String| Error::usage(format!("plan '{text}': {problem}"));
         let mut actions = vec![if assignments.is_empty() { vec![Action::Natural] } else { vec![] }; treatments.len()];
         for (treatment, steps) in assignments {
             let index = position(treatments, &treatment).ok_or_else(|| {
@@ -62,7 +62,7 @@ impl Plan {
     pub fn parse_all(texts: &[String], treatments: &[String]) -> Result<Vec<Self>> {
         let plans: Vec<Self> = texts.iter().map(|text| Self::parse(text, treatments)).try_collect()?;
         match plans.iter().map(|plan| &plan.name).duplicates().next() {
-            Some(name) => Err(Error::Usage(format!("two plans are named `{name}`; give each a name of its own"))),
+            Some(name) => Err(Error::usage(format!("two plans are named `{name}`; give each a name of its own"))),
             None => Ok(plans),
         }
     }
@@ -105,7 +105,7 @@ impl Plan {
     pub fn sequences(&self) -> Result<Vec<Option<Vec<bool>>>> {
         let fixed = |action: &Action| match action {
             Action::Set(given) => Ok(*given),
-            _ => Err(Error::Usage(format!(
+            _ => Err(Error::usage(format!(
                 "plan `{}` has a rule or `natural`, which only `deconf effect` can follow; \
                  give 0 or 1 for each step, as in 1/1/0",
                 self.name

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded, Ending};
 
 /// A decision is modelled only if each answer is seen at least this often.

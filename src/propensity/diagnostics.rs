@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::weights::{Ratios, StepWeights};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Cohort, Ending};
 use crate::stats::{effective_sample_size, quantile, sigmoid};
 

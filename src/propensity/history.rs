@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Encoded, Input, InputRole};
 
 /// H(t) for every row of a panel.

@@ -7,7 +7,7 @@ use super::decisions::{Decision, Decisions};
 use super::history::{Terms, put};
 use super::logits::Logits;
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::Cohort;
 use crate::stats::{Family, Glm, design};
 

@@ -2,7 +2,7 @@
 
 use super::decisions::Decisions;
 use super::history::History;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::stats::sigmoid;
 
 /// No model is trusted to be surer than about one in 160,000.

@@ -6,7 +6,7 @@ use super::decisions::{Decision, Decisions};
 use super::history::History;
 use super::logits::Logits;
 use crate::error::Result;
-use crate::matrix::{Matrix, concatenate};
+use crate::linalg::{Matrix, concatenate};
 use crate::nn::{
     Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Slot,
     Span, Training, train,

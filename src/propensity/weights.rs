@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::decisions::{Decision, Decisions};
 use super::logits::Logits;
 use crate::error::{Result, require};
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
 use crate::stats::{quantile, sigmoid, softplus};
 

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use super::series::{Series, SeriesRole};
 use super::settings::Method;
 use super::timeline::{Column, Timeline};
-use crate::stats::{dot, mean, quantile, quantile_of_sorted};
+use crate::linalg::dot;
+use crate::stats::{mean, quantile, quantile_of_sorted};
 
 /// The quantiles at which a curve may bend.
 const KNOTS: [f64; 5] = [0.08, 0.28, 0.5, 0.72, 0.92];

@@ -23,7 +23,7 @@ impl<'a> Sample<'a> {
     pub fn new(panel: &'a Panel, units: &[u32], settings: &ScreenSettings, seed: u64) -> Result<Self> {
         let series = Series::all(panel);
         if series.len() > MOST_SERIES {
-            return Err(Error::Data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
+            return Err(Error::data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
         }
         let timeline = Timeline::new(panel.units(), units, settings, series.len(), seed);
         let features = series.par_iter().map(|series| Features::new(series, &timeline, settings.method)).collect();

@@ -9,7 +9,8 @@ pub(super) const DEFAULT_ROWS: usize = 50_000;
 const LONGEST_DELAY: usize = 256;
 
 /// How edges are found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     /// Additive regressions on earlier values; a cause must add to what the other causes explain.
@@ -86,7 +87,7 @@ impl AttentionSettings {
         require_within("screen.attention.learning_rate", self.learning_rate, 1e-9, 10.0)?;
         require_within("screen.attention.significance", self.significance, 0.0, 1.0)?;
         if self.receptive_field() > LONGEST_DELAY {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "the networks would see {} steps, past the limit of {LONGEST_DELAY}; lower `hidden_layers`, \
                  `kernel_size` or `dilation`",
                 self.receptive_field()
@@ -148,6 +149,6 @@ impl ScreenSettings {
             }
             _ => return Ok(()),
         };
-        Err(Error::Usage(unused.into()))
+        Err(Error::usage(unused))
     }
 }

@@ -7,8 +7,8 @@ use rand::RngExt;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::settings::{DEFAULT_ROWS, Method, ScreenSettings};
-use crate::nn::Buffer;
-use crate::nn::simd::{LANES, padded};
+use crate::linalg::Buffer;
+use crate::linalg::simd::{LANES, padded};
 use crate::panel::Units;
 use crate::seed;
 

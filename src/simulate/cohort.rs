@@ -89,7 +89,7 @@ fn limit_size(factors: &[usize], settings: &str) -> Result<()> {
     if cells <= MOST_CELLS {
         return Ok(());
     }
-    Err(Error::Usage(format!(
+    Err(Error::usage(format!(
         "a table could reach {cells:.1e} values, past the limit of {MOST_CELLS:e}; lower {settings}"
     )))
 }

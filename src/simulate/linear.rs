@@ -4,8 +4,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, drift, normal, numbered};
 use super::settings::LinearSettings;
+use crate::linalg::dot;
 use crate::panel::OutcomeTiming;
-use crate::stats::dot;
 
 const ON_OUTCOME: [f64; 3] = [0.5, -0.3, 0.2];
 

@@ -23,7 +23,7 @@ fn source(layout: &Layout, name: &str) -> Option<Source> {
 
 /// Refuses a rule that could never be evaluated, which would otherwise just be false.
 pub(super) fn check(layout: &Layout, rule: &Rule) -> Result<()> {
-    let refuse = |problem: String| Err(Error::Usage(format!("rule '{rule}': {problem}")));
+    let refuse = |problem: String| Err(Error::usage(format!("rule '{rule}': {problem}")));
     for comparison in rule.comparisons() {
         let mut levels: &[&str] = &[];
         for Reading { column, lag, measured } in comparison.readings() {

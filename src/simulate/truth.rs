@@ -153,7 +153,7 @@ pub(super) fn plan_means<M: Mechanism>(
     });
     let [count, ..] = sums[0];
     if count < 2.0 {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "{count} of {} simulated patients reach an origin; loosen `eligible` or lower `origin`",
             settings.truth_patients
         )));

@@ -1,6 +1,6 @@
 //! The terms of a regression, produced one row at a time so that no large matrix has to be stored.
 
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 
 /// The terms of a regression, without an intercept.
 pub trait Design: Sync {

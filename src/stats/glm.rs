@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sums::{Centred, Contribution, Pass, Weights};
-use super::{Design, cross_products, design, dot, newton, sigmoid};
+use super::{Design, cross_products, design, newton, sigmoid};
 use crate::error::{Error, Result};
-use crate::matrix::Matrix;
+use crate::linalg::{Matrix, dot};
 
 /// The kind of regression.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -147,11 +147,11 @@ impl Glm {
 
 fn usable_rows<'a>(design: &'a dyn Design, weights: Weights) -> Result<Centred<'a>> {
     if let Some(weight) = weights.0.into_iter().flatten().find(|weight| !(0.0..f64::INFINITY).contains(*weight)) {
-        return Err(Error::Failed(format!("a regression was given the weight {weight}")));
+        return Err(Error::failed(format!("a regression was given the weight {weight}")));
     }
     let rows = weights.rows(design.rows());
     if rows.is_empty() {
-        return Err(Error::Failed("a regression has no rows to fit".into()));
+        return Err(Error::failed("a regression has no rows to fit"));
     }
     Ok(Centred::new(design, rows))
 }

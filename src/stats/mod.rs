@@ -1,4 +1,4 @@
-//! Regression, summaries, distributions and symmetric matrices.
+//! Exact regression, summaries and distributions.
 
 mod design;
 mod distribution;
@@ -7,7 +7,6 @@ mod newton;
 mod over_seeds;
 mod summary;
 mod sums;
-mod symmetric;
 #[cfg(test)]
 mod tests;
 
@@ -17,4 +16,3 @@ pub use glm::{Family, Glm};
 pub use over_seeds::OverSeeds;
 pub use summary::{clustered_standard_error, effective_sample_size, mean, quantile, quantile_of_sorted, variance};
 pub use sums::cross_products;
-pub use symmetric::{Cholesky, dot, symmetric_eigen};

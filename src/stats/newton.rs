@@ -3,9 +3,10 @@
 //! A large fit starts from the fit to a sample of its rows. A wide one keeps its Hessian, corrected by BFGS updates,
 //! for as long as that converges fast. Gradients are always exact, so neither changes the answer.
 
+use super::logit;
 use super::sums::{Centred, Contribution, Pass, Sums, Weights};
-use super::{Cholesky, dot, logit};
 use crate::error::{Error, Result};
+use crate::linalg::{Cholesky, dot};
 
 const MOST_STEPS: usize = 200;
 const MOST_HALVINGS: usize = 40;
@@ -17,7 +18,7 @@ const FAST: f64 = 0.1;
 /// The coefficients of the centred terms, intercept first.
 pub(super) fn logistic(terms: &Centred, y: &[f64], weights: Weights, ridge: f64) -> Result<Vec<f64>> {
     if let Some(y) = terms.rows.iter().map(|&row| y[row as usize]).find(|y| !(0.0..=1.0).contains(y)) {
-        return Err(Error::Failed(format!("a logistic regression was given the target {y}, outside 0 to 1")));
+        return Err(Error::failed(format!("a logistic regression was given the target {y}, outside 0 to 1")));
     }
     let problem = Problem { terms, y, weights, ridge };
     // In squared standard errors. An unpenalised fit is reported, and a penalised one only predicts.
@@ -109,7 +110,7 @@ impl Problem<'_> {
         if last_decrement <= 1e-3 * scale {
             return Ok(coefficients);
         }
-        Err(Error::Failed("a logistic regression did not converge; look for extreme values among its terms".into()))
+        Err(Error::failed("a logistic regression did not converge; look for extreme values among its terms"))
     }
 
     /// Halves `step` until it does not raise the loss.

@@ -1,13 +1,13 @@
 //! One threaded pass over a design, in blocks that fit the cache.
 
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
+
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::{Cholesky, Design};
+use super::Design;
 use crate::error::{Error, Result};
-use crate::matrix::Matrix;
+use crate::linalg::{Cholesky, Gram, Matrix};
 
 const BLOCK_ROWS: usize = 256;
 /// Shards depend on the number of rows alone and are added in order, so sums do not depend on the thread count.
@@ -97,11 +97,6 @@ impl<'a> Centred<'a> {
                 total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
             }
         }
-        for i in 0..total.gram.rows() {
-            for j in 0..i {
-                total.gram[(i, j)] = total.gram[(j, i)];
-            }
-        }
         total
     }
 
@@ -114,7 +109,7 @@ impl<'a> Centred<'a> {
     fn shard(&self, rows: &[u32], pass: Pass, visit: Visit) -> Sums {
         let width = self.width();
         let mut sums = self.zero(pass);
-        let mut terms = vec![0.0; BLOCK_ROWS * width];
+        let (mut terms, mut gram) = (vec![0.0; BLOCK_ROWS * width], Gram::new(sums.gram.rows()));
         let [mut linear, mut residuals, mut curvature] = [[0.0; BLOCK_ROWS]; 3];
         for rows in rows.chunks(BLOCK_ROWS) {
             let count = rows.len();
@@ -139,32 +134,11 @@ impl<'a> Centred<'a> {
                 matmul(out, Accum::Add, transposed, residuals, 1.0, Par::Seq);
             }
             if pass.gram {
-                add_gram(&mut sums.gram, terms, &curvature[..count]);
+                gram.add_rows(terms.chunks_exact(width), &curvature[..count]);
             }
         }
-        sums
+        Sums { gram: gram.finish(), ..sums }
     }
-}
-
-/// Adds XᵀWX to the upper triangle of `gram`. Overwrites `terms`.
-fn add_gram(gram: &mut Matrix<f64>, terms: &mut [f64], weights: &[f64]) {
-    let width = gram.rows();
-    for (row, &weight) in terms.chunks_exact_mut(width).zip(weights).filter(|&(_, &weight)| weight != 1.0) {
-        let root = weight.sqrt();
-        row.iter_mut().for_each(|term| *term *= root);
-    }
-    let transposed = MatRef::from_column_major_slice(terms, width, weights.len());
-    triangular::matmul(
-        MatMut::from_column_major_slice_mut(gram.values_mut(), width, width),
-        BlockStructure::TriangularLower,
-        Accum::Add,
-        transposed,
-        BlockStructure::Rectangular,
-        transposed.transpose(),
-        BlockStructure::Rectangular,
-        1.0,
-        Par::Seq,
-    );
 }
 
 /// One weight for each row, or 1 for all.
@@ -188,7 +162,7 @@ impl Sums {
         if self.gram.values().iter().chain(&self.score).all(|value| value.is_finite()) {
             return Ok(());
         }
-        Err(Error::Failed("a regression met a missing or infinite value among its terms or targets".into()))
+        Err(Error::failed("a regression met a missing or infinite value among its terms or targets"))
     }
 
     /// Factors XᵀWX with a ridge on every term but the intercept.

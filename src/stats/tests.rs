@@ -1,7 +1,7 @@
 use rand::RngExt;
 
 use super::*;
-use crate::matrix::Matrix;
+use crate::linalg::{Cholesky, Matrix, dot, symmetric_eigen};
 use crate::seed::stream;
 
 #[track_caller]

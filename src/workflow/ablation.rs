@@ -36,7 +36,7 @@ pub fn ablation(
         };
         let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel, &Silent)?;
         if let Some(reason) = Absence::of(&data, settings.factor.substitutes) {
-            return Err(Error::Data(format!("{}: there is no factor model to ablate: {reason}", panel.source)));
+            return Err(Error::data(format!("{}: there is no factor model to ablate: {reason}", panel.source)));
         }
         let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {

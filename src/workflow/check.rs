@@ -9,7 +9,8 @@ use crate::panel::Panel;
 use crate::progress::Progress;
 
 /// Which of a panel's patients are checked.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum CheckPatients {
     /// All if the panel is clearly of new patients, and otherwise the held-out ones.
     #[default]

@@ -46,7 +46,7 @@ impl ForecastPlot {
         let is_picture = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "svg" => true,
             Some(extension) if extension == "html" || extension == "htm" => false,
-            _ => return Err(Error::Usage(format!("{}: the name of a plot must end in .html or .svg", path.display()))),
+            _ => return Err(Error::usage(format!("{}: the name of a plot must end in .html or .svg", path.display()))),
         };
         require(ids.len() <= MOST_UNITS, "the number of plotted units", ids.len(), &format!("{MOST_UNITS} or fewer"))?;
         Ok(Self { output: Output::file(path, force)?, is_picture, ids, named: Vec::new(), kept: Vec::new() })

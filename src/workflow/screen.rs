@@ -42,7 +42,7 @@ pub fn screen_file(
     let table = read_table(path)?;
     if !run.series && run.roles.id.is_none() && table.metadata.is_none() {
         let problem = "give --id and the other roles of a panel's columns, or --series for one multivariate series";
-        return Err(Error::Usage(format!("{}: {problem}", table.source)));
+        return Err(Error::usage(format!("{}: {problem}", table.source)));
     }
     let panel = if run.series { as_one_unit(table, &run.roles)? } else { Panel::for_screen(table, &run.roles)? };
     let truth = truth.map(|path| TrueGraph::new(&read_table(path)?, &panel)).transpose()?;
@@ -103,7 +103,7 @@ pub(super) fn screen_for_fit(
 fn as_one_unit(mut table: Table, roles: &Roles) -> Result<Panel> {
     let mut roles = roles.clone();
     if roles.id.is_some() || roles.group.is_some() || table.metadata.is_some() {
-        return Err(Error::Usage(format!("{}: a table with units is a panel; leave out --series", table.source)));
+        return Err(Error::usage(format!("{}: a table with units is a panel; leave out --series", table.source)));
     }
     if roles.covariates.is_empty() {
         let time = roles.time.as_ref().map(|name| table.position(name)).transpose()?;
@@ -124,6 +124,6 @@ fn as_one_unit(mut table: Table, roles: &Roles) -> Result<Panel> {
         roles.time = Some(added[1].0.into());
     }
     let columns = table.names().zip(table.batch.columns().iter().cloned()).chain(added);
-    table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause))?;
+    table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause.to_string()))?;
     Panel::for_screen(table, &roles)
 }

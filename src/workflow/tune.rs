@@ -50,7 +50,7 @@ pub struct Trial {
 
 impl Tuning {
     pub(super) fn write(&self, folder: &Output) -> Result<()> {
-        let config = toml::to_string(&self.settings).map_err(|cause| Error::Failed(format!("tuned.toml: {cause}")))?;
+        let config = toml::to_string(&self.settings).map_err(|cause| Error::failed(format!("tuned.toml: {cause}")))?;
         folder.write("tuned.toml", config)?;
         folder.write_json("tuning.json", self)
     }
@@ -64,7 +64,7 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel, &Silent)?;
     let cohort = Cohort::new(&data, &Silent);
     if cohort.validation.is_empty() {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{}: there are no validation patients to tune on; add patients",
             panel.source
         )));

@@ -89,7 +89,7 @@ impl RawTable {
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {
-        Error::Data(format!("{}: {problem}", self.source))
+        Error::data(format!("{}: {problem}", self.source))
     }
 
     /// `row` counts from 0.

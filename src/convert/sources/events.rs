@@ -38,7 +38,7 @@ struct Events {
 pub(super) fn open(path: &Path, settings: &ConvertSettings) -> Result<Opened> {
     let path = if path.is_dir() { path.join(MAPPING) } else { path.to_owned() };
     let mut dictionary = with_overrides(read_config(&path, Dictionary::default())?, settings)?;
-    let refuse = |problem: &str| Error::Usage(format!("{}: {problem}", path.display()));
+    let refuse = |problem: &str| Error::usage(format!("{}: {problem}", path.display()));
     let spec = dictionary.stays.take().ok_or_else(|| refuse("a mapping file needs a [stays] table"))?;
     let recipe = Recipe::new(dictionary, settings)?;
     if recipe.rules.iter().any(|rule| recipe.system(rule).is_some()) {
@@ -198,7 +198,8 @@ impl Events {
             }
             columns[table.position(name)?] = Arc::new(TimestampSecondArray::from(times));
         }
-        let batch = RecordBatch::try_from_iter(table.names().zip(columns)).map_err(|cause| table.error(cause))?;
+        let batch =
+            RecordBatch::try_from_iter(table.names().zip(columns)).map_err(|cause| table.error(cause.to_string()))?;
         Ok(RawTable::from_batch(table.source, batch))
     }
 
@@ -211,7 +212,7 @@ impl Events {
         seconds
             .ok()
             .and_then(|times| times[0])
-            .ok_or_else(|| Error::Usage(format!("`records_end`: `{text}` is not a time")))
+            .ok_or_else(|| Error::usage(format!("`records_end`: `{text}` is not a time")))
     }
 
     fn seconds(&self, array: &ArrayRef) -> std::result::Result<Vec<Option<i64>>, BadCell> {

@@ -41,7 +41,7 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progr
     let mut shards = files_under(&data, usize::MAX)?;
     shards.retain(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet")));
     if shards.is_empty() {
-        return Err(Error::Data(format!("{}: there are no Parquet files; name a MEDS folder", data.display())));
+        return Err(Error::data(format!("{}: there are no Parquet files; name a MEDS folder", data.display())));
     }
     let tables: Vec<_> = shards.iter().map(|shard| RawTable::open(shard)).try_collect()?;
     progress.start("Finding the stays", tables.iter().map(|table| table.size).sum());
@@ -51,20 +51,20 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progr
         if let Some(id) = found?.into_iter().filter_map(|(id, subject)| subjects.insert(id, subject).map(|_| id)).min()
         {
             let problem = "is also in another shard, but MEDS keeps each subject in one";
-            return Err(Error::Data(format!("{}: the subject {id} {problem}", shard.display())));
+            return Err(Error::data(format!("{}: the subject {id} {problem}", shard.display())));
         }
     }
     let has_stay_ids = subjects.values().flat_map(|subject| &subject.admissions).all(|(id, _)| id.is_some());
     let stays = stays_of(subjects, has_stay_ids);
     if stays.stays.is_empty() {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{}: no code begins with `{}`; set `admission` and `discharge` under [meds] in a --concepts file",
             path.display(),
             codes.admission
         )));
     }
     if let Some(id) = stays.stays.iter().map(|stay| stay.id).duplicates().next() {
-        return Err(Error::Data(format!("{}: the stay {id} of `{}` begins twice", path.display(), codes.stay)));
+        return Err(Error::data(format!("{}: the stay {id} of `{}` begins twice", path.display(), codes.stay)));
     }
     Ok((Box::new(Meds { shards, codes, has_stay_ids }), stays, recipe))
 }

@@ -207,7 +207,7 @@ impl Folder {
         let [((_, chosen), files), others @ ..] = &tables[..] else { return Ok(None) };
         if let Some(((_, other), _)) = others.iter().find(|((_, other), _)| other.parent() != chosen.parent()) {
             let (chosen, other) = (chosen.display(), other.display());
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{chosen} and {other} are the same table; name the folder of one download"
             )));
         }
@@ -223,6 +223,6 @@ impl Folder {
 
     fn missing(&self, names: &[&str], advice: &str) -> Error {
         let names = names.iter().map(|name| format!("`{name}`")).join(" or ");
-        Error::Data(format!("{}: there is no table {names} as .csv, .csv.gz or .parquet{advice}", self.path.display()))
+        Error::data(format!("{}: there is no table {names} as .csv, .csv.gz or .parquet{advice}", self.path.display()))
     }
 }

@@ -110,7 +110,7 @@ fn with_overrides(dictionary: Dictionary, settings: &ConvertSettings) -> Result<
 /// The files under a folder, in order, without hidden ones.
 fn files_under(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     if !std::fs::metadata(folder).map_err(Error::io(folder))?.is_dir() {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{}: this is not a folder; unpack the download and name its folder",
             folder.display()
         )));

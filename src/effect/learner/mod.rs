@@ -11,10 +11,10 @@ pub use ridge::{FoldSums, FoldTable, Ridge, Shrink};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::{Matrix, dot};
 use crate::nn::{self, Perceptron, PerceptronSettings, Targets};
 use crate::seed;
-use crate::stats::{Family, dot, logit, mean, softplus, variance};
+use crate::stats::{Family, logit, mean, softplus, variance};
 
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;

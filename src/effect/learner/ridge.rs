@@ -6,9 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::matrix::Matrix;
-use crate::nn::{Block, Onto, add_transposed_product, multiply};
-use crate::stats::{Cholesky, dot};
+use crate::linalg::{Block, Cholesky, Matrix, Onto, add_transposed_product, dot, multiply};
 
 /// Rows summed in single precision before the sum moves to double precision.
 const ROWS_PER_TASK: usize = 4096;

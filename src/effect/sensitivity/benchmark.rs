@@ -7,9 +7,9 @@ use super::Benchmark;
 use super::residuals::NextValues;
 use crate::effect::study::Study;
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::{Cholesky, Matrix, dot};
 use crate::panel::InputKind;
-use crate::stats::{Cholesky, Design, Family, Glm, cross_products, design, dot};
+use crate::stats::{Design, Family, Glm, cross_products, design};
 
 /// A yardstick needs two digits, not more.
 const MOST_ROWS: usize = 30_000;

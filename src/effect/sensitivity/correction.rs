@@ -12,7 +12,7 @@ use super::{
     Bias, Control, Correction, CorrectionStatus, Factors, Interval, NextStepEffect, NextStepEffects, Request,
     ShareBound,
 };
-use crate::stats::{Cholesky, dot};
+use crate::linalg::{Cholesky, dot};
 
 /// A control's bias per unit of c must be this many standard errors from 0, or the ratio has no usable interval.
 const STRONG: f64 = 4.0;

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::jackknife::{Errors, Groups, Replicates};
 use super::residuals::TreatmentResiduals;
 use super::{Factors, Interval, Loading, TreatmentPair};
-use crate::matrix::Matrix;
-use crate::stats::{Cholesky, chi_square_tail, symmetric_eigen};
+use crate::linalg::{Cholesky, Matrix, symmetric_eigen};
+use crate::stats::chi_square_tail;
 
 pub const SIGNIFICANT: f64 = 0.01;
 /// One factor is only ever an approximation, so a large cohort is not failed for a misfit below this share.

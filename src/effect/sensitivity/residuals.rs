@@ -11,7 +11,7 @@ use crate::effect::study::Study;
 use crate::effect::targets::{Survivor, Target};
 use crate::effect::window::{Fate, Slot};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::Variable;
 use crate::stats::{Family, mean, variance};
 

@@ -65,7 +65,7 @@ impl<'a> Request<'a> {
         let (settings, panel, names) = (&study.settings.sensitivity, study.panel, &study.encoded.treatment_names);
         let treatment = |flag: &str, name: &String| {
             names.iter().position(|own| same_name(own, name)).ok_or_else(|| {
-                Error::Data(format!("`{flag}`: `{name}` is not among the model's treatments: {}", names.join(", ")))
+                Error::data(format!("`{flag}`: `{name}` is not among the model's treatments: {}", names.join(", ")))
             })
         };
         let controls: Vec<usize> =
@@ -79,7 +79,7 @@ impl<'a> Request<'a> {
         let numeric = || panel.outcomes.iter().chain(&panel.covariates).filter(|column| column.levels.is_empty());
         let negative_outcome = |name: &String| {
             numeric().find(|column| same_name(&column.name, name)).ok_or_else(|| {
-                Error::Data(format!(
+                Error::data(format!(
                     "`--negative-outcome`: `{name}` is not among the model's outcomes and numeric covariates: {}",
                     numeric().map(|column| &column.name).join(", ")
                 ))
@@ -92,7 +92,7 @@ impl<'a> Request<'a> {
             (!study.settings.plans.is_empty(), "it corrects next-step effects, so leave out `--plan`"),
         ];
         if let Some((_, advice)) = obstacles.iter().find(|(holds, _)| is_primary && *holds) {
-            return Err(Error::Usage(format!("the negative-control correction cannot be primary: {advice}")));
+            return Err(Error::usage(format!("the negative-control correction cannot be primary: {advice}")));
         }
         let merged = |usual: &[f64], more: &[f64]| usual.iter().chain(more).copied().sorted_by(f64::total_cmp).dedup();
         Ok(Self {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::effect::population::{Fitted, Method};
 use crate::effect::targets::Target;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 
 /// Keeps long products finite. The bounds have long since reached the outcome's range by then.
 const MOST_TILT: f32 = 1e12;

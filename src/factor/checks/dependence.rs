@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::sample::{Sample, guarded_error};
 use super::{Dependence, Pair};
-use crate::matrix::Matrix;
-use crate::stats::{Z_95, chi_square_tail, dot, mean, sigmoid, two_sided_p};
+use crate::linalg::{Matrix, dot};
+use crate::stats::{Z_95, chi_square_tail, mean, sigmoid, two_sided_p};
 
 /// The standard errors at which a two-sided test at the 1% level has a power of 80%.
 const DETECTABLE: f64 = 3.42;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::Gain;
 use super::sample::{Sample, row_means};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::nn::{Perceptron, PerceptronSettings, Schedule, Targets};
 use crate::seed;
 use crate::stats::{mean, sigmoid, variance};

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{CheckUnits, Gain};
 use crate::factor::Inference;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::Encoded;
 use crate::stats::{clustered_standard_error, logit, mean, softplus};
 

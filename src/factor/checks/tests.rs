@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::*;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::panel::{Ending, Input, InputKind, InputRole, Units};
 use crate::progress::Silent;
 use crate::stats::{logit, mean, sigmoid, variance};

@@ -5,8 +5,9 @@
 use pulp::Simd;
 use rand_distr::{Distribution, Normal};
 
-use crate::nn::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
-use crate::nn::{Backward, Buffer, Layout, Loss, Objective, Tensor};
+use crate::linalg::Buffer;
+use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
+use crate::nn::{Backward, Layout, Loss, Objective, Tensor};
 use crate::screen::AttentionSettings;
 use crate::screen::timeline::Column;
 use crate::seed;

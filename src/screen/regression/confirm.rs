@@ -7,9 +7,10 @@ use super::pool::{Entry, Pool, Selection};
 use super::products::scan;
 use super::sweep::{Sweep, pooled, squares_of};
 use super::terms::{Term, times};
+use crate::linalg::dot;
 use crate::screen::findings::Link;
 use crate::screen::timeline::resample;
-use crate::stats::{dot, variance};
+use crate::stats::variance;
 
 const FOLDS: usize = 5;
 /// The strongest sources that are each required to be measured in turn.

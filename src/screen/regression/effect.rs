@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::products::scan;
 use super::terms::{Source, Term, times};
 use super::{MANY_UNITS, Study};
-use crate::nn::simd::LANES;
+use crate::linalg::simd::LANES;
 use crate::screen::sample::Sample;
 use crate::screen::series::{Moment, SeriesRole};
 use crate::stats::{logit, normal_quantile, sigmoid, softplus};

@@ -21,7 +21,7 @@ use super::sample::Sample;
 use super::settings::ScreenSettings;
 use super::timeline::{BLOCKS, Column, Timeline};
 use crate::error::Result;
-use crate::nn::simd::padded;
+use crate::linalg::simd::padded;
 use crate::progress::Progress;
 use effect::{Effect, Fit};
 use shared::{Factor, Surprises};

@@ -10,7 +10,7 @@ use super::products::{gram, scan};
 use super::sweep::{Sweep, pooled};
 use super::terms::{Term, times};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::Matrix;
 use crate::stats::{Family, Glm, design};
 
 /// A product can mimic part of a curve that the knots miss, so it must remove this share of the loss.

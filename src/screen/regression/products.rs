@@ -4,54 +4,23 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use crate::matrix::Matrix;
-use crate::nn::Buffer;
-use crate::nn::simd::{Lanes, dispatch, padded, vectors};
+use crate::linalg::simd::{Lanes, dispatch, vectors};
+use crate::linalg::{Gram, Matrix};
 
 /// Positions summed in single precision before the sum is added in double. Their columns stay in cache.
 const CHUNK: usize = 2048;
-
-/// A weighted stretch of a column, in whole vectors.
-#[inline(always)]
-fn weigh<S: Simd>(_: S, out: &mut [f32], column: &[f32], weights: &[f32]) {
-    out[weights.len()..padded(weights.len())].fill(0.0);
-    for (slot, (value, weight)) in out.iter_mut().zip(column.iter().zip(weights)) {
-        *slot = value * weight;
-    }
-}
 
 fn chunks(positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     positions.clone().step_by(CHUNK).map(move |start| start..positions.end.min(start + CHUNK))
 }
 
-/// XᵀWX over some positions. Each column must go on for a vector beyond them.
+/// XᵀWX over some positions.
 pub fn gram(columns: &[&[f32]], weights: &[f32], positions: Range<usize>) -> Matrix<f64> {
-    const SIDE: usize = 4;
-    let size = columns.len();
-    let mut gram = Matrix::filled(size, size, 0.0);
-    let mut weighted = [(); SIDE].map(|()| Buffer::zeros(padded(CHUNK.min(positions.len()))));
+    let mut gram = Gram::new(columns.len());
     for chunk in chunks(positions) {
-        let whole = chunk.start..chunk.start + padded(chunk.len());
-        let side = |first: usize| -> [&[f32]; SIDE] {
-            std::array::from_fn(|offset| &columns[(first + offset).min(size - 1)][whole.clone()])
-        };
-        for row in (0..size).step_by(SIDE) {
-            for (out, column) in weighted.iter_mut().zip(side(row)) {
-                dispatch!(weigh(out, column, &weights[chunk.clone()]));
-            }
-            let left = weighted.each_ref().map(|column| &column[..whole.len()]);
-            for column in (0..=row).step_by(SIDE) {
-                let right = side(column);
-                for (i, sums) in (row..size).zip(dispatch!(tile(left, right))) {
-                    (column..size).zip(sums).for_each(|(j, sum)| gram[(i, j)] += f64::from(sum));
-                }
-            }
-        }
+        gram.add_columns(columns.iter().map(|column| &column[chunk.start..]), &weights[chunk.clone()]);
     }
-    for i in 0..size {
-        (0..i).for_each(|j| gram[(j, i)] = gram[(i, j)]);
-    }
-    gram
+    gram.finish()
 }
 
 /// The inner product of `vector`, whose length is whole vectors, with each column.

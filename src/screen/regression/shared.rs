@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::products::{gram, scan};
 use super::{Explanation, Study};
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::linalg::{Matrix, symmetric_eigen};
 use crate::screen::series::SeriesRole;
 use crate::screen::timeline::Column;
-use crate::stats::{chi_square_tail, symmetric_eigen};
+use crate::stats::chi_square_tail;
 
 /// A factor must carry the variance of this many series. Fewer could as well be causes of each other.
 const LEAST_EIGENVALUE: f64 = 5.0;

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::matrix::Matrix;
-use crate::stats::{Cholesky, dot};
+use crate::linalg::{Cholesky, Matrix, dot};
 
 /// Every column counts as measured with noise of this variance, well above the rounding of its cross products. So
 /// no column is determined by the others, and no fit is perfect.

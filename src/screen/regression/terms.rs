@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Study;
-use crate::nn::simd::LANES;
+use crate::linalg::simd::LANES;
 use crate::screen::sample::Sample;
 use crate::screen::timeline::Column;
 

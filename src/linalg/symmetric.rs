@@ -8,8 +8,8 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 
+use super::matrix::Matrix;
 use crate::error::{Error, Result};
-use crate::matrix::Matrix;
 
 /// A column is aliased when the earlier ones leave less than this share of its sum of squares.
 const ALIASED: f64 = 1e-11;
@@ -157,7 +157,7 @@ pub fn symmetric_eigen(matrix: &Matrix<f64>) -> Result<(Vec<f64>, Matrix<f64>)> 
     }
     let eigen = MatRef::from_column_major_slice(matrix.values(), size, size)
         .self_adjoint_eigen(Side::Upper)
-        .map_err(|_| Error::Failed("an eigenvalue decomposition did not converge".into()))?;
+        .map_err(|_| Error::failed("an eigenvalue decomposition did not converge"))?;
     let values = (0..size).rev().map(|i| eigen.S()[i]).collect();
     Ok((values, Matrix::from_fn(size, size, |vector, entry| eigen.U()[(entry, size - 1 - vector)])))
 }

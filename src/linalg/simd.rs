@@ -25,7 +25,7 @@ pub static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("DECONF_S
 /// `#[inline(always)]`, or they are compiled without the wide instructions.
 macro_rules! dispatch {
     ($kernel:ident($($argument:expr),* $(,)?)) => {
-        match *$crate::nn::simd::ARCH {
+        match *$crate::linalg::simd::ARCH {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4(simd) => pulp::Simd::vectorize(simd, #[inline(always)] || $kernel(simd, $($argument),*)),
             #[cfg(target_arch = "x86_64")]
