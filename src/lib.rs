@@ -24,10 +24,13 @@
 
 #![warn(missing_docs, unnameable_types)]
 
+mod caveat;
 mod convert;
+mod decisions;
 mod effect;
 mod error;
 mod factor;
+mod history;
 mod io;
 mod linalg;
 mod message;
@@ -37,7 +40,7 @@ mod outcome;
 mod panel;
 mod plan;
 mod progress;
-mod propensity;
+
 mod report;
 mod screen;
 mod seed;
@@ -46,9 +49,13 @@ mod stats;
 mod workflow;
 
 pub use arrow;
+pub use caveat::{Caveat, Concern};
 pub use convert::{
     BUILT_IN_CONCEPTS, CohortPreset, CohortSettings, CohortStep, ConceptCounts, Conversion, ConvertSettings, Converted,
     Dropped, Format, Length, TreatmentCounts, convert,
+};
+pub use decisions::{
+    Adjustment, Balance, StepOrder, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
 };
 pub use effect::sensitivity::{
     Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
@@ -66,6 +73,7 @@ pub use factor::checks::{
     StepCheck, TreatmentCheck, Verdict,
 };
 pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
+pub use history::Lag;
 pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table, to_json};
 pub use message::{Message, Place, Setting};
 pub use model::{
@@ -79,9 +87,6 @@ pub use panel::{
     SplitSettings, Spread, Step, StepSummary, Summary, TreatmentSummary,
 };
 pub use progress::{Progress, Silent};
-pub use propensity::{
-    Adjustment, Balance, Lag, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
-};
 pub use report::{Demo, DemoRow};
 pub use screen::{
     Accuracy, AttentionSettings, Covariate, CovariateRole, Edge, HiddenCause, HiddenCauseSign, Method, Node, Score,

@@ -14,12 +14,13 @@ use super::targets::Target;
 use super::{
     EffectEstimator, EffectSettings, Effects, Estimate, Findings, Measure, NaturalCourse, Subgroup, Truncated, Withheld,
 };
+use crate::decisions::Adjustment;
 use crate::error::{Error, Result};
+use crate::history::Lag;
 use crate::linalg::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
 use crate::progress::Progress;
-use crate::propensity::{Adjustment, Lag};
 
 const TRUNCATION_LEVELS: [f64; 4] = [1.0, 0.999, 0.99, 0.95];
 /// The standard errors by which the modelled natural course may miss the data.

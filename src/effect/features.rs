@@ -4,32 +4,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::learner::Shrink;
-use super::window::{Slot, Window};
+use super::window::Window;
+use crate::history::{Clock, History, Lag, Source, Statistic, long_lags};
 use crate::linalg::Matrix;
 use crate::panel::{Encoded, InputKind, InputRole};
-use crate::propensity::{Lag, LongLags};
 use crate::stats::{mean, variance};
 
-/// Kinds of terms. Those of a kind are shrunk together.
-#[derive(Clone, Copy)]
-pub enum Group {
-    Time,
-    LastTreatments,
-    LastOutcomes,
-    Values,
-    Flags,
-    EarlierTreatments,
-    Lags,
-    LongLags,
-    RunningMeans,
-    Squares,
-    RawOutcomes,
-    Substitutes,
-    Extra,
-    Interactions,
-    Bumps,
-    Pairs,
-}
+pub use crate::history::Group;
 
 impl From<Group> for Shrink {
     fn from(group: Group) -> Self {
@@ -39,8 +20,6 @@ impl From<Group> for Shrink {
 
 /// Above this many products of treatments and inputs, only past outcomes interact with treatment.
 const MOST_INTERACTIONS: usize = 40;
-/// Squares stop growing here, so that one wild value cannot decide a prediction.
-const WIDEST_SQUARE: f32 = 16.0;
 const WIDEST_OUTCOME: f64 = 20.0;
 const TIME_COLUMNS: usize = 5;
 /// The time columns that tell a row's number within its unit.
@@ -83,13 +62,32 @@ impl Features {
     /// The inputs, their last values, running means and squares, the longer `lags`, earlier treatments and time. The
     /// `planned` treatments also interact with the inputs.
     pub fn learned(encoded: &Encoded, lags: &[Lag], window: &Window, planned: u64) -> Self {
-        let columns = LearnedColumns::new(encoded, lags);
-        let groups = columns.groups();
+        let columns = LearnedColumns::new(encoded);
+        let mut origins = vec![0; encoded.units.count()];
+        window.slots.iter().for_each(|slot| origins[slot.unit as usize] = slot.index - slot.offset);
+        let raw = Matrix::from_fn(encoded.rows(), columns.raw.len(), |row, at| {
+            let (outcome, centre, scale) = columns.raw[at];
+            let value = (encoded.last_outcomes[(row, outcome)] - centre) / scale;
+            if value.is_nan() { 0.0 } else { value.clamp(-WIDEST_OUTCOME, WIDEST_OUTCOME) as f32 }
+        });
+        let history = History::new(encoded).with_origins(&origins).with(Source::LastOutcome, Some(&raw));
+        let time = [Clock::Step(0), Clock::Origin, Clock::LogStep, Clock::LogSinceOrigin, Clock::LinearStep];
+        let mut features =
+            crate::history::Features::of_time(time).then(history.now(&[Source::LastTreatment, Source::Input]));
+        for statistic in [Statistic::Lag(2), Statistic::Share, Statistic::Run] {
+            features = features.and(statistic, Source::Treatment, history.columns(Source::Treatment));
+        }
+        let features = features
+            .and(Statistic::Last, Source::Input, columns.moving.clone())
+            .and(Statistic::Mean, Source::Input, columns.moving.clone())
+            .and(Statistic::Square, Source::Input, columns.curved.clone())
+            .then(history.now(&[Source::LastOutcome]));
+        let mut groups = features.iter().map(|feature| feature.group(encoded)).collect_vec();
+        let features = features.then(long_lags(history, lags));
+        groups.resize(features.len(), Group::LongLags);
         let mut values = Matrix::filled(window.slots.len(), groups.len(), 0.0);
-        let mut rest = values.values_mut();
-        let units = window.slots.chunk_by(|a, b| a.unit == b.unit);
-        let units = units.filter_map(|slots| Some((slots, rest.split_off_mut(..slots.len() * groups.len())?)));
-        units.collect_vec().into_par_iter().for_each(|(slots, out)| columns.fill_unit(slots, window.longest, out));
+        let rows = values.values_mut().par_chunks_mut(groups.len()).zip(&window.slots);
+        rows.for_each_init(|| history.reader(&features), |reader, (out, slot)| reader.write(slot.row as usize, out));
         Self {
             values,
             shrink: groups.into_iter().map_into().collect(),
@@ -130,91 +128,21 @@ struct LearnedColumns<'a> {
     curved: Vec<usize>,
     /// A skewed outcome enters the inputs as its logarithm, but its mean follows its own last value.
     raw: Vec<(usize, f64, f64)>,
-    long: LongLags<'a>,
 }
 
 impl<'a> LearnedColumns<'a> {
-    fn new(encoded: &'a Encoded, lags: &[Lag]) -> Self {
+    fn new(encoded: &'a Encoded) -> Self {
         let info = &encoded.input_info;
         let numeric = info.iter().positions(|input| input.kind == InputKind::Value).collect_vec();
         let moving = numeric.iter().copied().filter(|&input| info[input].role != InputRole::Static).collect();
         let has_range = |&input: &usize| encoded.inputs.column(input).map(f32::to_bits).unique().nth(2).is_some();
         let curved = numeric.iter().copied().filter(has_range).collect();
-        Self {
-            encoded,
-            numeric,
-            moving,
-            curved,
-            raw: standardised_history(encoded),
-            long: LongLags::new(encoded, lags),
-        }
+        Self { encoded, numeric, moving, curved, raw: standardised_history(encoded) }
     }
 
     /// The column of an input.
     fn position(&self, input: usize) -> usize {
         TIME_COLUMNS + self.encoded.treatments.columns() + input
-    }
-
-    /// Each column's group, in the order in which [`Self::fill_unit`] writes them.
-    fn groups(&self) -> Vec<Group> {
-        let treatments = self.encoded.treatments.columns();
-        let mut groups = [vec![Group::Time; TIME_COLUMNS], vec![Group::LastTreatments; treatments]].concat();
-        groups.extend(self.encoded.input_info.iter().map(|input| match (input.kind, input.role) {
-            (InputKind::Value, InputRole::Outcome) => Group::LastOutcomes,
-            (InputKind::Value | InputKind::Level, _) => Group::Values,
-            (InputKind::Measured | InputKind::Since, _) => Group::Flags,
-        }));
-        groups.extend((0..3 * treatments).map(|_| Group::EarlierTreatments));
-        groups.extend(self.moving.iter().flat_map(|_| [Group::Lags, Group::RunningMeans]));
-        groups.extend(self.curved.iter().map(|_| Group::Squares));
-        groups.extend(self.raw.iter().map(|_| Group::RawOutcomes));
-        groups.extend(vec![Group::LongLags; self.long.width()]);
-        groups
-    }
-
-    fn fill_unit(&self, slots: &[Slot], longest: usize, out: &mut [f32]) {
-        let Self { encoded, moving, curved, raw, long, .. } = self;
-        let (inputs, treatments, first) = (&encoded.inputs, encoded.treatments.columns(), slots[0].place().first);
-        // Over the rows before `passed`: each input's sum, and each treatment's count and current run.
-        let (mut sums, mut given, mut runs) = (vec![0.0; moving.len()], vec![0.0; treatments], vec![0.0; treatments]);
-        let mut passed = first;
-        let mut out = out.iter_mut();
-        let mut put = |value: f32| *out.next().expect("a column for each group") = value;
-        for slot in slots {
-            let (row, count) = (slot.row as usize, slot.index as f32);
-            for row in std::mem::replace(&mut passed, row)..row {
-                sums.iter_mut().zip(moving).for_each(|(sum, &input)| *sum += inputs[(row, input)]);
-                for (treatment, &on) in encoded.treatments.row(row).iter().enumerate() {
-                    given[treatment] += on;
-                    runs[treatment] = on * (runs[treatment] + 1.0);
-                }
-            }
-            let time: [f32; TIME_COLUMNS] = [
-                f32::from(slot.index == 0),
-                f32::from(slot.offset == 0),
-                count.ln_1p() - 1.5,
-                (slot.offset as f32).ln_1p() - 1.0,
-                2.0 * count / longest as f32 - 1.0,
-            ];
-            time.into_iter().for_each(&mut put);
-            (0..treatments).for_each(|treatment| put(slot.was_given(treatment).into()));
-            inputs.row(row).iter().for_each(|&value| put(value));
-            for treatment in 0..treatments {
-                put(if slot.index >= 2 { encoded.treatments[(row - 2, treatment)] } else { 0.0 });
-                put(2.0 * given[treatment] / (count + 1.0));
-                put(f32::ln_1p(runs[treatment]));
-            }
-            for (&input, sum) in moving.iter().zip(&sums) {
-                put(inputs[(row.max(first + 1) - 1, input)]);
-                put((sum + inputs[(row, input)]) / (count + 1.0));
-            }
-            curved.iter().for_each(|&input| put(0.5 * (inputs[(row, input)].powi(2).min(WIDEST_SQUARE) - 1.0)));
-            for &(outcome, centre, scale) in raw {
-                let value = (encoded.last_outcomes[(row, outcome)] - centre) / scale;
-                put(if value.is_nan() { 0.0 } else { value.clamp(-WIDEST_OUTCOME, WIDEST_OUTCOME) as f32 });
-            }
-            long.fill(row, row - first, &mut put);
-        }
     }
 
     /// Each `planned` treatment times the inputs, its own last value, and a few of the other planned ones.

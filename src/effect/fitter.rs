@@ -6,8 +6,8 @@ use super::layout::Layout;
 use super::regression::{Predictions, Regression};
 use super::study::Study;
 use super::window::Slot;
+use crate::decisions::Adjustment;
 use crate::error::Result;
-use crate::propensity::Adjustment;
 use crate::stats::Family;
 
 /// Fits regressions on a study's rows under one adjustment.

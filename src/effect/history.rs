@@ -21,6 +21,7 @@ pub struct Column<'a> {
     variable: Cow<'a, Variable>,
     /// The last value known at each row; empty if none is missing.
     carried: Vec<f64>,
+    values: Vec<f64>,
     /// For a treatment, its index.
     treatment: Option<usize>,
 }
@@ -39,7 +40,7 @@ pub fn earlier_treatments(panel: &Panel) -> Vec<u64> {
     for (index, treatment) in panel.treatments.iter().enumerate() {
         if let Some(column) = earlier_column(panel, &treatment.name) {
             for (bits, &row) in earlier.iter_mut().zip(&panel.units.starts) {
-                *bits |= u64::from(column.values[row] == 1.0) << index;
+                *bits |= u64::from(column.slice(row..row + 1)[0] == 1.0) << index;
             }
         }
     }
@@ -118,15 +119,16 @@ impl<'a> History<'a> {
             }
         };
         let mut carried = vec![];
-        if variable.values.iter().any(|value| value.is_nan()) {
-            carried.clone_from(&variable.values);
+        let values = variable.values().into_owned();
+        if values.iter().any(|value| value.is_nan()) {
+            carried.clone_from(&values);
             for row in (0..panel.units.count()).flat_map(|unit| panel.units.rows(unit).skip(1)) {
                 if carried[row].is_nan() {
                     carried[row] = carried[row - 1];
                 }
             }
         }
-        self.columns.push((name.clone(), Column { variable, carried, treatment }));
+        self.columns.push((name.clone(), Column { variable, carried, values, treatment }));
         Ok(())
     }
 
@@ -142,7 +144,7 @@ impl<'a> History<'a> {
 
     /// The value, or the index of the category; NaN if nothing is known.
     pub fn number(&self, reading: &Reading, Place { row, first }: Place) -> f64 {
-        let Column { variable, carried, treatment } = self.column(reading);
+        let Column { values, carried, treatment, .. } = self.column(reading);
         if row < first + reading.lag {
             return match treatment {
                 _ if reading.measured => 0.0,
@@ -154,7 +156,7 @@ impl<'a> History<'a> {
                 None => f64::NAN,
             };
         }
-        let recorded = variable.values[row - reading.lag];
+        let recorded = values[row - reading.lag];
         if reading.measured {
             f64::from(!recorded.is_nan())
         } else {

@@ -12,10 +12,10 @@ use super::regression::{Predictions, Regression, Response, unless};
 use super::study::Study;
 use super::targets::{LaterEvents, Measured};
 use super::window::{Fate, Slot};
+use crate::decisions::Adjustment;
 use crate::error::Result;
 use crate::linalg::Matrix;
 use crate::panel::{InputKind, InputRole};
-use crate::propensity::Adjustment;
 use crate::stats::Family;
 
 /// Keeps a weight finite. It is far below any probability that the support checks accept.

@@ -12,8 +12,8 @@ use super::targeting::{Followers, Initial, Mean};
 use super::targets::{Series, Target};
 use super::weights::{Arrivals, StepWeights, Weighting, arrivals, weigh};
 use super::{EffectEstimator, Estimate, Measure, OutcomeKind};
+use crate::decisions::Adjustment;
 use crate::error::Result;
-use crate::propensity::Adjustment;
 use crate::stats::{Glm, mean};
 
 /// The largest share of the population for which the regressions alone may speak.

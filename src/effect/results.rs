@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::EffectSettings;
 use super::sensitivity::Sensitivity;
-use crate::propensity::Adjustment;
+use crate::decisions::Adjustment;
 
 /// How a population mean is estimated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sensitivity::SensitivitySettings;
+use crate::decisions::Adjustment;
 use crate::error::{Result, require};
-use crate::propensity::Adjustment;
 
 /// The longest horizon. Work grows with its square.
 pub(super) const MAX_HORIZON: usize = 1000;

@@ -15,10 +15,10 @@ use super::terms::Terms;
 use super::window::{Fate, Origins, Slot, Window, comes_first};
 use super::{AfterEvent, EffectOrigin, EffectSettings, FlowStep, wording};
 use crate::error::{Error, Result};
+use crate::history::Lag;
 use crate::linalg::Matrix;
 use crate::panel::{Encoded, Panel};
 use crate::plan::{Plan, Reading, Rule};
-use crate::propensity::Lag;
 
 /// Treatments are held as the bits of one number.
 const MOST_TREATMENTS: usize = 64;

@@ -85,7 +85,7 @@ impl LaterEvents {
     const LEAST_KNOWN: f64 = 0.95;
 
     pub fn new(name: &str, panel: &Panel, follow_up: &FollowUp, window: &Window) -> Result<Self> {
-        let steps = panel.variable(&follow_up.event_step)?.values;
+        let steps = panel.variable(&follow_up.event_step)?.values().into_owned();
         let delay = |slot: &Slot| steps[slot.row as usize] as f32 - slot.index as f32;
         let delays = window.slots.iter().map(|slot| delay(slot).min(f32::INFINITY)).collect_vec();
         let left = window.select(|_, slot| slot.fate == Fate::Competing);

@@ -65,7 +65,7 @@ fn panel(rows: &[Row], events: bool) -> Panel {
 }
 
 fn run(panel: &Panel, settings: &str) -> Effects {
-    let encoded = Encoder::fit(panel, &SplitSettings::default(), 0).unwrap().encode(panel, &Silent).unwrap();
+    let encoded = Encoder::fit(panel, &SplitSettings::default(), 0).unwrap().encode(panel).unwrap();
     estimate_effects(panel, &encoded, None, &[], &toml::from_str(settings).unwrap(), &Silent).unwrap().effects
 }
 

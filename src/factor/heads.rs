@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::settings::FactorSettings;
-use crate::linalg::{Matrix, concatenate};
+use crate::history::{Clock, Features, History, Source, Statistic};
+use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
 
 /// The search for lags reads about this many rows.
@@ -41,41 +42,27 @@ impl HeadInputs {
         Self { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0, first_row }
     }
 
-    /// Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
-    fn flagged_steps(&self) -> usize {
-        self.lags.max(self.last_treatments.into())
-    }
-
-    pub fn width(&self, data: &Encoded) -> usize {
-        let treatments = if self.last_treatments { data.treatments.columns() } else { 0 };
-        self.flagged_steps() + self.lags * self.lagged.len() + data.inputs.columns() + treatments + self.first_row.len()
-    }
-
-    /// Writes those of a row, which is this `step` of its unit.
-    #[inline]
-    pub fn write(&self, data: &Encoded, row: usize, step: usize, out: &mut [f32]) {
-        let (flags, rest) = out.split_at_mut(self.flagged_steps());
-        for (flagged, flag) in flags.iter_mut().enumerate() {
-            *flag = f32::from(step == flagged);
+    pub fn features(&self, history: History) -> Features {
+        // Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
+        let mut features = Features::of_time((0..self.lags.max(self.last_treatments.into())).map(Clock::Step));
+        for lag in 1..=self.lags {
+            features = features.and(Statistic::Lag(lag), Source::Input, self.lagged.iter().copied());
         }
-        let (earlier, rest) = rest.split_at_mut(self.lags * self.lagged.len());
-        for (value, (lag, &input)) in earlier.iter_mut().zip((1..=self.lags).cartesian_product(&self.lagged)) {
-            *value = if lag <= step { data.inputs[(row - lag, input)] } else { 0.0 };
-        }
-        let last = if self.last_treatments && step > 0 { data.treatments.row(row - 1) } else { &[] };
-        concatenate(rest, &[data.inputs.row(row), last]);
-        if step == 0 {
-            for (value, &input) in rest.iter_mut().rev().zip(&self.first_row) {
-                *value = data.inputs[(row, input)];
-            }
-        }
+        features
+            .then(history.now(&[Source::Input]))
+            .and(
+                Statistic::Lag(1),
+                Source::Treatment,
+                history.columns(Source::Treatment).filter(|_| self.last_treatments),
+            )
+            .and(Statistic::InFirstRow, Source::Input, self.first_row.iter().rev().copied())
     }
 }
 
 /// The inputs whose last `lags` values predict the errors of a model with these propensities, in its training
 /// patients. None, unless a second fit promises to be worth its time.
 pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: usize) -> Vec<usize> {
-    let errors = Errors::new(cohort, propensities);
+    let errors = TrainingErrors::new(cohort, propensities);
     let scores: Vec<_> =
         cohort.data.varying_inputs().into_par_iter().map(|input| (input, errors.scores(input, lags))).collect();
     // Half a score statistic is about the log-loss that the term would save.
@@ -90,7 +77,7 @@ pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: us
 }
 
 /// A model's errors in a sample of its training rows.
-struct Errors<'a> {
+struct TrainingErrors<'a> {
     data: &'a Encoded,
     propensities: &'a Matrix,
     /// Each as (step, row).
@@ -99,7 +86,7 @@ struct Errors<'a> {
     losses: Vec<f64>,
 }
 
-impl<'a> Errors<'a> {
+impl<'a> TrainingErrors<'a> {
     fn new(cohort: &Cohort<'a>, propensities: &'a Matrix) -> Self {
         let data = cohort.data;
         let units = cohort.training.iter().step_by(cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1));

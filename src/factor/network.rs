@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::heads::{HeadInputs, overlooked_inputs};
 use super::settings::{FactorSettings, Memory};
 use crate::error::Result;
-use crate::linalg::{Matrix, concatenate};
+use crate::history::{Clock, Features, History, Source, Statistic};
+use crate::linalg::Matrix;
 use crate::nn::{
     Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Slot,
     Span, softplus, train,
@@ -51,26 +52,34 @@ pub struct Inference {
 struct Likelihood<'a> {
     model: &'a FactorModel,
     data: &'a Encoded,
-    steps: Vec<u32>,
+    layer: Features,
+    heads: Features,
 }
 
-impl Likelihood<'_> {
+/// The row before. The weights of the first-step flag are the learned vector that every patient starts from.
+fn layer_features(history: History) -> Features {
+    let lagged = |features: Features, source| features.and(Statistic::Lag(1), source, history.columns(source));
+    [Source::Input, Source::Treatment].into_iter().fold(Features::of_time([Clock::Step(0)]), lagged)
+}
+
+impl<'a> Likelihood<'a> {
+    fn new(model: &'a FactorModel, data: &'a Encoded) -> Self {
+        let history = History::new(data);
+        Self { model, data, layer: layer_features(history), heads: model.head_inputs.features(history) }
+    }
+
     fn load(&self, pass: &mut Pass, units: &mut dyn Iterator<Item = Span>) {
-        let Self { model, data, steps } = self;
-        // The weights of the first-step flag are the learned vector that every patient starts from.
-        let inputs = |slot: Slot, out: &mut [f32]| match steps[slot.row] {
-            0 => concatenate(out, &[&[1.0]]),
-            _ => concatenate(out, &[&[0.0], data.inputs.row(slot.row - 1), data.treatments.row(slot.row - 1)]),
-        };
-        let extras =
-            |slot: Slot, out: &mut [f32]| model.head_inputs.write(data, slot.row, steps[slot.row] as usize, out);
+        let (model, history) = (self.model, History::new(self.data));
+        let (mut layer, mut heads) = (history.reader(&self.layer), history.reader(&self.heads));
+        let inputs = &mut |slot: Slot, out: &mut [f32]| layer.write(slot.row, out);
+        let extras = &mut |slot: Slot, out: &mut [f32]| heads.write(slot.row, out);
         match model.memory {
-            Memory::Lstm => model.layers.load(pass, units, &inputs, &extras),
+            Memory::Lstm => model.layers.load(pass, units, inputs, extras),
             Memory::Mlp => {
                 let mut rows = units
                     .flat_map(|unit| (unit.first_row..).take(unit.length))
                     .map(|first_row| Span { first_row, length: 1 });
-                model.layers.load(pass, &mut rows, &inputs, &extras);
+                model.layers.load(pass, &mut rows, inputs, extras);
             }
         }
     }
@@ -83,9 +92,9 @@ impl Objective for Likelihood<'_> {
         let (gradient, dropout) = Backward::split(backward, self.model.network.dropout);
         self.load(pass, &mut self.data.spans(units));
         self.model.layers.forward(parameters, pass, dropout);
-        self.model
-            .layers
-            .classify(parameters, pass, gradient, &|slot, out| out.copy_from_slice(self.data.treatments.row(slot.row)))
+        self.model.layers.classify(parameters, pass, gradient, &mut |slot, out| {
+            out.copy_from_slice(self.data.treatments.row(slot.row))
+        })
     }
 }
 
@@ -110,7 +119,8 @@ impl FactorModel {
 
     fn train(cohort: &Cohort, settings: &FactorSettings, head_inputs: HeadInputs, seed: u64) -> Result<Self> {
         let (data, network) = (cohort.data, settings.network_for(cohort));
-        let (inputs, treatments, extras) = (data.inputs.columns(), data.treatments.columns(), head_inputs.width(data));
+        let history = History::new(data);
+        let (treatments, extras) = (data.treatments.columns(), head_inputs.features(history).len());
         let heads = MlpShape {
             inputs: extras,
             hidden_inputs: extras - head_inputs.first_row.len(),
@@ -119,7 +129,8 @@ impl FactorModel {
             separate: !settings.shared_head,
             direct: &|_, _| settings.linear_path,
         };
-        let layer = LstmShape { inputs: 1 + inputs + treatments, units: network.units, feedback: settings.substitutes };
+        let layer =
+            LstmShape { inputs: layer_features(history).len(), units: network.units, feedback: settings.substitutes };
         let mut layout = Layout::new(seed);
         let layers = Recurrent::new(&mut layout, layer, heads, settings.linear_path);
         for treatment in 0..treatments {
@@ -142,8 +153,7 @@ impl FactorModel {
         };
         cohort.progress.start("factor model", network.schedule.epochs as u64);
         let training = cohort.training("factor model", network.schedule, seed);
-        (model.parameters, model.curve) =
-            train(&Likelihood { model: &model, data, steps: data.steps() }, layout, training)?;
+        (model.parameters, model.curve) = train(&Likelihood::new(&model, data), layout, training)?;
         Ok(model)
     }
 
@@ -165,7 +175,7 @@ impl FactorModel {
         columns: usize,
         add: impl Fn(&mut Pass, &mut S, &mut Sums) + Sync,
     ) -> Matrix {
-        let likelihood = Likelihood { model: self, data, steps: data.steps() };
+        let likelihood = Likelihood::new(self, data);
         let masks = seed::derive(self.seed, "draws");
         data.by_row(columns, |(pass, scratch): &mut (Pass, S), units, values| {
             let mut sums = Sums { first_row: data.units.starts[units.start], columns, values };
@@ -196,19 +206,19 @@ impl FactorModel {
 
     fn over_draws(&self, data: &Encoded, draws: Range<usize>) -> Inference {
         let (size, treatments, share) = (self.size(), self.layers.outputs(), 1.0 / draws.len() as f32);
-        let add = |pass: &mut Pass, (logits, surprises): &mut (Vec<f32>, Vec<f32>), sums: &mut Sums| {
+        let add = |pass: &mut Pass, (logits, softs): &mut (Vec<f32>, Vec<f32>), sums: &mut Sums| {
             logits.clear();
             self.layers.score(&self.parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
-            softplus(logits, surprises);
-            let heads = logits.chunks(treatments).zip(surprises.chunks(treatments));
-            for (position, (slot, (logits, surprises))) in pass.packing.slots.iter().zip(heads).enumerate() {
+            softplus(logits, softs);
+            let heads = logits.chunks(treatments).zip(softs.chunks(treatments));
+            for (position, (slot, (logits, softs))) in pass.packing.slots.iter().zip(heads).enumerate() {
                 let (moments, heads) = sums.of(slot).split_at_mut(2 * size);
                 for (index, value) in pass.head_input(position)[..size].iter().enumerate() {
                     moments[index] += share * value;
                     moments[size + index] += share * value * value;
                 }
-                for (index, (logit, surprise)) in logits.iter().zip(surprises).enumerate() {
-                    heads[index] += share * (logit - surprise).exp();
+                for (index, (logit, soft)) in logits.iter().zip(softs).enumerate() {
+                    heads[index] += share * (logit - soft).exp();
                     heads[treatments + index] += share * logit;
                 }
             }

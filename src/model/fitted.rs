@@ -3,20 +3,18 @@
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Manifest, Metrics};
+use crate::decisions::{Adjustment, Decisions};
 use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
-use crate::io::list_names;
 use crate::linalg::Matrix;
+use crate::message::{Message, message, setting};
 use crate::nn::Parameters;
 use crate::outcome::{Estimator, OutcomeModel, Targets};
 use crate::panel::{Encoded, Encoder, Panel};
-use crate::progress::Progress;
-use crate::propensity::{Adjustment, Decisions};
 use crate::screen::Screen;
 
 /// Everything that `fit` learns and finds. It holds no patient's rows or id.
@@ -64,15 +62,18 @@ impl Learned {
                 && adjustment.is_none_or(|wanted| wanted == model.adjustment)
         };
         if self.outcome_models.is_empty() {
-            return Err(Error::usage("the model has no outcome models; fit it again without --estimators"));
+            return Err(Error::Usage(message!(
+                "the model has no outcome models; fit it again without ",
+                setting("estimators")
+            )));
         }
         let fullest = self.outcome_models.iter().filter(wanted).max_by_key(|model| model.kind());
         fullest.ok_or_else(|| {
             let kinds = self.outcome_models.iter().map(OutcomeModel::kind);
-            let mut flags = kinds.map(|(estimator, adjustment)| {
-                format!("--estimator {} --adjustment {}", estimator.name(), adjustment.name())
+            let choices = kinds.map(|(estimator, adjustment)| {
+                message!(setting("estimator").to(estimator.name()), " ", setting("adjustment").to(adjustment.name()))
             });
-            Error::usage(format!("the model has no such outcome model; it has {}", flags.join(", and ")))
+            Error::Usage(message!("the model has no such outcome model; it has ", Message::join(choices, ", and ")))
         })
     }
 }
@@ -86,22 +87,6 @@ impl Model {
     /// Reads an Arrow table as a panel, by the model's roles.
     pub fn panel_from(&self, table: RecordBatch) -> Result<Panel> {
         Panel::from_batch_for_model(table, &self.manifest.roles)
-    }
-
-    /// A panel as the model sees it. Warns of categories and values unlike those that it was trained on.
-    pub(crate) fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
-        self.learned.encoder.encode(panel, progress)
-    }
-
-    /// Reasons to doubt any result from this model on these data. They name no unit, so they may be published.
-    pub(crate) fn cautions(&self, data: &Encoded) -> Vec<String> {
-        let unfamiliar = (!data.unfamiliar.is_empty()).then(|| {
-            format!(
-                "Results may be off: {} had values that the model did not see in training.",
-                list_names(&data.unfamiliar)
-            )
-        });
-        self.metrics.warnings.iter().cloned().chain(self.checks.caution()).chain(unfamiliar).collect()
     }
 
     /// Each row's substitute, if there is a factor model. It spares the heads that [`Self::infer`] runs.

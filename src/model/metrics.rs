@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::caveat::Caveat;
+use crate::decisions::WeightDiagnostics;
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, HeldOutError};
 use crate::panel::{Encoded, Split};
-use crate::propensity::WeightDiagnostics;
 
 /// The contents of `metrics.json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,12 +22,15 @@ pub struct Metrics {
     pub weights: Option<WeightDiagnostics>,
     /// The networks' losses by epoch.
     pub curves: Vec<Curve>,
-    /// The covariates and statics that `--prune` dropped.
+    /// The covariates and statics that pruning dropped.
     pub pruned: Vec<String>,
     /// What the user should know about this fit.
     pub notes: Vec<String>,
     /// Signs that the panel's columns or their roles were not what was meant. `predict` and `effect` repeat them.
     pub warnings: Vec<String>,
+    /// The notes and warnings, with their codes.
+    #[serde(default)]
+    pub caveats: Vec<Caveat>,
 }
 
 /// The size of one split.

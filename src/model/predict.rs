@@ -1,6 +1,5 @@
 //! Each patient's outcomes under plans.
 
-use arrow::array::RecordBatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +8,7 @@ use super::plans_file::PlansFile;
 use super::predictions::PredictionRow;
 use super::questions::{Origin, Questions, SamePlans, Source};
 use super::tally::{PredictSummary, Tally};
+use crate::decisions::{Adjustment, Decisions, Logits};
 use crate::error::{Error, Result, require};
 use crate::factor::FactorModel;
 use crate::io::Table;
@@ -18,7 +18,6 @@ use crate::outcome::{Estimator, Forecasts, Frame, OutcomeModel};
 use crate::panel::{Encoded, Panel};
 use crate::plan::Plan;
 use crate::progress::Progress;
-use crate::propensity::{Adjustment, Decisions, Logits};
 use crate::stats::variance;
 
 /// The draws of the substitute that `substitute_sd` is taken over.
@@ -80,7 +79,7 @@ impl<'a> Forecaster<'a> {
         let (Self { model, frame, .. }, queries) = (self, &questions.queries);
         let (origin, lines, reference) = (queries.origin(query), queries.lines(query), questions.references[query]);
         let first_step = queries.planned(lines.start..lines.start + 1);
-        let support = self.propensities.joint(self.decisions, frame.history(None), origin, first_step);
+        let support = self.propensities.joint(self.decisions, frame.data, origin, first_step);
         let estimates = &forecasts[0].estimates;
         for (ahead, line) in lines.enumerate() {
             for (index, target) in frame.targets.list.iter().enumerate() {
@@ -90,8 +89,8 @@ impl<'a> Forecaster<'a> {
                     *draw = forecasts.estimates[(line, index)];
                 }
                 rows.push(PredictionRow {
-                    unit: frame.units[origin],
-                    origin: frame.steps[origin] as i32,
+                    unit: frame.data.unit_of[origin],
+                    origin: frame.data.steps[origin] as i32,
                     plan: &names[questions.plans[query]],
                     step: ahead as i32 + 1,
                     outcome: &target.name,
@@ -119,39 +118,11 @@ fn mean_and_draws(factor: &FactorModel, data: &Encoded) -> Vec<Matrix> {
 }
 
 impl Model {
-    /// Forecasts a panel's outcomes under the plans of the settings or, if given, of a table of plans.
-    pub fn predict(
+    /// Hands the forecasts to `sink` in parts. The summary's caveats are not yet worded.
+    pub(crate) fn forecast(
         &self,
         panel: &Panel,
-        settings: &PredictSettings,
-        plans: Option<&Table>,
-        progress: &dyn Progress,
-    ) -> Result<(RecordBatch, PredictSummary)> {
-        let mut batches = Vec::new();
-        let summary = self.predict_in_batches(panel, settings, plans, progress, &mut |batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
-        let table = arrow::compute::concat_batches(batches[0].schema_ref(), &batches);
-        Ok((table.map_err(|cause| Error::failed(format!("too many predictions for one table: {cause}")))?, summary))
-    }
-
-    /// Like [`predict`](Self::predict), but hands over the table in parts, at least one, so that memory stays small.
-    pub fn predict_in_batches(
-        &self,
-        panel: &Panel,
-        settings: &PredictSettings,
-        plans: Option<&Table>,
-        progress: &dyn Progress,
-        sink: &mut dyn FnMut(RecordBatch) -> Result<()>,
-    ) -> Result<PredictSummary> {
-        let ids = panel.ids();
-        self.predict_rows(panel, settings, plans, progress, &mut |rows| sink(PredictionRow::table(rows, &ids)?))
-    }
-
-    pub(crate) fn predict_rows(
-        &self,
-        panel: &Panel,
+        data: &Encoded,
         settings: &PredictSettings,
         plans: Option<&Table>,
         progress: &dyn Progress,
@@ -161,8 +132,8 @@ impl Model {
         let chosen = learned.outcome_model(settings.estimator, settings.adjustment)?;
         let models: Vec<&OutcomeModel> =
             if settings.all { learned.outcome_models.iter().collect() } else { vec![chosen] };
-        let data = self.encode(panel, progress)?;
-        let frame = Frame::new(&data, &learned.targets);
+
+        let frame = Frame::new(data, &learned.targets);
         let source = self.source(panel, &frame, settings, plans)?;
         if source.count() == 0 {
             return Err(Error::data(format!(
@@ -174,7 +145,7 @@ impl Model {
         progress.start("forecasts", source.count() as u64);
         let is_needed = models.iter().any(|model| model.adjustment == Adjustment::Substitute);
         let substitutes = match &learned.factor {
-            Some(factor) if is_needed => mean_and_draws(factor, &data),
+            Some(factor) if is_needed => mean_and_draws(factor, data),
             _ => Vec::new(),
         };
         let forecaster = |model| Forecaster::new(model, &frame, &learned.decisions, &substitutes);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, Int32Array, RecordBatch, StringArray, UInt32Array};
 use schemars::JsonSchema;
 
+use crate::decisions::Adjustment;
 use crate::error::{Error, Result};
 use crate::outcome::Estimator;
-use crate::propensity::Adjustment;
 
 /// One row of the predictions: one outcome of one unit, some steps after an origin, under a plan.
 #[derive(Debug, Clone, Copy, JsonSchema)]

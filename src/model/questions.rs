@@ -77,11 +77,8 @@ impl Questions {
         steps: usize,
         planned: &dyn Fn(usize, usize) -> Option<bool>,
     ) {
-        let history = frame.history(None);
-        let (before, treatments) = (history.last_treatments(origin), frame.data.treatments.columns());
-        let value = |step, treatment: usize| {
-            planned(step, treatment).map_or(before.get(treatment).copied().unwrap_or(0.0), f32::from)
-        };
+        let (before, treatments) = (frame.data.last_treatments(origin), frame.data.treatments.columns());
+        let value = |step, treatment: usize| planned(step, treatment).map_or(before[treatment], f32::from);
         self.queries.push(origin, (0..steps * treatments).map(|cell| value(cell / treatments, cell % treatments)));
         self.plans.push(plan);
         self.references.push(reference);

@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
+use crate::decisions::WeightSettings;
+use crate::error::{Result, require, require_within};
 use crate::factor::FactorSettings;
 use crate::factor::checks::CheckSettings;
+use crate::history::Lag;
 use crate::outcome::{Estimator, MsmSettings, RmsnSettings};
 use crate::panel::{Roles, SplitSettings};
-use crate::propensity::{Lag, WeightSettings};
 use crate::screen::ScreenSettings;
 
 const LONGEST_HORIZON: usize = 100;
@@ -102,12 +103,7 @@ impl FitSettings {
 
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        require(
-            (1..=LONGEST_HORIZON).contains(&self.horizon),
-            "horizon",
-            self.horizon,
-            &format!("from 1 to {LONGEST_HORIZON}"),
-        )?;
+        require_within("horizon", self.horizon, 1, LONGEST_HORIZON)?;
         self.split.check()?;
         require(!(self.prune && self.no_screen), "prune", true, "false when there is no screen to prune by")?;
         self.screen.check()?;

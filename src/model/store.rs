@@ -7,7 +7,8 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{FORMAT_VERSION, Learned, Manifest, Model};
+use super::{FORMAT_VERSION, Learned, Manifest, Metrics, Model};
+use crate::caveat::{Caveat, Concern};
 use crate::error::{Error, Result};
 use crate::io::{Output, to_json};
 use crate::nn::Parameters;
@@ -86,8 +87,19 @@ impl Model {
             let tensor = tensors.get(&name).ok_or_else(|| weights.damaged(&format!("it has no `{name}`")))?;
             *parameters = Parameters::from_slice(&tensor.to_vec1().map_err(|cause| weights.damaged(&cause))?);
         }
-        let (checks, metrics) =
+        let (checks, mut metrics): (_, Metrics) =
             (StoredFile::read(folder, CHECKS)?.parse()?, StoredFile::read(folder, METRICS)?.parse()?);
+        if metrics.caveats.is_empty() {
+            metrics.caveats = metrics
+                .warnings
+                .iter()
+                .map(|own| Caveat {
+                    concern: Concern::Recorded { warning: own.clone() },
+                    is_warning: true,
+                    text: own.clone(),
+                })
+                .collect();
+        }
         let screen = folder.join(SCREEN).exists().then(|| StoredFile::read(folder, SCREEN)?.parse()).transpose()?;
         Ok(Self { manifest, checks, metrics, screen, learned })
     }

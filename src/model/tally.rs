@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::Model;
 use super::predictions::PredictionRow;
 use super::questions::{Questions, Source};
-use crate::io::list_names;
+use crate::caveat::{Caveat, Concern};
+use crate::decisions::Adjustment;
 use crate::outcome::{Estimator, Frame, OutcomeModel};
-use crate::propensity::Adjustment;
 
 /// A first step that is less likely than this was seldom given to patients like this one.
 const LOW_SUPPORT: f64 = 0.01;
@@ -34,6 +34,8 @@ pub struct PredictSummary {
     pub notes: Vec<String>,
     /// Reasons to doubt the forecasts.
     pub warnings: Vec<String>,
+    /// The notes and warnings, with their codes.
+    pub caveats: Vec<Caveat>,
 }
 
 /// The mean of the forecasts of one outcome under one plan.
@@ -107,8 +109,8 @@ impl<'a> Tally<'a> {
         self.origins += usize::from(self.last_origin.replace(origin) != Some(origin));
         self.queries += 1;
         self.seldom_given += usize::from(rows[0].support < LOW_SUPPORT);
-        let history = self.frame.history(None);
-        let mut before = history.last_treatments(origin);
+        // In a first row no training patient had a treatment to stop or to start late.
+        let mut before = if self.frame.data.steps[origin] > 0 { self.frame.data.last_treatments(origin) } else { &[] };
         for step in questions.queries.planned(questions.queries.lines(query)).chunks_exact(self.stopped.len()) {
             for (treatment, (before, now)) in before.iter().zip(step).enumerate() {
                 self.stopped[treatment] |= now < before;
@@ -143,81 +145,51 @@ impl<'a> Tally<'a> {
                 effect: (sums.contrasts > 0.0).then(|| sums.effect / sums.contrasts),
             }));
         }
+        let concerns = self.concerns(source, means.iter().map(|mean| mean.step).max().unwrap_or(1));
         PredictSummary {
             rows: self.rows,
             origins: self.origins,
             skipped: source.skipped(),
             estimator: self.chosen.estimator(),
             adjustment: self.chosen.adjustment,
-            notes: self.notes(source),
-            warnings: self.warnings(source, means.iter().map(|mean| mean.step).max().unwrap_or(1)),
+            notes: vec![],
+            warnings: vec![],
+            caveats: concerns.into_iter().map(Caveat::from).collect(),
             means,
         }
     }
 
-    fn notes(&self, source: &dyn Source) -> Vec<String> {
-        let (targets, left_out) = (&self.frame.targets.list, source.left_out());
-        let mut notes = Vec::new();
-        if !left_out.is_empty() {
-            notes.push(format!("Where a plan leaves out {}, it keeps its value from the row before the origin (off, from a unit's first row).", list_names(left_out)));
-        }
-        if targets.iter().any(|target| target.is_hazard()) {
-            notes.push("An event's estimate is its risk by that step. Other outcomes are those of a patient who is still present.".into());
-        }
-        if targets.iter().any(|target| target.baseline().is_some()) {
-            notes.push("`lower` and `upper` bound one patient's outcome, and are calibrated under the treatments really given.".into());
-        }
-        notes.push("`effect` has no interval here: `deconf effect` gives population effects with intervals.".into());
-        notes
-    }
-
-    fn warnings(&self, source: &dyn Source, steps: usize) -> Vec<String> {
-        let mut warnings = self.model.cautions(self.frame.data);
-        if source.skipped() > 0 {
-            warnings.push(format!("{} origins were skipped, because their unit has too few rows.", source.skipped()));
-        }
-        for (index, target) in
-            self.frame.targets.list.iter().enumerate().filter(|(_, target)| target.baseline().is_some())
-        {
-            let patients = self.chosen.calibration_patients(index, steps);
-            if patients < LEAST_CALIBRATION_PATIENTS {
-                warnings.push(format!(
-                    "The intervals of `{}` were calibrated on as few as {patients} patients, too few to rely on.",
-                    target.name
-                ));
-            }
+    fn concerns(&self, source: &dyn Source, steps: usize) -> Vec<Concern> {
+        let (targets, treatments, skipped) = (&self.frame.targets.list, source.left_out(), source.skipped());
+        let mut found = Vec::new();
+        found.extend((!treatments.is_empty()).then_some(Concern::TreatmentsKept { treatments }));
+        found.extend(targets.iter().any(|target| target.is_hazard()).then_some(Concern::EventsAreRisks));
+        found.extend(targets.iter().any(|target| target.baseline().is_some()).then_some(Concern::PredictionIntervals));
+        found.push(Concern::NoEffectInterval);
+        found.extend((skipped > 0).then_some(Concern::OriginsSkipped { origins: skipped }));
+        for (index, target) in targets.iter().enumerate().filter(|(_, target)| target.baseline().is_some()) {
+            let (outcome, patients) = (target.name.clone(), self.chosen.calibration_patients(index, steps));
+            found.extend(
+                (patients < LEAST_CALIBRATION_PATIENTS)
+                    .then_some(Concern::FewCalibrationPatients { outcome, patients }),
+            );
         }
         if self.seldom_given > 0 {
-            warnings.push(format!(
-                "{} of {} plans begin with treatments that such a patient gets less than {}% of the time (see `support`); their forecasts are extrapolations.",
-                self.seldom_given,
-                self.queries,
-                100.0 * LOW_SUPPORT
-            ));
+            found.push(Concern::SeldomGiven { seldom: self.seldom_given, plans: self.queries, limit: LOW_SUPPORT });
         }
-        for (target, count) in
-            self.frame.targets.list.iter().zip(&self.beyond_training).filter(|(_, count)| **count > 0)
-        {
-            let (name, (first, last)) = (&target.name, target.seen_after);
-            warnings.push(format!(
-                "In training, `{name}` followed only the treatments of rows {first} to {last} of a unit. \
-                 {count} of its forecasts lie outside that, and are extrapolations; see --origin and --horizon."
-            ));
+        for (target, &forecasts) in targets.iter().zip(&self.beyond_training).filter(|(_, count)| **count > 0) {
+            let (first, last) = target.seen_after;
+            found.push(Concern::BeyondTraining { outcome: target.name.clone(), first, last, forecasts });
         }
         let decisions = &self.model.learned.decisions;
-        for (treatment, name) in self.frame.data.treatment_names.iter().enumerate() {
-            let unseen = [
-                (self.stopped[treatment] && decisions.absorbing[treatment], format!("stops `{name}`")),
-                (
-                    self.started_late[treatment] && !decisions.starts_late[treatment],
-                    format!("starts `{name}` after the first row"),
-                ),
-            ];
-            for (_, change) in unseen.into_iter().filter(|(planned, _)| *planned) {
-                warnings
-                    .push(format!("A plan {change}, which no training patient did; the data say nothing about that."));
+        for (at, treatment) in self.frame.data.treatment_names.iter().enumerate() {
+            if self.stopped[at] && decisions.absorbing[at] {
+                found.push(Concern::UnseenStop { treatment: treatment.clone() });
+            }
+            if self.started_late[at] && !decisions.starts_late[at] {
+                found.push(Concern::UnseenLateStart { treatment: treatment.clone() });
             }
         }
-        warnings
+        found
     }
 }

@@ -10,7 +10,7 @@ use super::parameters::Layout;
 use crate::linalg::{Block, concatenate};
 
 /// Writes one slot's numbers.
-pub type Fill<'a> = &'a dyn Fn(Slot, &mut [f32]);
+pub type WriteSlot<'a> = &'a mut dyn FnMut(Slot, &mut [f32]);
 
 /// The heads read the layer's output, then extra inputs of the same slot.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -86,7 +86,7 @@ impl Recurrent {
     }
 
     /// Packs sequences and gathers their inputs.
-    pub fn load(&self, pass: &mut Pass, spans: &mut dyn Iterator<Item = Span>, inputs: Fill, extras: Fill) {
+    pub fn load(&self, pass: &mut Pass, spans: &mut dyn Iterator<Item = Span>, inputs: WriteSlot, extras: WriteSlot) {
         pass.packing.pack(spans);
         self.lstm.prepare(&mut pass.tape, &pass.packing);
         pass.heads.input.resize(pass.packing.slots.len(), self.heads.inputs());
@@ -146,7 +146,7 @@ impl Recurrent {
         parameters: &[f32],
         pass: &mut Pass,
         mut gradient: Option<&mut [f32]>,
-        targets: Fill,
+        targets: WriteSlot,
     ) -> Loss {
         let (slots, mut loss) = (&pass.packing.slots, Loss::default());
         let score = &mut |positions: std::ops::Range<usize>, logits: &mut [f32]| {

@@ -109,12 +109,12 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
                 out.iter_mut().enumerate().for_each(|(at, x)| *x = value(slot.row, shift + at))
             }
         };
-        network.load(&mut pass, &mut spans.iter().copied(), &fill(0), &fill(9));
+        network.load(&mut pass, &mut spans.iter().copied(), &mut fill(0), &mut fill(9));
         (0..spans.len()).for_each(|sequence| pass.initial().row_mut(sequence).copy_from_slice(initial.row(sequence)));
         network.forward(&parameters, &mut pass, Dropout::PerSequence { rate: 0.3, rng });
-        let targets =
+        let mut targets =
             |slot: Slot, out: &mut [f32]| out.iter_mut().enumerate().for_each(|(at, x)| *x = target(slot.row, at));
-        let loss = network.classify(&parameters, &mut pass, Some(&mut gradient), &targets);
+        let loss = network.classify(&parameters, &mut pass, Some(&mut gradient), &mut targets);
 
         let variables = Var::new(parameters.as_slice(), &Device::Cpu)?;
         let initial = Var::from_slice(initial.values(), (spans.len(), state_size), &Device::Cpu)?;

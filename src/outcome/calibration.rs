@@ -33,7 +33,7 @@ impl Calibration {
                 let error = (frame.observed(origin, ahead, target) - forecasts.estimates[(line, target)])
                     / forecasts.spreads[(line, target)];
                 if error.is_finite() {
-                    errors[ahead].push((error, frame.data.units.patient[frame.units[origin] as usize]));
+                    errors[ahead].push((error, frame.data.units.patient[frame.data.unit_of[origin] as usize]));
                 }
             }
             errors.into_iter().map(margin).collect()

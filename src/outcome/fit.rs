@@ -10,14 +10,15 @@ use super::msm::{Coefficient, Msm};
 use super::queries::Queries;
 use super::rmsn::{Examples, Rmsn};
 use super::settings::{MsmSettings, Networks};
+use crate::decisions::{
+    Adjustment, Decisions, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, WeightDiagnostics,
+    WeightSettings, regression_features,
+};
 use crate::error::Result;
+use crate::history::{History, Lag, Source};
 use crate::linalg::Matrix;
 use crate::nn::{Curve, Network};
 use crate::panel::{Cohort, Split};
-use crate::propensity::{
-    Adjustment, Decisions, History, Lag, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, Terms,
-    WeightDiagnostics, WeightSettings,
-};
 use crate::seed;
 
 /// What the outcome models are fitted on.
@@ -71,8 +72,8 @@ impl<'a> Fitting<'a> {
     /// The report shows the weights of the fullest adjustment alone.
     fn diagnose(&self, history: History, ratios: &Ratios, weights: &[StepWeights]) -> Option<WeightDiagnostics> {
         let upper = self.weights.upper_quantile(self.cohort);
-        (history.substitutes.is_some() == self.substitutes.is_some())
-            .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history.substitutes, upper))
+        (history.columns(Source::Substitute).is_empty() == self.substitutes.is_none())
+            .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history, upper))
     }
 
     pub fn test_errors(&self, model: &OutcomeModel) -> Vec<HeldOutError> {
@@ -95,26 +96,34 @@ impl<'a> Fitting<'a> {
     pub fn msm(&self, settings: &MsmSettings, lags: &[Lag], diagnosed: bool) -> Result<Vec<Fit>> {
         let targets = self.frame.targets;
         self.cohort.progress.start("MSM", (self.adjustments().len() * targets.count() * targets.horizon) as u64);
-        let propensity = |terms: &Terms| {
+        let propensity = |history: History| {
+            let (features, joint) = (regression_features(history, lags), self.weights.joint);
             let model = LogisticPropensity::fit(
                 self.cohort,
-                terms,
+                history,
+                &features,
                 self.decisions,
                 &self.answers,
-                self.weights.joint,
+                joint,
                 settings.ridge,
             )?;
-            Result::Ok((model.logits(terms), model))
+            Result::Ok((model.logits(history, &features), model))
         };
-        let (numerator_logits, numerator) = propensity(&Terms::new(self.frame.history(None).treatments_only(), lags))?;
+        let (numerator_logits, numerator) = propensity(self.frame.history(None).treatments_only())?;
         self.each_adjustment(&|adjustment, history| {
-            let terms = Terms::new(history, lags);
-            let (logits, denominator) = propensity(&terms)?;
+            let (logits, denominator) = propensity(history)?;
             let ratios = self.ratios(&numerator_logits, &logits);
             let weights = self.weigh(Estimator::Msm, &ratios);
             let diagnostics = diagnosed.then(|| self.diagnose(history, &ratios, &weights)).flatten();
-            let (regressions, coefficients) =
-                Msm::fit(self.cohort, self.frame, &terms, &weights, settings, adjustment)?;
+            let (regressions, coefficients) = Msm::fit(
+                self.cohort,
+                self.frame,
+                history,
+                &regression_features(history, lags),
+                &weights,
+                settings,
+                adjustment,
+            )?;
             let fitted = Fitted::Msm { lags: lags.to_vec(), numerator: numerator.clone(), denominator, regressions };
             Ok(Fit { model: self.calibrated(adjustment, fitted), coefficients, diagnostics })
         })

@@ -39,7 +39,7 @@ impl Targets {
             }
             targets.horizon = supported;
             let (steps, values): (Vec<u32>, Vec<f64>) =
-                examples(index, 0).into_iter().map(|(origin, value)| (frame.steps[origin], value)).unzip();
+                examples(index, 0).into_iter().map(|(origin, value)| (frame.data.steps[origin], value)).unzip();
             targets.list[index].mean = mean(&values);
             targets.list[index].seen_after = steps.into_iter().minmax().into_option().unwrap_or_default();
         }

@@ -9,9 +9,10 @@ use super::frame::Frame;
 use super::msm::Msm;
 use super::queries::Queries;
 use super::rmsn::Rmsn;
+use crate::decisions::{Adjustment, LogisticPropensity, Logits, PropensityNetwork, regression_features};
+use crate::history::{History, Lag};
 use crate::linalg::Matrix;
 use crate::nn::{Curve, Parameters};
-use crate::propensity::{Adjustment, History, Lag, LogisticPropensity, Logits, PropensityNetwork, Terms};
 use crate::stats::sigmoid;
 
 /// A kind of outcome model.
@@ -71,7 +72,7 @@ impl OutcomeModel {
     pub fn denominator(&self, frame: &Frame, substitutes: Option<&Matrix>) -> Logits {
         let history = self.history(frame, substitutes);
         match &self.fitted {
-            Fitted::Msm { lags, denominator, .. } => denominator.logits(&Terms::new(history, lags)),
+            Fitted::Msm { lags, denominator, .. } => denominator.logits(history, &regression_features(history, lags)),
             Fitted::Rmsn { denominator, .. } => denominator.logits(history),
         }
     }
@@ -80,7 +81,7 @@ impl OutcomeModel {
     pub fn numerator(&self, frame: &Frame) -> Logits {
         let history = frame.history(None).treatments_only();
         match &self.fitted {
-            Fitted::Msm { lags, numerator, .. } => numerator.logits(&Terms::new(history, lags)),
+            Fitted::Msm { lags, numerator, .. } => numerator.logits(history, &regression_features(history, lags)),
             Fitted::Rmsn { numerator, .. } => numerator.logits(history),
         }
     }
@@ -89,7 +90,7 @@ impl OutcomeModel {
         let history = self.history(frame, substitutes);
         let answers = match &self.fitted {
             Fitted::Msm { lags, regressions, .. } => {
-                vec![regressions.answer(frame, &Terms::new(history, lags), queries)]
+                vec![regressions.answer(frame, history, &regression_features(history, lags), queries)]
             }
             Fitted::Rmsn { members, .. } => {
                 members.iter().map(|member| member.answer(frame, history, queries)).collect()

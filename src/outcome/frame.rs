@@ -2,39 +2,27 @@
 
 use super::baseline::{Anchor, Past};
 use super::targets::{Kind, Targets};
+use crate::decisions::{Decision, RiskSets};
+use crate::history::{History, Source};
 use crate::linalg::Matrix;
-use crate::panel::{Encoded, Ending};
-use crate::propensity::History;
+use crate::panel::Encoded;
 
 /// In standard deviations: one wild value must not swamp a network's inputs.
-const LARGEST_SURPRISE: f32 = 10.0;
+const LARGEST_RESIDUAL: f32 = 10.0;
 
 /// A panel's rows with what the targets need of them.
 pub struct Frame<'a> {
     pub data: &'a Encoded,
     pub targets: &'a Targets,
-    /// Each row's step within its unit.
-    pub steps: Vec<u32>,
-    /// Each row's unit.
-    pub units: Vec<u32>,
     /// Each outcome's mean over what was known before the row's treatment.
     running_means: Matrix<f64>,
-    /// How often each treatment was given in the unit's earlier rows.
-    cumulated: Matrix,
-    /// Where outcomes follow their own row's treatment: each one's surprise, and whether it was measured.
-    aftermath: Matrix,
+    risk_sets: RiskSets<'a>,
     /// For each outcome, how far the value that became known in a row fell from its baseline; 0 if there was none.
-    pub surprises: Matrix,
-}
-
-fn cumulated_treatments(data: &Encoded) -> Matrix {
-    let mut cumulated = Matrix::filled(data.rows(), data.treatments.columns(), 0.0);
-    for row in (0..data.units.count()).flat_map(|unit| data.units.rows(unit).skip(1)) {
-        for (treatment, given) in data.treatments.row(row - 1).iter().enumerate() {
-            cumulated[(row, treatment)] = cumulated[(row - 1, treatment)] + given;
-        }
-    }
-    cumulated
+    residuals: Matrix,
+    /// Where outcomes follow their own row's treatment, the same for those,
+    next_residuals: Matrix,
+    /// and whether they were measured.
+    next_measured: Matrix,
 }
 
 fn running_means(data: &Encoded, outcomes: usize) -> Matrix<f64> {
@@ -56,46 +44,41 @@ fn running_means(data: &Encoded, outcomes: usize) -> Matrix<f64> {
 impl<'a> Frame<'a> {
     pub fn new(data: &'a Encoded, targets: &'a Targets) -> Self {
         let outcomes = if data.outcome_history { data.outcome_names.len() } else { 0 };
-        let units = (0..data.units.count()).flat_map(|unit| data.units.rows(unit).map(move |_| unit as u32)).collect();
         let mut frame = Self {
             data,
             targets,
-            steps: data.steps(),
-            units,
             running_means: running_means(data, outcomes),
-            cumulated: cumulated_treatments(data),
-            surprises: Matrix::default(),
-            aftermath: Matrix::default(),
+            risk_sets: RiskSets::new(data, data.longest() - 1, false),
+            residuals: Matrix::default(),
+            next_residuals: Matrix::default(),
+            next_measured: Matrix::default(),
         };
-        frame.surprises = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
-            let continuous = frame.steps[row] > 0 && targets.list[outcome].baseline().is_some();
-            let surprise = if continuous { frame.standardised(row - 1, 0, outcome) } else { 0.0 };
-            if surprise.is_nan() { 0.0 } else { surprise.clamp(-LARGEST_SURPRISE, LARGEST_SURPRISE) }
+        let bounded = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL) };
+        frame.residuals = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
+            let is_continuous = data.steps[row] > 0 && targets.list[outcome].baseline().is_some();
+            if is_continuous { bounded(frame.standardised(row - 1, 0, outcome)) } else { 0.0 }
         });
         let in_own_row = if data.outcome_in_next_row { 0 } else { outcomes };
-        frame.aftermath = Matrix::from_fn(data.rows(), 2 * in_own_row, |row, column| {
-            let value = frame.standardised(row, 0, column / 2);
-            if value.is_nan() { 0.0 } else { [value.clamp(-LARGEST_SURPRISE, LARGEST_SURPRISE), 1.0][column % 2] }
-        });
+        frame.next_residuals =
+            Matrix::from_fn(data.rows(), in_own_row, |row, own| bounded(frame.standardised(row, 0, own)));
+        frame.next_measured =
+            Matrix::from_fn(data.rows(), in_own_row, |row, own| f32::from(!data.next_outcomes[(row, own)].is_nan()));
         frame
     }
 
     /// The history that a model sees: with the substitutes, if any are given.
     pub fn history<'b>(&'b self, substitutes: Option<&'b Matrix>) -> History<'b> {
-        History {
-            data: self.data,
-            steps: &self.steps,
-            cumulated: &self.cumulated,
-            aftermath: &self.aftermath,
-            sees_inputs: true,
-            substitutes,
-        }
+        History::new(self.data)
+            .with(Source::Substitute, substitutes)
+            .with(Source::Residual, Some(&self.residuals))
+            .with(Source::NextResidual, Some(&self.next_residuals))
+            .with(Source::NextMeasured, Some(&self.next_measured))
     }
 
     /// The rows from this one to its unit's last.
     #[inline]
     pub fn remaining(&self, row: usize) -> usize {
-        self.data.units.starts[self.units[row] as usize + 1] - row
+        self.data.units.starts[self.data.unit_of[row] as usize + 1] - row
     }
 
     #[inline]
@@ -115,21 +98,11 @@ impl<'a> Frame<'a> {
     /// What followed the treatment `ahead` rows after the origin; NaN if that is not known.
     #[inline]
     pub fn observed(&self, origin: usize, ahead: usize, target: usize) -> f64 {
-        let remaining = self.remaining(origin);
-        if ahead >= remaining {
-            return f64::NAN;
-        }
-        let ending = if ahead + 1 == remaining {
-            self.data.units.endings[self.units[origin] as usize]
-        } else {
-            Ending::Censored
-        };
         match self.targets.list[target].kind {
+            _ if ahead >= self.remaining(origin) => f64::NAN,
             Kind::Continuous(_) | Kind::Binary => self.data.next_outcomes[(origin + ahead, target)],
-            _ if ending == Ending::Unknown => f64::NAN,
-            Kind::Event => f64::from(ending == Ending::Event),
-            Kind::Competing if ending == Ending::Event => f64::NAN,
-            Kind::Competing => f64::from(ending == Ending::Competing),
+            Kind::Event => self.risk_sets.answer(Decision::Event, origin + ahead).into(),
+            Kind::Competing => self.risk_sets.answer(Decision::Competing, origin + ahead).into(),
         }
     }
 

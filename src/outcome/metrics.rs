@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::fitted::{Estimator, OutcomeModel};
 use super::frame::Frame;
 use super::queries::Queries;
+use crate::decisions::Adjustment;
 use crate::linalg::Matrix;
-use crate::propensity::Adjustment;
 
 /// One model's error for one outcome and step. A low error does not show that effects are unbiased.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::MsmSettings;
+use crate::decisions::{Adjustment, StepWeights};
 use crate::error::Result;
+use crate::history::{Features, History, Reader};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, InputKind, InputRole};
-use crate::propensity::{Adjustment, StepWeights, Terms, put};
-use crate::stats::{Family, Glm, Z_95, design, softplus};
+use crate::stats::{Family, Glm, Z_95, design, put, softplus};
 
 /// The most inputs that the effects may vary with.
 const MOST_MODIFIERS: usize = 8;
@@ -73,7 +74,8 @@ pub struct Msm {
 #[derive(Clone, Copy)]
 struct Formula<'a> {
     frame: &'a Frame<'a>,
-    terms: &'a Terms<'a>,
+    history: History<'a>,
+    features: &'a Features,
     modifiers: &'a [(usize, f32)],
     target: usize,
     ahead: usize,
@@ -86,11 +88,11 @@ impl Formula<'_> {
 
     fn width(&self) -> usize {
         let interacting = self.treatments() * (1 + usize::from(self.ahead > 0));
-        self.treatments() * (self.ahead + 1) + self.terms.width() + 4 + interacting * self.modifiers.len()
+        self.treatments() * (self.ahead + 1) + self.features.len() + 4 + interacting * self.modifiers.len()
     }
 
-    fn fill(&self, origin: usize, planned: &[f32], out: &mut [f64]) {
-        let mut rest = self.terms.fill(origin, put(out, planned.iter().copied()));
+    fn fill(&self, reader: &mut Reader, origin: usize, planned: &[f32], out: &mut [f64]) {
+        let mut rest = reader.write_wide(origin, put(out, planned.iter().copied()));
         // The baseline's own terms, so that the regression can revise it: as a fixed offset it would bias the effects.
         let (past, anchor) = (self.frame.past(origin, self.target), self.frame.anchor(origin, self.ahead, self.target));
         let unit = anchor.map_or(1.0, |anchor| anchor.unit);
@@ -122,9 +124,11 @@ impl Formula<'_> {
     }
 
     fn design<'a>(&'a self, examples: &'a Examples) -> impl crate::stats::Design + 'a {
+        let mut reader = self.history.reader(self.features);
         design(examples.origins.len(), self.width(), move |at, out| {
             let (origin, treatments) = (examples.origins[at], self.treatments());
             self.fill(
+                &mut reader,
                 origin,
                 &self.frame.data.treatments.values()[origin * treatments..][..(self.ahead + 1) * treatments],
                 out,
@@ -150,8 +154,11 @@ impl Formula<'_> {
 
     fn coefficients(&self, glm: &Glm, examples: &Examples, adjustment: Adjustment) -> Vec<Coefficient> {
         let (data, target) = (self.frame.data, &self.frame.targets.list[self.target]);
-        let patients: Vec<u32> =
-            examples.origins.iter().map(|&origin| data.units.patient[self.frame.units[origin] as usize]).collect();
+        let patients: Vec<u32> = examples
+            .origins
+            .iter()
+            .map(|&origin| data.units.patient[self.frame.data.unit_of[origin] as usize])
+            .collect();
         let covariance =
             glm.clustered_covariance(&self.design(examples), &examples.y, Some(&examples.weights), &patients);
         let scale = match target.baseline().map(|baseline| baseline.offset) {
@@ -227,7 +234,8 @@ impl Msm {
     pub fn fit(
         cohort: &Cohort,
         frame: &Frame,
-        terms: &Terms,
+        history: History,
+        features: &Features,
         weights: &[StepWeights],
         settings: &MsmSettings,
         adjustment: Adjustment,
@@ -236,7 +244,8 @@ impl Msm {
         let fit_target = |target: usize| {
             let formula = |interactions, ahead| Formula {
                 frame,
-                terms,
+                history,
+                features,
                 modifiers: if interactions { &modifiers } else { &[] },
                 target,
                 ahead,
@@ -266,19 +275,19 @@ impl Msm {
     }
 
     /// A line per planned step: each target's standardised value or logit, then as many zeros for its log spread.
-    pub fn answer(&self, frame: &Frame, terms: &Terms, queries: &Queries) -> Matrix {
+    pub fn answer(&self, frame: &Frame, history: History, features: &Features, queries: &Queries) -> Matrix {
         let width = 2 * self.by_target.len();
         let mut answer = Matrix::filled(queries.line_count(), width, 0.0);
         queries.shards(frame, answer.values_mut(), width).into_par_iter().for_each(|(shard, out)| {
-            let (mut row, mut lines) = (Vec::new(), out.chunks_exact_mut(width));
+            let (mut row, mut lines, mut reader) = (Vec::new(), out.chunks_exact_mut(width), history.reader(features));
             for query in shard {
                 let (origin, first) = (queries.origin(query), queries.lines(query).start);
                 for (ahead, line) in (0..queries.lines(query).len()).zip(&mut lines) {
                     for (target, regressions) in self.by_target.iter().enumerate() {
                         let modifiers = if regressions.interactions { &self.modifiers[..] } else { &[] };
-                        let formula = Formula { frame, terms, modifiers, target, ahead };
+                        let formula = Formula { frame, history, features, modifiers, target, ahead };
                         row.resize(formula.width(), 0.0);
-                        formula.fill(origin, queries.planned(first..first + ahead + 1), &mut row);
+                        formula.fill(&mut reader, origin, queries.planned(first..first + ahead + 1), &mut row);
                         let spread = frame.anchor(origin, ahead, target).map_or(1.0, |anchor| anchor.spread);
                         line[target] = (regressions.by_step[ahead].linear(&row) / spread) as f32;
                     }

@@ -72,7 +72,7 @@ impl Queries {
         const MOST_QUERIES: usize = 2048;
         let (mut shards, mut rest, mut start, mut units) = (Vec::new(), answer, 0, 0);
         for end in 1..=self.count() {
-            let unit = |query: usize| self.origins.get(query).map(|&origin| frame.units[origin]);
+            let unit = |query: usize| self.origins.get(query).map(|&origin| frame.data.unit_of[origin]);
             units += usize::from(unit(end) != unit(end - 1));
             if end == self.count() || units == crate::nn::SHARD || end - start == MOST_QUERIES {
                 let (own, later) = rest.split_at_mut((self.first_lines[end] - self.first_lines[start]) * width);

@@ -9,14 +9,15 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::Networks;
+use crate::decisions::StepWeights;
 use crate::error::Result;
+use crate::history::{Features, History, Source, Statistic};
 use crate::linalg::{Block, Matrix, concatenate};
 use crate::nn::{
     Backward, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Objective, Parameters, Pass, Recurrent, Slot,
     Span, Training, train,
 };
 use crate::panel::Cohort;
-use crate::propensity::{History, StepWeights};
 
 /// The weight of learning each error's size, small so that it takes little from learning the mean.
 const SPREAD_WEIGHT: f32 = 0.02;
@@ -52,12 +53,40 @@ struct Scratch {
     decoded: Vec<(usize, Span)>,
 }
 
+/// What the encoder reads. It never reads a row's own treatments: only its heads do. Nor is it told the time, so that
+/// what it learns of a treatment carries over to rows, such as the first, in which nobody is given it.
+struct EncoderInputs<'a> {
+    history: History<'a>,
+    layer: Features,
+    heads: Features,
+}
+
+impl<'a> EncoderInputs<'a> {
+    fn new(history: History<'a>, additive_substitutes: bool) -> Self {
+        let known = [Source::Input, Source::Residual, Source::Substitute];
+        let present = Features::from_iter(history.now(if additive_substitutes { &known[..2] } else { &known }));
+        let layer = present.and(Statistic::Lag(1), Source::Treatment, history.columns(Source::Treatment));
+        Self { history, layer, heads: Features::from_iter(history.now(&[Source::Treatment])).then(history.now(&known)) }
+    }
+
+    fn writer(&self, features: &Features) -> impl FnMut(Slot, &mut [f32]) + use<'a> {
+        let (mut reader, residuals) =
+            (self.history.reader(features), features.of_source(Source::Residual).collect_vec());
+        move |slot, out| {
+            reader.write(slot.row, out);
+            // A sequence that starts late starts like any other, with no residual.
+            if slot.step == 0 {
+                residuals.iter().for_each(|&place| out[place] = 0.0);
+            }
+        }
+    }
+}
+
 impl Layers {
-    fn new(layout: &mut Layout, frame: &Frame, history: History, networks: Networks) -> Self {
+    fn new(layout: &mut Layout, frame: &Frame, inputs: &EncoderInputs, networks: Networks) -> Self {
         let Networks { outcome: network, additive_substitutes, .. } = networks;
-        let additive = if additive_substitutes { history.substitute(0).len() } else { 0 };
+        let additive = if additive_substitutes { inputs.heads.of_source(Source::Substitute).count() } else { 0 };
         let treatments = frame.data.treatments.columns();
-        let known = history.width() + frame.surprises.columns();
         let mut recurrent = |inputs, extras: usize, additive| {
             let outputs = 2 * frame.targets.count();
             let heads = MlpShape {
@@ -70,7 +99,7 @@ impl Layers {
             };
             Recurrent::new(layout, LstmShape { inputs, units: network.units, feedback: 0 }, heads, true)
         };
-        let encoder = recurrent(known - additive + treatments, treatments + known, additive);
+        let encoder = recurrent(inputs.layer.len(), inputs.heads.len(), additive);
         let decoder = recurrent(1 + treatments, 1 + treatments, 0);
         let (width, spread) = (decoder.layer_outputs(), (1.0 / encoder.head_inputs() as f32).sqrt());
         let adapter = Dense::new(layout, encoder.head_inputs(), 2 * width, &|_, to| {
@@ -79,31 +108,15 @@ impl Layers {
         Self { encoder, adapter, decoder, additive_substitutes }
     }
 
-    /// The encoder never reads a row's own treatments: only its heads do. Nor is it told the time, so that what it
-    /// learns of a treatment carries over to rows, such as the first, in which nobody is given it.
     fn encode(
         &self,
         parameters: &[f32],
         pass: &mut Pass,
-        frame: &Frame,
-        history: History,
+        inputs: &EncoderInputs,
         spans: &mut dyn Iterator<Item = Span>,
         dropout: Dropout,
     ) {
-        // A sequence that starts late starts like any other, with no surprise.
-        let surprises =
-            |Slot { row, step, .. }| frame.surprises.row(if step == 0 { row - frame.steps[row] as usize } else { row });
-        let inputs = |slot @ Slot { row, .. }: Slot, out: &mut [f32]| {
-            let substitute = if self.additive_substitutes { &[] } else { history.substitute(row) };
-            concatenate(out, &[history.inputs(row), surprises(slot), substitute, history.last_treatments(row)]);
-        };
-        let extras = |slot @ Slot { row, .. }: Slot, out: &mut [f32]| {
-            concatenate(
-                out,
-                &[frame.data.treatments.row(row), history.inputs(row), surprises(slot), history.substitute(row)],
-            );
-        };
-        self.encoder.load(pass, spans, &inputs, &extras);
+        self.encoder.load(pass, spans, &mut inputs.writer(&inputs.layer), &mut inputs.writer(&inputs.heads));
         self.encoder.forward(parameters, pass, dropout);
     }
 
@@ -113,7 +126,12 @@ impl Layers {
             concatenate(out, &[&[2.0 / (slot.step + 1) as f32 - 1.0], &planned[slot.row * treatments..][..treatments]]);
         };
         let sequences = 0..scratch.decoded.len();
-        self.decoder.load(&mut scratch.decoder, &mut scratch.decoded.iter().map(|&(_, span)| span), &inputs, &inputs);
+        self.decoder.load(
+            &mut scratch.decoder,
+            &mut scratch.decoded.iter().map(|&(_, span)| span),
+            &mut { inputs },
+            &mut { inputs },
+        );
         self.adapter.forward(
             parameters,
             scratch.handed.view(sequences.clone()),
@@ -154,7 +172,7 @@ impl Examples {
 struct WeightedLoss<'a> {
     layers: &'a Layers,
     frame: &'a Frame<'a>,
-    history: History<'a>,
+    inputs: EncoderInputs<'a>,
     examples: &'a Examples,
     dropout: f32,
     /// One origin in this many is decoded in a pass, so that the cost does not grow with the horizon.
@@ -199,7 +217,7 @@ impl Objective for WeightedLoss<'_> {
         let mut loss = Loss::default();
 
         let dropout = Dropout::in_training(self.dropout, rng.as_deref_mut());
-        self.layers.encode(parameters, &mut scratch.encoder, frame, self.history, &mut spans, dropout);
+        self.layers.encode(parameters, &mut scratch.encoder, &self.inputs, &mut spans, dropout);
         encoder.score(parameters, &mut scratch.encoder, gradient.as_deref_mut(), &mut |slot, outputs| {
             self.score(&mut loss, slot.row, 0, 1.0, outputs)
         });
@@ -265,7 +283,8 @@ impl Rmsn {
         training: Training,
     ) -> Result<Self> {
         let mut layout = Layout::new(training.seed);
-        let layers = Layers::new(&mut layout, frame, history, networks);
+        let inputs = EncoderInputs::new(history, networks.additive_substitutes);
+        let layers = Layers::new(&mut layout, frame, &inputs, networks);
         for target in (0..frame.targets.count()).filter(|&target| frame.targets.list[target].baseline().is_none()) {
             for recurrent in [&layers.encoder, &layers.decoder] {
                 recurrent.start_at_rate(
@@ -281,7 +300,7 @@ impl Rmsn {
         let objective = WeightedLoss {
             layers: &layers,
             frame,
-            history,
+            inputs,
             examples,
             dropout: networks.outcome.dropout,
             stride,
@@ -293,11 +312,12 @@ impl Rmsn {
 
     /// A line per planned step: each target's standardised value or logit, then the log of each one's spread.
     pub fn answer(&self, frame: &Frame, history: History, queries: &Queries) -> Matrix {
-        let width = self.layers.encoder.outputs();
+        let (width, inputs) =
+            (self.layers.encoder.outputs(), EncoderInputs::new(history, self.layers.additive_substitutes));
         let mut answer = Matrix::filled(queries.line_count(), width, 0.0);
         let shards = queries.shards(frame, answer.values_mut(), width).into_par_iter();
         shards.for_each_init(Box::<Scratch>::default, |scratch, (shard, out)| {
-            self.answer_shard(scratch, frame, history, queries, shard, out)
+            self.answer_shard(scratch, frame, &inputs, queries, shard, out)
         });
         answer
     }
@@ -306,7 +326,7 @@ impl Rmsn {
         &self,
         scratch: &mut Scratch,
         frame: &Frame,
-        history: History,
+        inputs: &EncoderInputs,
         queries: &Queries,
         shard: std::ops::Range<usize>,
         out: &mut [f32],
@@ -315,15 +335,18 @@ impl Rmsn {
         let (width, first_line) = (encoder.outputs(), queries.lines(shard.start).start);
         // Each unit is read up to its latest origin and no further.
         let (mut spans, mut sequences) = (Vec::new(), Vec::new());
-        for (_, origins) in &shard.clone().map(|query| queries.origin(query)).chunk_by(|&origin| frame.units[origin]) {
+        for (_, origins) in
+            &shard.clone().map(|query| queries.origin(query)).chunk_by(|&origin| frame.data.unit_of[origin])
+        {
             let latest = origins.inspect(|_| sequences.push(spans.len())).max().unwrap_or_default();
-            spans.push(Span::from(latest - frame.steps[latest] as usize..latest + 1));
+            spans.push(Span::from(latest - frame.data.steps[latest] as usize..latest + 1));
         }
-        self.layers.encode(parameters, &mut scratch.encoder, frame, history, &mut spans.into_iter(), Dropout::Off);
+        self.layers.encode(parameters, &mut scratch.encoder, inputs, &mut spans.into_iter(), Dropout::Off);
 
         let hand_over = |at: usize, row: &mut [f32]| {
             let (query, line) = (shard.start + at, queries.lines(shard.start + at).start);
-            let position = scratch.encoder.packing.position(sequences[at], frame.steps[queries.origin(query)] as usize);
+            let position =
+                scratch.encoder.packing.position(sequences[at], frame.data.steps[queries.origin(query)] as usize);
             let planned = queries.planned(line..line + 1);
             row.copy_from_slice(scratch.encoder.head_input(position));
             row[encoder.layer_outputs()..][..planned.len()].copy_from_slice(planned);

@@ -52,11 +52,6 @@ impl Encoded {
         units.iter().map(|&unit| self.units.rows(unit as usize).into())
     }
 
-    /// Each row's step within its unit.
-    pub fn steps(&self) -> Vec<u32> {
-        (0..self.units.count()).flat_map(|unit| 0..self.units.rows(unit).len() as u32).collect()
-    }
-
     /// A matrix with a row for each of the panel's, computed in parallel. `fill` gets a few units and their rows of it.
     pub fn by_row<S: Default>(&self, columns: usize, fill: impl Fn(&mut S, Range<usize>, &mut [f32]) + Sync) -> Matrix {
         let mut result = Matrix::filled(self.rows(), columns, 0.0);

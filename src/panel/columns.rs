@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::ids::rank_labels;
-use super::read::Reader;
+use super::read::ReadFor;
 use super::{Ending, Panel, Variable};
 use crate::error::{Error, Result};
 use crate::io::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
@@ -17,12 +17,12 @@ fn read_each(names: &[String], read: &(dyn Fn(&str) -> Result<Variable> + Sync))
 }
 
 impl Panel {
-    pub(super) fn read_columns(&mut self, reader: Reader) -> Result<()> {
+    pub(super) fn read_columns(&mut self, purpose: ReadFor) -> Result<()> {
         let roles = self.roles().clone();
-        self.treatments = read_each(&roles.treatments, &|name| self.read_treatment(name, reader))?;
+        self.treatments = read_each(&roles.treatments, &|name| self.read_treatment(name, purpose))?;
         self.outcomes = read_each(&roles.outcomes, &|name| self.read_variable(name, false))?;
-        self.covariates = read_each(&roles.covariates, &|name| self.read_input(name, reader))?;
-        self.statics = read_each(&roles.statics, &|name| self.hold_fixed(self.read_input(name, reader)?))?;
+        self.covariates = read_each(&roles.covariates, &|name| self.read_input(name, purpose))?;
+        self.statics = read_each(&roles.statics, &|name| self.hold_fixed(self.read_input(name, purpose)?))?;
         self.units.endings = self.read_endings()?;
         let inputs = self.covariates.iter().chain(&self.statics);
         let is_categorical = |input: &&Variable| !input.levels.is_empty() || roles.categorical.contains(&input.name);
@@ -33,7 +33,7 @@ impl Panel {
     /// Refuses a panel in which some last treatment is undecided: only a forecast can use such a row.
     pub fn require_decided(&self) -> Result<()> {
         for treatment in &self.treatments {
-            if let Some(row) = treatment.values.iter().position(|value| value.is_nan()) {
+            if let Some(row) = treatment.values().iter().position(|value| value.is_nan()) {
                 return Err(self.cell_error(&treatment.name, row, MISSING_TREATMENT));
             }
         }
@@ -48,20 +48,17 @@ impl Panel {
         let point_at = |bad: BadCell| self.cell_error(name, bad.row, bad.problem);
         if !categorical {
             let values = numbers(self.column(name)).map_err(point_at)?;
-            return Ok(Variable { name: name.to_owned(), values, levels: Vec::new() });
+            return Ok(Variable::of_column(name, self.column(name), values));
         }
         let text = labels(self.column(name)).map_err(point_at)?;
         let (levels, ranks) = rank_labels(&text);
-        Ok(Variable {
-            name: name.to_owned(),
-            values: ranks.into_iter().map(|rank| rank.map_or(f64::NAN, f64::from)).collect(),
-            levels: levels.into_iter().map(str::to_owned).collect(),
-        })
+        let values = ranks.into_iter().map(|rank| rank.map_or(f64::NAN, f64::from)).collect();
+        Ok(Variable { levels: levels.into_iter().map(str::to_owned).collect(), ..Variable::from_values(name, values) })
     }
 
-    fn read_input(&self, name: &str, reader: Reader) -> Result<Variable> {
+    fn read_input(&self, name: &str, purpose: ReadFor) -> Result<Variable> {
         let is_listed = self.roles().categorical.iter().any(|listed| listed == name);
-        if reader == Reader::Model {
+        if purpose == ReadFor::Model {
             return self.read_variable(name, is_listed);
         }
         let input =
@@ -90,26 +87,28 @@ impl Panel {
             self.cell_error(name, row, format!("`{value}` is not binary (0/1, true/false or yes/no); {advice}"))
         };
         let values = numbers(self.column(name)).map_err(|bad| refuse(bad.row))?;
-        let variable = Variable { name: name.to_owned(), values, levels: Vec::new() };
+        let variable = Variable::of_column(name, self.column(name), values);
         variable.first_not_binary().map_or(Ok(variable), |row| Err(refuse(row)))
     }
 
-    fn read_treatment(&self, name: &str, reader: Reader) -> Result<Variable> {
+    fn read_treatment(&self, name: &str, purpose: ReadFor) -> Result<Variable> {
         let advice = "turn a dose or a choice of drug into one or more columns of on and off, such as dose > 0";
         let treatment = self.read_binary(name, advice)?;
-        let undecided_rows = usize::from(reader == Reader::Model);
+        let undecided_rows = usize::from(purpose == ReadFor::Model);
         let mut decided = self.units.spans().flat_map(|rows| rows.start..rows.end - undecided_rows);
-        match decided.find(|&row| treatment.values[row].is_nan()) {
+        let values = treatment.values();
+        match decided.find(|&row| values[row].is_nan()) {
             Some(row) => Err(self.cell_error(name, row, MISSING_TREATMENT)),
             None => Ok(treatment),
         }
     }
 
-    fn hold_fixed(&self, mut input: Variable) -> Result<Variable> {
+    fn hold_fixed(&self, input: Variable) -> Result<Variable> {
+        let mut values = input.values().into_owned();
         for row in self.units.spans().flat_map(|rows| rows.skip(1)) {
-            let (before, now) = (input.values[row - 1], input.values[row]);
+            let (before, now) = (values[row - 1], values[row]);
             if now.is_nan() {
-                input.values[row] = before;
+                values[row] = before;
             } else if now != before && !before.is_nan() {
                 let problem = message!(
                     "a static changes within its unit; correct it or list the column in ",
@@ -118,14 +117,14 @@ impl Panel {
                 return Err(self.cell_error(&input.name, row, problem));
             }
         }
-        Ok(input)
+        Ok(input.with_runs(&values))
     }
 
     fn read_endings(&self) -> Result<Vec<Ending>> {
         let read = |name: &Option<String>| name.as_ref().map(|name| self.read_event(name)).transpose();
         let (event, competing) = (read(&self.roles().event)?, read(&self.roles().competing)?);
         let ending = |last: usize| {
-            let value = |column: &Option<Variable>| column.as_ref().map_or(0.0, |column| column.values[last]);
+            let value = |column: &Option<Vec<f64>>| column.as_ref().map_or(0.0, |column| column[last]);
             match (value(&event), value(&competing)) {
                 (1.0, 1.0) => {
                     let name = self.roles().competing.as_deref().unwrap_or_default();
@@ -140,9 +139,10 @@ impl Panel {
         self.units.spans().map(|rows| ending(rows.end - 1)).collect()
     }
 
-    fn read_event(&self, name: &str) -> Result<Variable> {
+    fn read_event(&self, name: &str) -> Result<Vec<f64>> {
         let event = self.read_binary(name, "an event is 1 on the last row of a unit that it ended, and 0 elsewhere")?;
-        match self.units.spans().flat_map(|rows| rows.start..rows.end - 1).find(|&row| event.values[row] == 1.0) {
+        let event = event.values().into_owned();
+        match self.units.spans().flat_map(|rows| rows.start..rows.end - 1).find(|&row| event[row] == 1.0) {
             Some(row) => Err(self.cell_error(
                 name,
                 row,

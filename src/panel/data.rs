@@ -7,7 +7,7 @@ use arrow::compute::take;
 use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{PanelMetadata, Roles, Step};
+use super::{PanelMetadata, Roles, Step, TreatmentKind, Variable};
 use crate::error::{Error, Result};
 use crate::io::{Output, Table, cell_text};
 use crate::message::{Message, Place};
@@ -60,51 +60,6 @@ impl Units {
     pub fn unit_of(&self, row: usize) -> usize {
         self.starts.partition_point(|&start| start <= row) - 1
     }
-}
-
-/// A column as numbers.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Variable {
-    /// The column's name.
-    pub name: String,
-    /// One per row, as recorded; NaN where missing. For a categorical column, an index into `levels`.
-    pub values: Vec<f64>,
-    /// The sorted categories; empty for a numeric column.
-    pub levels: Vec<String>,
-}
-
-impl Variable {
-    /// The values that are not missing.
-    pub fn measured(&self) -> impl Iterator<Item = f64> + Clone + '_ {
-        self.values.iter().copied().filter(|value| !value.is_nan())
-    }
-
-    /// Whether it is numeric with no values but 0 and 1.
-    pub fn is_binary(&self) -> bool {
-        self.levels.is_empty() && self.first_not_binary().is_none()
-    }
-
-    pub(super) fn first_not_binary(&self) -> Option<usize> {
-        // One comparison, false for NaN too, in place of branches that 0 and 1 would make unpredictable.
-        self.values.iter().position(|value| (value * (value - 1.0)).abs() > 0.0)
-    }
-}
-
-/// The lowest and the highest of the values that are not missing.
-pub(super) fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
-    let (low, high) = values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
-    (low <= high).then_some((low, high))
-}
-
-/// Removes NaN without a branch, since gaps in health records come too irregularly to predict.
-pub(super) fn drop_missing(values: &mut Vec<f64>) {
-    let mut kept = 0;
-    for index in 0..values.len() {
-        let value = values[index];
-        values[kept] = value;
-        kept += usize::from(!value.is_nan());
-    }
-    values.truncate(kept);
 }
 
 /// A long table, one row per unit and step, validated and sorted by unit and time.
@@ -203,6 +158,16 @@ impl Panel {
         panel
     }
 
+    pub(crate) fn treatment_kinds(&self) -> Vec<TreatmentKind> {
+        vec![TreatmentKind::Binary; self.treatments.len()]
+    }
+
+    /// The static `<treatment>_before`, which says whether a treatment was on before a unit's first row.
+    pub(crate) fn before_first_row(&self, treatment: &str) -> Option<&Variable> {
+        let name = format!("{treatment}_before");
+        self.statics.iter().find(|column| column.name == name && column.levels.is_empty())
+    }
+
     /// The columns that have no role.
     pub fn unused_columns(&self) -> Vec<String> {
         let follow_up = self.metadata.follow_up.as_ref().map(|follow_up| &follow_up.event_step);
@@ -222,7 +187,7 @@ impl Panel {
         let bits = |value: &f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() }.to_le();
         for variable in self.variables() {
             hash.update([&variable.name].into_iter().chain(&variable.levels).join("\0").as_bytes());
-            for values in variable.values.chunks(1024) {
+            for values in variable.values().chunks(1024) {
                 hash.update(bytemuck::cast_slice(&values.iter().map(bits).collect_vec()));
             }
         }

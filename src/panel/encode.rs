@@ -7,41 +7,47 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::encoded::delay;
-use super::encoder::{Code, ColumnCode, input_columns};
-use super::{Encoded, Encoder, InputRole, Panel, Step, Variable};
+use super::encoder::{Coding, ColumnCode, input_columns};
+use super::{Encoded, Encoder, InputRole, Inputs, Novelty, Panel, Roles, Step, Unfamiliar, Variable};
 use crate::error::Result;
-use crate::io::list_names;
+
 use crate::linalg::Matrix;
-use crate::progress::Progress;
 
 /// About this many rows are filled column by column, so that they stay in the cache.
 const BLOCK_ROWS: usize = 512;
 
 impl Encoder {
-    /// Encodes the panel that it was fitted to, or another with the same roles. Warns of what training did not show.
-    pub fn encode(&self, panel: &Panel, progress: &dyn Progress) -> Result<Encoded> {
+    /// Encodes the panel that it was fitted to, or another with the same roles.
+    pub fn encode(&self, panel: &Panel) -> Result<Encoded> {
         self.check_matches(panel)?;
         let variables = input_columns(panel).into_iter().map(|(_, variable)| variable);
-        let (mut columns, mut width) = (Vec::new(), 0);
-        for (code, variable) in self.columns.iter().zip(variables) {
-            columns.push(Column::new(code, variable, delay(&self.roles, code.role), width));
-            width += code.inputs().len();
-        }
-        let warnings: Vec<_> = columns.par_iter().map(|column| column.warnings(panel)).collect();
-        warnings.iter().flatten().for_each(|warning| progress.warn(&format!("{}: {warning}", panel.source)));
-        let unfamiliar = columns.iter().zip(&warnings).filter(|(_, warnings)| !warnings.is_empty());
-
+        let pair = |(code, variable)| CodedColumn::new(code, variable, &self.roles);
+        let columns = self.columns.iter().zip(variables).map(pair).collect_vec();
+        let longest = panel.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
+        let log_steps = (0..=longest).map(|steps| (steps as f32).ln_1p()).collect_vec();
         let outcome_delay = delay(&self.roles, InputRole::Outcome);
         let (next_outcomes, last_outcomes) = shift_outcomes(panel, outcome_delay);
-        let treatment = |row, column: usize| panel.treatments[column].values[row] as f32;
+        let treatments = panel.treatments.iter().map(Variable::values).collect_vec();
+        let before =
+            panel.treatments.iter().map(|own| panel.before_first_row(&own.name).map(Variable::values)).collect_vec();
+        let was_on = |unit: usize, treatment: usize| {
+            before[treatment].as_ref().is_some_and(|own| own[panel.units.starts[unit]] == 1.0)
+        };
         Ok(Encoded {
             units: panel.units.clone(),
+            unit_of: panel.units.spans().zip(0..).flat_map(|(rows, unit)| rows.map(move |_| unit)).collect(),
+            steps: panel.units.spans().flat_map(|rows| 0..rows.len() as u32).collect(),
             splits: self.splitter.assign(&panel.units),
-            inputs: fill_inputs(panel, &columns, width),
+            inputs: encode_inputs(panel, &columns, &log_steps),
+            log_steps,
             input_info: self.inputs(),
-            unfamiliar: unfamiliar.map(|(column, _)| column.variable.name.clone()).collect(),
-            treatments: Matrix::from_fn(panel.rows(), panel.treatments.len(), treatment),
+            unfamiliar: columns.par_iter().flat_map_iter(|column| column.unfamiliar(panel)).collect(),
+            treatments: Matrix::from_fn(panel.rows(), treatments.len(), |row, column| treatments[column][row] as f32),
             treatment_names: self.roles.treatments.clone(),
+            treatment_kinds: panel.treatment_kinds(),
+            before_first_row: Matrix::from_fn(panel.units.count(), treatments.len(), |unit, column| {
+                was_on(unit, column).into()
+            }),
             next_outcomes,
             last_outcomes,
             outcome_names: self.roles.outcomes.clone(),
@@ -74,7 +80,7 @@ impl Encoder {
         }
         for (outcome, _) in panel.outcomes.iter().zip(&self.outcome_is_binary).filter(|(_, is_binary)| **is_binary) {
             if let Some(row) = outcome.first_not_binary() {
-                let problem = format!("the value is {}, but the model's outcome is 0 or 1", outcome.values[row]);
+                let problem = format!("the value is {}, but the model's outcome is 0 or 1", outcome.values()[row]);
                 return Err(panel.cell_error(&outcome.name, row, problem));
             }
         }
@@ -86,9 +92,9 @@ impl Encoder {
 fn shift_outcomes(panel: &Panel, delay: usize) -> (Matrix<f64>, Matrix<f64>) {
     let mut next = Matrix::filled(panel.rows(), panel.outcomes.len(), f64::NAN);
     let mut last = next.clone();
-    for rows in panel.units.spans() {
-        for (column, outcome) in panel.outcomes.iter().enumerate() {
-            let values = &outcome.values[rows.clone()];
+    for (column, outcome) in panel.outcomes.iter().map(Variable::values).enumerate() {
+        for rows in panel.units.spans() {
+            let values = &outcome[rows.clone()];
             for (row, &value) in rows.clone().zip(&values[1 - delay..]) {
                 next[(row, column)] = value;
             }
@@ -102,62 +108,88 @@ fn shift_outcomes(panel: &Panel, delay: usize) -> (Matrix<f64>, Matrix<f64>) {
     (next, last)
 }
 
-fn fill_inputs(panel: &Panel, columns: &[Column], width: usize) -> Matrix {
-    let mut inputs = Matrix::filled(panel.rows(), width, 0.0);
-    let spans = panel.units.spans().collect_vec();
+fn encode_inputs(panel: &Panel, columns: &[CodedColumn], log_steps: &[f32]) -> Inputs {
+    let (statics, varying): (Vec<_>, Vec<_>) = columns.iter().partition(|own| own.code.role == InputRole::Static);
+    // Statics are encoded only in the rows where a unit starts or one of them becomes known.
+    let changes = statics.iter().flat_map(|own| own.variable.run_starts()).chain(&panel.units.starts);
+    let changes = changes.copied().sorted_unstable().dedup().collect_vec();
+    let place = |row: &usize| changes.partition_point(|change| change < row);
+    let at_changes: ReadRows = &|variable, places| variable.at(&changes[places]).into();
+    let statics = fill_inputs(&panel.units.starts.iter().map(place).collect_vec(), &statics, at_changes, log_steps);
+    let covariates = varying.iter().filter(|own| own.code.role == InputRole::Covariate);
+    let first_static = covariates.map(|own| own.width).sum();
+    Inputs {
+        varying: fill_inputs(&panel.units.starts, &varying, &Variable::slice, log_steps),
+        static_rows: changes
+            .windows(2)
+            .zip(0..)
+            .flat_map(|(rows, place)| (rows[0]..rows[1]).map(move |_| place))
+            .collect(),
+        first_static,
+        statics,
+    }
+}
+
+type ReadRows<'a> = &'a (dyn Fn(&Variable, Range<usize>) -> Cow<[f64]> + Sync);
+
+/// The inputs of some columns, for units whose rows begin at `starts`.
+fn fill_inputs(starts: &[usize], columns: &[&CodedColumn], read: ReadRows, log_steps: &[f32]) -> Matrix {
+    let width = columns.iter().map(|column| column.width).sum();
+    let mut inputs = Matrix::filled(starts[starts.len() - 1], width, 0.0);
+    let spans = starts.windows(2).map(|pair| pair[0]..pair[1]).collect_vec();
+    let rows_of = |block: &[Range<usize>]| block[0].start..block[block.len() - 1].end;
     let mut rest = inputs.values_mut();
-    let mut with_cells = |block: &[Range<usize>]| {
-        let rows = block[block.len() - 1].end - block[0].start;
-        rest.split_off_mut(..rows * width).expect("the blocks cover the rows once")
-    };
     let blocks = spans.chunk_by(|a, b| a.start / BLOCK_ROWS == b.start / BLOCK_ROWS);
-    let blocks = blocks.map(|block| (block, with_cells(block))).collect_vec();
-    let longest = spans.iter().map(Range::len).max().unwrap_or(0);
-    let log_steps = (0..=longest).map(|steps| (steps as f32).ln_1p()).collect_vec();
-    blocks.into_par_iter().filter(|_| width > 0).for_each(|(block, cells)| {
+    let blocks = blocks.filter_map(|block| Some((block, rest.split_off_mut(..rows_of(block).len() * width)?)));
+    blocks.collect_vec().into_par_iter().filter(|_| width > 0).for_each(|(block, cells)| {
+        let mut offset = 0;
         for column in columns {
-            let mut rows = cells.chunks_exact_mut(width);
-            block.iter().for_each(|span| column.fill(span, rows.by_ref().take(span.len()), &log_steps));
+            let values = read(column.variable, rows_of(block));
+            let mut rows = cells.chunks_exact_mut(width).map(|row| &mut row[offset..]);
+            for span in block {
+                column.fill(&values[span.start - block[0].start..], rows.by_ref().take(span.len()), log_steps);
+            }
+            offset += column.width;
         }
     });
     inputs
 }
 
 /// A column of the panel, paired with its code.
-struct Column<'a> {
+struct CodedColumn<'a> {
     code: &'a ColumnCode,
     variable: &'a Variable,
     delay: usize,
-    /// The place of its first input in a row.
-    offset: usize,
-    /// The place of its "measured" input, if it has one.
+    /// The number of its inputs.
+    width: usize,
+    /// The place among them of its "measured" input, if it has one.
     flags: usize,
     /// For each of the panel's categories, its place among those of training.
     levels: Vec<Option<usize>>,
 }
 
-impl<'a> Column<'a> {
-    fn new(code: &'a ColumnCode, variable: &'a Variable, delay: usize, offset: usize) -> Self {
-        let (trained, values) = match &code.code {
-            Code::Categorical(trained) => (&trained[..], trained.len().saturating_sub(1)),
-            other => (&[][..], usize::from(matches!(other, Code::Numeric(_)))),
+impl<'a> CodedColumn<'a> {
+    fn new(code: &'a ColumnCode, variable: &'a Variable, roles: &Roles) -> Self {
+        let (trained, flags) = match &code.code {
+            Coding::Categorical(trained) => (&trained[..], trained.len().saturating_sub(1)),
+            other => (&[][..], usize::from(matches!(other, Coding::Numeric(_)))),
         };
         let levels = variable.levels.iter().map(|level| trained.iter().position(|seen| seen == level)).collect();
-        Self { code, variable, delay, offset, flags: offset + values, levels }
+        Self { code, variable, delay: delay(roles, code.role), width: code.inputs().len(), flags, levels }
     }
 
     /// The one input that a value sets: its place and size.
     #[inline]
     fn value_input(&self, value: f64) -> Option<(usize, f32)> {
         match &self.code.code {
-            Code::Numeric(scale) => Some((self.offset, scale.standardise(value))),
-            Code::Categorical(_) => Some((self.offset + self.levels[value as usize]?.checked_sub(1)?, 1.0)),
-            Code::Absent | Code::Constant(_) => None,
+            Coding::Numeric(scale) => Some((0, scale.standardise(value))),
+            Coding::Categorical(_) => Some((self.levels[value as usize]?.checked_sub(1)?, 1.0)),
+            Coding::Absent | Coding::Constant(_) => None,
         }
     }
 
-    fn fill<'r>(&self, span: &Range<usize>, rows: impl Iterator<Item = &'r mut [f32]>, log_steps: &[f32]) {
-        let values = &self.variable.values[span.clone()];
+    /// Encodes one unit's values.
+    fn fill<'r>(&self, values: &[f64], rows: impl Iterator<Item = &'r mut [f32]>, log_steps: &[f32]) {
         let (mut carried, mut steps_since) = (None, 0);
         for (step, row) in rows.enumerate() {
             let value = step.checked_sub(self.delay).map_or(f64::NAN, |known| values[known]);
@@ -165,7 +197,7 @@ impl<'a> Column<'a> {
                 (carried, steps_since) = (self.value_input(value), 0);
             } else {
                 steps_since += 1;
-                if let (0, Code::Numeric(scale)) = (step, &self.code.code) {
+                if let (0, Coding::Numeric(scale)) = (step, &self.code.code) {
                     carried = self.value_input(scale.median);
                 }
             }
@@ -181,50 +213,39 @@ impl<'a> Column<'a> {
         }
     }
 
-    fn warnings(&self, panel: &Panel) -> Vec<String> {
-        let (name, mut values) = (&self.variable.name, Cow::from(&self.variable.values));
+    fn unfamiliar(&self, panel: &Panel) -> Vec<Unfamiliar> {
+        let mut values = self.variable.values();
         // What becomes known after a unit's last row is never an input.
         if self.delay > 0 {
             panel.units.spans().for_each(|rows| values.to_mut()[rows.end - 1] = f64::NAN);
         }
-        // How many rows have a value that is odd in some way, and the first of them.
-        let find = |is_odd: &dyn Fn(f64) -> bool| {
+        let find = |is_odd: &dyn Fn(f64) -> bool, novelty: &dyn Fn(f64) -> Novelty| {
             let mut rows = values.iter().positions(|&value| is_odd(value));
-            rows.next().map(|first| (first, format!("in {} of {} rows", 1 + rows.count(), values.len())))
+            let (column, first_row) = (self.variable.name.clone(), rows.next()?);
+            Some(Unfamiliar { column, novelty: novelty(values[first_row]), rows: 1 + rows.count(), first_row })
         };
         let outside = |[low, high]: [f64; 2]| {
             // Most columns have nothing to report, and this test of all of them at once is vectorised.
             let is_outside = |value: f64| value < low || value > high;
-            values.iter().fold(false, |any, &value| any | is_outside(value)).then(|| find(&is_outside)).flatten()
+            let is_any = values.iter().fold(false, |any, &value| any | is_outside(value));
+            is_any.then(|| find(&is_outside, &Novelty::OutOfRange)).flatten()
         };
-        let far_outside = |(row, share): (usize, String)| {
-            let first = format!("first at {}: {}", panel.describe_row(row), values[row]);
-            format!("`{name}` is far outside its training range {share} ({first}); check its unit")
-        };
-        let mut warnings = Vec::new();
-        warnings.extend(match &self.code.code {
-            Code::Absent if self.code.role == InputRole::Outcome => None,
-            Code::Absent => Some(format!("`{name}` was never measured in training, so the model does not use it")),
-            Code::Constant(value) => outside([*value; 2]).map(far_outside),
-            Code::Numeric(scale) => outside(scale.familiar).map(far_outside),
-            Code::Categorical(trained) => {
-                find(&|value| !value.is_nan() && self.levels[value as usize].is_none()).map(|(row, share)| {
-                    let levels = self.variable.levels.iter().zip(&self.levels);
-                    let unseen = list_names(levels.filter(|(_, place)| place.is_none()).map(|(level, _)| level));
-                    let (first, stand_in) = (panel.describe_row(row), list_names(trained.first()));
-                    format!("`{name}` has a category unseen in training, {unseen}, {share} (first at {first}); it counts as {stand_in}")
+        let of_values = match &self.code.code {
+            Coding::Absent if self.code.role == InputRole::Outcome => None,
+            Coding::Absent => find(&|_| true, &|_| Novelty::NeverMeasured),
+            Coding::Constant(value) => outside([*value; 2]),
+            Coding::Numeric(scale) => outside(scale.familiar),
+            Coding::Categorical(trained) => {
+                find(&|value| !value.is_nan() && self.levels[value as usize].is_none(), &|_| {
+                    let unseen =
+                        self.variable.levels.iter().filter(|level| !trained.contains(level)).cloned().collect();
+                    Novelty::Categories { unseen, stand_in: trained[0].clone() }
                 })
             }
-        });
-        if !self.code.has_gaps && self.code.code != Code::Absent && self.code.role != InputRole::Outcome {
-            warnings.extend(find(&f64::is_nan).map(|(row, share)| {
-                format!(
-                    "`{name}` was never missing in training, but is {share} (first at {}); its last value or the \
-                     typical one stands in",
-                    panel.describe_row(row)
-                )
-            }));
-        }
-        warnings
+        };
+        let was_complete =
+            !self.code.has_gaps && self.code.code != Coding::Absent && self.code.role != InputRole::Outcome;
+        let of_gaps = was_complete.then(|| find(&f64::is_nan, &|_| Novelty::Missing)).flatten();
+        of_values.into_iter().chain(of_gaps).collect()
     }
 }

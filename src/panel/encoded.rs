@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{OutcomeTiming, Roles, Units};
+use super::{Inputs, OutcomeTiming, Roles, TreatmentKind, Units};
 use crate::linalg::Matrix;
 
 /// The part of the cohort that a patient belongs to.
@@ -66,21 +66,53 @@ pub struct Input {
     pub kind: InputKind,
 }
 
+/// Something in a column that training did not show.
+#[derive(Debug, Clone)]
+pub struct Unfamiliar {
+    pub column: String,
+    pub novelty: Novelty,
+    /// The number of rows that have it.
+    pub rows: usize,
+    pub first_row: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Novelty {
+    /// The column had no value in training.
+    NeverMeasured,
+    /// A value far outside the training range, and the first such.
+    OutOfRange(f64),
+    Categories {
+        unseen: Vec<String>,
+        stand_in: String,
+    },
+    /// The column was never missing in training.
+    Missing,
+}
+
 /// Numbers for the models, row for row with the panel. The outcome timing is already applied.
 #[derive(Debug, Clone)]
 pub struct Encoded {
     pub units: Units,
+    /// Each row's unit.
+    pub unit_of: Vec<u32>,
+    /// Each row's step within its unit, from 0.
+    pub steps: Vec<u32>,
+    /// ln(1 + k), for each k up to the most rows in a unit.
+    pub log_steps: Vec<f32>,
     /// Each unit's split.
     pub splits: Vec<Split>,
     /// L(t): what is known before the row's treatment, of order 1 in size. Never NaN. May have no columns.
-    pub inputs: Matrix,
+    pub inputs: Inputs,
     /// What each column of `inputs` is.
     pub input_info: Vec<Input>,
-    /// The panel's columns with values, gaps or categories that training did not show.
-    pub unfamiliar: Vec<String>,
-    /// A(t): 0 or 1; NaN only where a last row's treatment is undecided.
+    pub unfamiliar: Vec<Unfamiliar>,
+    /// A(t); NaN only where a last row's treatment is undecided.
     pub treatments: Matrix,
     pub treatment_names: Vec<String>,
+    pub treatment_kinds: Vec<TreatmentKind>,
+    /// By unit, the treatments before its first row.
+    pub(super) before_first_row: Matrix,
     /// Y(t+1): the first outcome after the row's treatment, in the user's units; NaN if not measured.
     pub next_outcomes: Matrix<f64>,
     /// The last outcome known before the row's treatment, in the user's units; NaN before the first.
@@ -98,6 +130,21 @@ pub struct Encoded {
 impl Encoded {
     pub fn rows(&self) -> usize {
         self.treatments.rows()
+    }
+
+    /// The most rows in a unit.
+    pub fn longest(&self) -> usize {
+        self.log_steps.len() - 1
+    }
+
+    /// A(t - 1). Before a first row a treatment is 0, unless the static `<treatment>_before` says otherwise.
+    #[inline]
+    pub fn last_treatments(&self, row: usize) -> &[f32] {
+        if self.steps[row] > 0 {
+            self.treatments.row(row - 1)
+        } else {
+            self.before_first_row.row(self.unit_of[row] as usize)
+        }
     }
 
     /// The inputs that are measurements over time.

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::drop_missing;
 use super::encoded::delay;
 use super::obstacles::lacks_variation;
 use super::split::Splitter;
-use super::transform::Sample;
+use super::transform::Quantiles;
+use super::variable::drop_missing;
 use super::{Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings, Step, Transform, Variable};
 use crate::error::Result;
 use crate::stats::{mean, variance};
@@ -38,25 +38,25 @@ pub struct Encoder {
 pub(super) struct ColumnCode {
     pub column: String,
     pub role: InputRole,
-    pub code: Code,
+    pub code: Coding,
     /// Whether it had missing values in training, and so has inputs that say when it was measured.
     pub has_gaps: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Code {
+pub(super) enum Coding {
     /// Never known in training: no input.
     Absent,
     /// Always this value in training: no input.
     Constant(f64),
-    Numeric(Scale),
+    Numeric(Standardisation),
     /// The commonest category comes first. It has no input, and stands in for a missing or unseen one.
     Categorical(Vec<String>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(super) struct Scale {
+pub(super) struct Standardisation {
     pub transform: Transform,
     /// After the transform.
     pub centre: f64,
@@ -72,13 +72,13 @@ impl Encoder {
     /// Splits the patients and learns from the training ones. Refuses a panel from which nothing can be learned.
     pub fn fit(panel: &Panel, settings: &SplitSettings, seed: u64) -> Result<Self> {
         panel.require_decided()?;
-        if let Some(obstacle) = panel.obstacles_to_fitting().first() {
+        if let Some(obstacle) = panel.obstacles().into_iter().next() {
             return Err(panel.error(obstacle));
         }
         let splitter = Splitter::fit(panel, settings, seed)?;
         let spans = panel.units.spans().zip(splitter.assign(&panel.units));
         let training = spans.filter(|(_, split)| *split == Split::Train).map(|(rows, _)| rows).collect_vec();
-        if let Some(obstacle) = lacks_variation(panel, &training, " among the training patients").first() {
+        if let Some(obstacle) = lacks_variation(panel, &training, " among the training patients").into_iter().next() {
             return Err(panel.error(obstacle));
         }
         let fit = |(role, variable): (InputRole, &Variable)| {
@@ -118,14 +118,15 @@ pub(super) fn input_columns(panel: &Panel) -> Vec<(InputRole, &Variable)> {
 impl ColumnCode {
     fn fit(variable: &Variable, role: InputRole, training: &[Range<usize>], delay: usize) -> Self {
         let mut values = Vec::with_capacity(training.iter().map(Range::len).sum());
-        training.iter().for_each(|rows| values.extend_from_slice(&variable.values[rows.start..rows.end - delay]));
+        let all = variable.values();
+        training.iter().for_each(|rows| values.extend_from_slice(&all[rows.start..rows.end - delay]));
         let rows = values.len();
         drop_missing(&mut values);
-        let code = match Sample::of(&values) {
-            None => Code::Absent,
-            Some(_) if !variable.levels.is_empty() => Code::Categorical(seen_levels(&values, &variable.levels)),
-            Some(sample) if sample.lowest == sample.highest => Code::Constant(sample.lowest),
-            Some(sample) => Code::Numeric(Scale::fit(&sample)),
+        let code = match Quantiles::of(&values) {
+            None => Coding::Absent,
+            Some(_) if !variable.levels.is_empty() => Coding::Categorical(seen_levels(&values, &variable.levels)),
+            Some(sample) if sample.lowest == sample.highest => Coding::Constant(sample.lowest),
+            Some(sample) => Coding::Numeric(Standardisation::fit(&sample)),
         };
         Self { column: variable.name.clone(), role, has_gaps: (1..rows).contains(&values.len()), code }
     }
@@ -136,9 +137,9 @@ impl ColumnCode {
             Input { name: format!("{column}{suffix}"), column, role: self.role, kind }
         };
         let mut inputs = match &self.code {
-            Code::Absent | Code::Constant(_) => Vec::new(),
-            Code::Numeric(_) => vec![input("", InputKind::Value)],
-            Code::Categorical(levels) => {
+            Coding::Absent | Coding::Constant(_) => Vec::new(),
+            Coding::Numeric(_) => vec![input("", InputKind::Value)],
+            Coding::Categorical(levels) => {
                 levels.iter().skip(1).map(|level| input(&format!("={level}"), InputKind::Level)).collect()
             }
         };
@@ -162,8 +163,8 @@ fn seen_levels(values: &[f64], levels: &[String]) -> Vec<String> {
     seen.into_iter().map(|level| levels[level].clone()).collect()
 }
 
-impl Scale {
-    fn fit(sample: &Sample) -> Self {
+impl Standardisation {
+    fn fit(sample: &Quantiles) -> Self {
         let transform = sample.transform();
         let (lowest, highest) = (transform.apply(sample.lowest), transform.apply(sample.highest));
         let (floor, ceiling) = (sample.quantile(WINSORISED), sample.quantile(1.0 - WINSORISED));

@@ -8,6 +8,7 @@ mod encode;
 mod encoded;
 mod encoder;
 mod ids;
+mod inputs;
 mod obstacles;
 mod order;
 mod read;
@@ -19,11 +20,13 @@ mod summary;
 mod tests;
 mod time;
 mod transform;
+mod variable;
 
 pub use cohort::Cohort;
-pub use data::{Ending, Panel, Units, Variable};
-pub use encoded::{Encoded, Input, InputKind, InputRole, Split};
+pub use data::{Ending, Panel, Units};
+pub use encoded::{Encoded, Input, InputKind, InputRole, Novelty, Split, Unfamiliar};
 pub use encoder::Encoder;
+pub use inputs::Inputs;
 pub(crate) use resolve::with_metadata;
 pub use roles::{FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles};
 pub use split::SplitSettings;
@@ -31,3 +34,4 @@ pub use summary::{ColumnSummary, Endings, LevelShare, Spread, StepSummary, Summa
 pub use time::{Step, describe_seconds};
 pub(crate) use time::{parse_duration, read_times_or_missing};
 pub use transform::Transform;
+pub use variable::{TreatmentKind, Variable};

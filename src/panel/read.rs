@@ -13,7 +13,7 @@ use crate::io::{Table, read_table};
 
 /// Whose roles a table is read by.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Reader {
+pub(super) enum ReadFor {
     /// The user's or the table's own. Columns of words are found to be categorical.
     User,
     /// A fitted model's, which already say what is categorical. Last treatments may be undecided.
@@ -34,18 +34,18 @@ impl Panel {
     /// Validates a table. The roles given override those stored in it.
     pub fn from_table(table: Table, roles: &Roles) -> Result<Self> {
         let stored = stored_metadata(&table)?;
-        Self::build(table, PanelMetadata { roles: combine(&stored.roles, roles), ..stored }, Reader::User)
+        Self::build(table, PanelMetadata { roles: combine(&stored.roles, roles), ..stored }, ReadFor::User)
     }
 
     /// Like [`from_table`](Self::from_table), but the table may have covariates and no treatments or outcomes.
     pub(crate) fn for_screen(table: Table, roles: &Roles) -> Result<Self> {
         let stored = stored_metadata(&table)?;
-        Self::build(table, PanelMetadata { roles: stored.roles.overridden_by(roles), ..stored }, Reader::Screen)
+        Self::build(table, PanelMetadata { roles: stored.roles.overridden_by(roles), ..stored }, ReadFor::Screen)
     }
 
     /// Validates an Arrow table that is described by `metadata`.
     pub fn from_batch(batch: RecordBatch, metadata: PanelMetadata) -> Result<Self> {
-        Self::build(Table::new(IN_MEMORY, batch), metadata, Reader::User)
+        Self::build(Table::new(IN_MEMORY, batch), metadata, ReadFor::User)
     }
 
     /// Reads a file by the resolved roles of a fitted model.
@@ -73,10 +73,10 @@ impl Panel {
         let columns = columns.chain(absent.map(|name| (name.as_str(), blank.clone())));
         table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause.to_string()))?;
         let metadata = PanelMetadata { roles, ..stored_metadata(&table)? };
-        Self::build(table, metadata, Reader::Model)
+        Self::build(table, metadata, ReadFor::Model)
     }
 
-    fn build(table: Table, mut metadata: PanelMetadata, reader: Reader) -> Result<Self> {
+    fn build(table: Table, mut metadata: PanelMetadata, purpose: ReadFor) -> Result<Self> {
         // A copy made with other tools may keep the metadata but not every column.
         metadata.follow_up.take_if(|follow_up| matches!(table.find(&follow_up.event_step), Ok(None)));
         let mut resolver = Resolver::new(&table);
@@ -84,7 +84,7 @@ impl Panel {
         let Roles { id, outcomes, outcome_timing, covariates, .. } = &metadata.roles;
         let has_series =
             outcome_timing.is_some() && !outcomes.is_empty() || outcomes.is_empty() && !covariates.is_empty();
-        if reader == Reader::User || id.is_none() || (reader == Reader::Screen && !has_series) {
+        if purpose == ReadFor::User || id.is_none() || (purpose == ReadFor::Screen && !has_series) {
             check_complete(&metadata.roles, &table)?;
         }
         if table.batch.num_rows() == 0 {
@@ -92,7 +92,7 @@ impl Panel {
         }
         let table = Table { batch: resolver.renamed(), ..table };
         let source = table.source.clone();
-        let most_steps = if reader == Reader::Screen { usize::MAX } else { MAX_STEPS };
+        let most_steps = if purpose == ReadFor::Screen { usize::MAX } else { MAX_STEPS };
         let Ordered { batch, units, step } = order_rows(table, &metadata.roles, most_steps)?;
         metadata.format_version = PANEL_FORMAT_VERSION;
         metadata.step_seconds = step.and_then(|step| step.seconds()).or(metadata.step_seconds);
@@ -107,7 +107,7 @@ impl Panel {
             covariates: Vec::new(),
             statics: Vec::new(),
         };
-        panel.read_columns(reader)?;
+        panel.read_columns(purpose)?;
         panel.table = with_metadata(panel.table, &panel.metadata);
         Ok(panel)
     }

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::drop_missing;
+use super::variable::drop_missing;
 use super::{Ending, InputRole, Panel, Roles, Step, Variable};
+use crate::caveat::Caveat;
 use crate::stats::{mean, quantile_of_sorted};
 
 /// A step with fewer units than this would show the treatments of individuals.
@@ -47,6 +48,8 @@ pub struct Summary {
     pub obstacles_to_fitting: Vec<String>,
     /// Signs that the columns or their roles are not what was meant.
     pub warnings: Vec<String>,
+    /// The same, with their codes.
+    pub caveats: Vec<Caveat>,
     /// A hash of all that the models can see.
     pub checksum: String,
 }
@@ -138,8 +141,8 @@ pub struct StepSummary {
 }
 
 impl Panel {
-    /// Describes the panel.
-    pub fn summary(&self) -> Summary {
+    /// Describes the panel, with its obstacles and caveats not yet worded.
+    pub(crate) fn figures(&self) -> Summary {
         let count = |ending| self.units.endings.iter().filter(|&&other| other == ending).count();
         let roles = [
             (InputRole::Outcome, &self.outcomes),
@@ -175,20 +178,22 @@ impl Panel {
             unused_columns: self.unused_columns(),
             later_filters: self.metadata.later_filters.clone(),
             provenance: self.metadata.provenance.clone(),
-            obstacles_to_fitting: self.obstacles_to_fitting(),
-            warnings: self.doubts(),
+            obstacles_to_fitting: vec![],
+            warnings: vec![],
+            caveats: self.doubts().into_iter().map_into().collect(),
             checksum,
         }
     }
 
     fn summarise_treatment(&self, treatment: &Variable) -> TreatmentSummary {
-        let units = self.units.spans().map(|rows| &treatment.values[rows]);
+        let (values, decided) = (treatment.values(), treatment.measured());
+        let units = self.units.spans().map(|rows| &values[rows]);
         let changes = |change: f64| -> usize {
             units.clone().map(|unit| unit.windows(2).filter(|pair| pair[1] - pair[0] == change).count()).sum()
         };
         TreatmentSummary {
             name: treatment.name.clone(),
-            share_of_rows: treatment.measured().sum::<f64>() / treatment.measured().count().max(1) as f64,
+            share_of_rows: decided.iter().sum::<f64>() / decided.len().max(1) as f64,
             share_of_units: units.clone().filter(|unit| unit.contains(&1.0)).count() as f64 / units.len() as f64,
             starts: changes(1.0),
             stops: changes(-1.0),
@@ -196,9 +201,11 @@ impl Panel {
     }
 
     fn summarise(&self, role: InputRole, variable: &Variable) -> ColumnSummary {
+        let all = variable.values();
+        let never_measured = self.units.spans().filter(|rows| all[rows.clone()].iter().all(|x| x.is_nan())).count();
         let mut values = match role {
-            InputRole::Static => self.units.spans().map(|rows| variable.values[rows.end - 1]).collect(),
-            _ => variable.values.clone(),
+            InputRole::Static => self.units.spans().map(|rows| all[rows.end - 1]).collect(),
+            _ => all.into_owned(),
         };
         let total = values.len() as f64;
         drop_missing(&mut values);
@@ -208,14 +215,13 @@ impl Panel {
             values.drain(..).for_each(|level| counts[level as usize] += 1.0);
         }
         let share = |(level, count): (&String, f64)| LevelShare { level: level.clone(), share: count / measured };
-        let unmeasured = self.units.spans().filter(|rows| variable.values[rows.clone()].iter().all(|x| x.is_nan()));
         ColumnSummary {
             name: variable.name.clone(),
             role,
             unit: self.metadata.units.get(&variable.name).cloned(),
             missing: 1.0 - measured / total,
-            never_measured: unmeasured.count() as f64 / self.units.count() as f64,
-            binary: !values.is_empty() && variable.is_binary(),
+            never_measured: never_measured as f64 / self.units.count() as f64,
+            binary: !values.is_empty() && values.iter().all(|&value| value == 0.0 || value == 1.0),
             mean: (!values.is_empty()).then(|| mean(&values)),
             spread: Spread::of(&mut values),
             levels: variable.levels.iter().zip(counts).map(share).collect(),
@@ -226,11 +232,12 @@ impl Panel {
         let longest = self.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
         let empty = |step| StepSummary { step, units: 0, treated: vec![0.0; self.treatments.len()] };
         let mut steps = (0..longest).map(empty).collect_vec();
+        let treatments = self.treatments.iter().map(Variable::values).collect_vec();
         for rows in self.units.spans() {
             for (step, row) in steps.iter_mut().zip(rows) {
                 step.units += 1;
-                for (treated, treatment) in step.treated.iter_mut().zip(&self.treatments) {
-                    *treated += f64::from(treatment.values[row] == 1.0);
+                for (treated, treatment) in step.treated.iter_mut().zip(&treatments) {
+                    *treated += f64::from(treatment[row] == 1.0);
                 }
             }
         }

@@ -1,5 +1,5 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use itertools::Itertools;
@@ -11,30 +11,29 @@ use rand_distr::{Distribution, LogNormal, Normal};
 
 use super::*;
 use crate::error::Result;
-use crate::progress::{Progress, Silent};
 use crate::seed::stream;
 
 const NA: f64 = f64::NAN;
 
 /// id, time, treatment, outcome, covariate, and a category (0, 1 or 2). Units 2k and 2k + 1 are one patient.
-type Row = [f64; 6];
+type Record = [f64; 6];
 
-fn batch(rows: &[Row]) -> RecordBatch {
+fn batch(rows: &[Record]) -> RecordBatch {
     let numbers =
-        |value: &dyn Fn(&Row) -> f64| Arc::new(Float64Array::from_iter_values(rows.iter().map(value))) as ArrayRef;
+        |value: &dyn Fn(&Record) -> f64| Arc::new(Float64Array::from_iter_values(rows.iter().map(value))) as ArrayRef;
     let mut columns = ["id", "t", "a", "y", "x"]
         .into_iter()
         .zip(0..)
         .map(|(name, index)| (name, numbers(&|row| row[index])))
         .collect_vec();
     let unit_name =
-        |row: &Row| (!row[5].is_nan()).then(|| ["cardiac", "medical", "surgical", "burns"][row[5] as usize]);
+        |row: &Record| (!row[5].is_nan()).then(|| ["cardiac", "medical", "surgical", "burns"][row[5] as usize]);
     columns.push(("ward", Arc::new(rows.iter().map(unit_name).collect::<StringArray>())));
     columns.push(("patient", numbers(&|row| (row[0] / 2.0).floor())));
     RecordBatch::try_from_iter(columns).unwrap()
 }
 
-fn panel(rows: &[Row], timing: OutcomeTiming) -> Result<Panel> {
+fn panel(rows: &[Record], timing: OutcomeTiming) -> Result<Panel> {
     let roles = Roles {
         id: Some("id".into()),
         group: Some("patient".into()),
@@ -49,7 +48,7 @@ fn panel(rows: &[Row], timing: OutcomeTiming) -> Result<Panel> {
 }
 
 /// Units of 2 to 7 steps, with gaps in the outcome and the covariate. Most are in the medical ward.
-fn cohort(units: usize, seed: u64) -> Vec<Row> {
+fn cohort(units: usize, seed: u64) -> Vec<Record> {
     let (mut rng, mut rows) = (stream(seed, 0), Vec::new());
     for unit in 0..units {
         for time in 0..rng.random_range(2..8) {
@@ -61,25 +60,16 @@ fn cohort(units: usize, seed: u64) -> Vec<Row> {
     rows
 }
 
-fn fit(rows: &[Row], timing: OutcomeTiming) -> Encoder {
+fn fit(rows: &[Record], timing: OutcomeTiming) -> Encoder {
     Encoder::fit(&panel(rows, timing).unwrap(), &SplitSettings::default(), 1).unwrap()
 }
 
-fn encode(encoder: &Encoder, rows: &[Row], progress: &dyn Progress) -> Encoded {
-    encoder.encode(&Panel::from_batch_for_model(batch(rows), encoder.roles()).unwrap(), progress).unwrap()
+fn encode(encoder: &Encoder, rows: &[Record]) -> Encoded {
+    encoder.encode(&Panel::from_batch_for_model(batch(rows), encoder.roles()).unwrap()).unwrap()
 }
 
 fn input(data: &Encoded, name: &str) -> Vec<f32> {
     data.inputs.column(data.input_info.iter().position(|input| input.name == name).unwrap()).collect()
-}
-
-#[derive(Default)]
-struct Warnings(Mutex<Vec<String>>);
-
-impl Progress for Warnings {
-    fn warn(&self, message: &str) {
-        self.0.lock().unwrap().push(message.to_owned());
-    }
 }
 
 #[test]
@@ -87,8 +77,8 @@ fn missing_inputs_are_carried_forward_and_never_backwards() {
     let encoder = fit(&cohort(400, 1), OutcomeTiming::Before);
     let rows = [(NA, NA), (19.0, 2.0), (NA, NA), (NA, 3.0), (1e9, 0.0)].into_iter().zip(0..);
     let rows = rows.map(|((x, ward), time)| [0.0, f64::from(time), 0.0, NA, x, ward]).collect_vec();
-    let warnings = Warnings::default();
-    let data = encode(&encoder, &rows, &warnings);
+
+    let data = encode(&encoder, &rows);
     // The training values are uniform on 10 to 20: mean and median 15, deviation 2.89.
     let expected = [0.0, 1.39, 1.39, 1.39, 10.0];
     assert!(input(&data, "x").iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 0.12));
@@ -97,9 +87,10 @@ fn missing_inputs_are_carried_forward_and_never_backwards() {
     assert_eq!(input(&data, "ward=surgical"), [0.0, 1.0, 1.0, 0.0, 0.0]);
     assert_eq!(input(&data, "ward=cardiac"), [0.0, 0.0, 0.0, 0.0, 1.0]);
     assert!(data.input_info.iter().all(|input| input.name != "ward measured"), "it had no gaps in training");
-    let warnings = warnings.0.into_inner().unwrap().join("\n");
-    for phrase in ["`x` is far outside", "`burns`", "counts as `medical`", "`ward` was never missing"] {
-        assert!(warnings.contains(phrase), "{warnings}");
+    let unseen = Novelty::Categories { unseen: vec!["burns".into()], stand_in: "medical".into() };
+    let found = data.unfamiliar.iter().map(|own| (own.column.as_str(), &own.novelty)).collect_vec();
+    for expected in [("x", &Novelty::OutOfRange(1e9)), ("ward", &unseen), ("ward", &Novelty::Missing)] {
+        assert!(found.contains(&expected), "{found:?}");
     }
 }
 
@@ -111,7 +102,7 @@ fn the_timing_says_when_an_outcome_becomes_known() {
         (OutcomeTiming::Before, [NA, 13.0, NA], [11.0, 11.0, 13.0], [1.0, 0.0, 1.0]),
         (OutcomeTiming::After, [11.0, NA, 13.0], [NA, 11.0, 11.0], [0.0, 1.0, 0.0]),
     ] {
-        let data = encode(&fit(&cohort(60, 2), timing), &rows, &Silent);
+        let data = encode(&fit(&cohort(60, 2), timing), &rows);
         assert_eq!(
             format!("{:?}", [data.next_outcomes.values(), data.last_outcomes.values()]),
             format!("{:?}", [next, last])
@@ -124,7 +115,7 @@ fn the_timing_says_when_an_outcome_becomes_known() {
 fn held_out_patients_teach_the_encoder_nothing() {
     let mut rows = cohort(200, 3);
     let encoder = fit(&rows, OutcomeTiming::Before);
-    let splits = encode(&encoder, &rows, &Silent).splits;
+    let splits = encode(&encoder, &rows).splits;
     for row in rows.iter_mut().filter(|row| splits[row[0] as usize] != Split::Train) {
         row[3..].copy_from_slice(&[500.0, -70.0, 3.0]);
     }
@@ -135,7 +126,7 @@ fn held_out_patients_teach_the_encoder_nothing() {
 #[test]
 fn splits_and_folds_go_by_patient_and_have_their_shares() {
     let rows = cohort(8_000, 4);
-    let data = encode(&fit(&rows, OutcomeTiming::Before), &rows, &Silent);
+    let data = encode(&fit(&rows, OutcomeTiming::Before), &rows);
     let folds = (0..8_000).map(|unit| data.units.fold(unit, 5, 1)).collect_vec();
     assert!(data.splits.iter().zip(&folds).tuples().all(|(first, second)| first == second));
     for (split, share) in [(Split::Train, 0.8), (Split::Validation, 0.1), (Split::Test, 0.1)] {
@@ -152,7 +143,7 @@ fn a_tiny_cohort_has_someone_in_each_split_or_is_refused() {
     for seed in 0..30 {
         let encoder =
             Encoder::fit(&panel(&rows, OutcomeTiming::After).unwrap(), &SplitSettings::default(), seed).unwrap();
-        let data = encode(&encoder, &rows, &Silent);
+        let data = encode(&encoder, &rows);
         assert!([Split::Train, Split::Validation, Split::Test].iter().all(|split| data.splits.contains(split)));
     }
     let two = panel(&cohort(4, 5), OutcomeTiming::After).unwrap();
@@ -179,7 +170,7 @@ fn a_newer_panel_format_is_refused() {
 }
 
 fn transform_of(values: impl Iterator<Item = f64>) -> Transform {
-    super::transform::Sample::of(&values.collect_vec()).unwrap().transform()
+    super::transform::Quantiles::of(&values.collect_vec()).unwrap().transform()
 }
 
 #[test]
@@ -223,8 +214,8 @@ proptest! {
         if timing == OutcomeTiming::After {
             history[origin][3] = 1e6;
         }
-        let (whole, alone) = (encode(&encoder, &rows, &Silent), encode(&encoder, &history, &Silent));
-        prop_assert_eq!(whole.inputs.row(row), alone.inputs.row(origin));
+        let (whole, alone) = (encode(&encoder, &rows), encode(&encoder, &history));
+        prop_assert!((0..whole.inputs.columns()).all(|input| whole.inputs[(row, input)] == alone.inputs[(origin, input)]));
         prop_assert_eq!(whole.last_outcomes[(row, 0)].to_bits(), alone.last_outcomes[(origin, 0)].to_bits());
         prop_assert_eq!(whole.splits[rows[row][0] as usize], alone.splits[0]);
     }
@@ -253,7 +244,8 @@ proptest! {
             && let Ok(encoder) = Encoder::fit(&panel, &SplitSettings::default(), seed)
         {
             let stored: Encoder = serde_json::from_str(&serde_json::to_string(&encoder).unwrap()).unwrap();
-            prop_assert!(stored.encode(&panel, &Silent).unwrap().inputs.values().iter().all(|input| input.abs() <= 10.0));
+            let inputs = stored.encode(&panel).unwrap().inputs;
+prop_assert!((0..inputs.columns()).flat_map(|input| inputs.column(input)).all(|value| value.abs() <= 10.0));
         }
     }
 }

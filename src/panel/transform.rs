@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::range;
+use super::variable::range;
 
 /// Quantiles are taken from at most this many values.
 const SAMPLE: usize = 1 << 15;
@@ -45,13 +45,13 @@ impl Transform {
 }
 
 /// A column's range, and enough of its values for quantiles.
-pub(super) struct Sample {
+pub(super) struct Quantiles {
     pub lowest: f64,
     pub highest: f64,
     pub sorted: Vec<f64>,
 }
 
-impl Sample {
+impl Quantiles {
     /// `None` if there are no values. There must be no NaN.
     pub(super) fn of(values: &[f64]) -> Option<Self> {
         let (lowest, highest) = range(values.iter().copied())?;

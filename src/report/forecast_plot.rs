@@ -84,7 +84,7 @@ fn outcome_plot(panel: &Panel, unit: &UnitForecasts, outcome: &str, x: Axis, las
     // An outcome that follows its row's treatment is drawn at the end of that step.
     let delay = usize::from(panel.roles().outcome_timing == Some(OutcomeTiming::After));
     let measured = variable.iter().flat_map(|variable| (delay..=last).zip(values(panel, unit, variable)));
-    let measured = measured.filter(|(_, value)| !value.is_nan()).map(|(step, &value)| (step as f64, value));
+    let measured = measured.filter(|(_, value)| !value.is_nan()).map(|(step, value)| (step as f64, value));
     let (known, later): (Vec<_>, Vec<_>) = measured.partition(|&(step, _)| step <= unit.origin as f64);
 
     let plans = unit.points.iter().map(|point| &point.plan).unique().collect_vec();
@@ -112,7 +112,7 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
     let names = panel.treatments.iter().rev().map(|treatment| treatment.name.clone());
     let mut plot = Plot::new(x, Axis::categories(names)).titled("treatments before the origin");
     for (lane, treatment) in (0..).map(f64::from).zip(panel.treatments.iter().rev()) {
-        let given = values(panel, unit, treatment)[..unit.origin].iter().positions(|&given| given == 1.0);
+        let given = values(panel, unit, treatment).into_iter().take(unit.origin).positions(|given| given == 1.0);
         for (first, end) in given
             .map(|row| (row, row + 1))
             .coalesce(|run, next| if run.1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) })
@@ -124,6 +124,6 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
     plot
 }
 
-fn values<'a>(panel: &Panel, unit: &UnitForecasts, variable: &'a Variable) -> &'a [f64] {
-    &variable.values[panel.units.rows(unit.unit)]
+fn values(panel: &Panel, unit: &UnitForecasts, variable: &Variable) -> Vec<f64> {
+    variable.slice(panel.units.rows(unit.unit)).into_owned()
 }

@@ -43,7 +43,8 @@ pub(super) struct Features {
 
 impl Features {
     pub fn new(series: &Series, timeline: &Timeline, method: Method) -> Self {
-        let cells = timeline.cells().map(|(position, row)| (position, series.variable.values[row]));
+        let recorded = series.variable.values();
+        let cells = timeline.cells().map(|(position, row)| (position, recorded[row]));
         let (positions, mut values): (Vec<_>, Vec<_>) = cells.filter(|(_, value)| !value.is_nan()).unzip();
         let known = timeline.placed(&positions, std::iter::repeat(1.0));
         let (count, is_static) = (values.len(), series.role == SeriesRole::Static);

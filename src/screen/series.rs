@@ -71,7 +71,7 @@ impl<'a> Series<'a> {
         for (rows, &own) in panel.units().spans().zip(&panel.units().endings) {
             values[rows.end - 1] = if own == Ending::Unknown { f64::NAN } else { f64::from(own == ending) };
         }
-        let variable = Cow::Owned(Variable { name: name.to_owned(), values, levels: Vec::new() });
+        let variable = Cow::Owned(Variable::from_values(name, values));
         Self { variable, role: SeriesRole::Event, moment: Moment::AfterTreatment, is_cause: false }
     }
 

@@ -9,7 +9,7 @@ fn small(patients: usize) -> SimulateSettings {
 }
 
 fn column(simulation: &Simulation, name: &str) -> Vec<f64> {
-    simulation.panel.variable(name).unwrap().values
+    simulation.panel.variable(name).unwrap().values().into_owned()
 }
 
 #[test]

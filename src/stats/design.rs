@@ -8,9 +8,12 @@ pub trait Design: Sync {
     fn rows(&self) -> usize;
     /// The number of terms.
     fn columns(&self) -> usize;
-    /// Writes every term of a row. `out` has `columns()` entries and is not zeroed beforehand.
-    fn fill(&self, row: usize, out: &mut [f64]);
+    /// Each thread takes a writer of its own, which may carry sums from one row to the next.
+    fn writer(&self) -> RowWriter<'_>;
 }
+
+/// Writes every term of a row. The slice is not zeroed beforehand.
+pub type RowWriter<'a> = Box<dyn FnMut(usize, &mut [f64]) + 'a>;
 
 impl<T: Copy + Into<f64> + Sync> Design for Matrix<T> {
     fn rows(&self) -> usize {
@@ -21,25 +24,23 @@ impl<T: Copy + Into<f64> + Sync> Design for Matrix<T> {
         Matrix::columns(self)
     }
 
-    fn fill(&self, row: usize, out: &mut [f64]) {
-        for (out, &value) in out.iter_mut().zip(self.row(row)) {
-            *out = value.into();
-        }
+    fn writer(&self) -> RowWriter<'_> {
+        Box::new(|row, out| _ = put(out, self.row(row).iter().copied()))
     }
 }
 
-/// A design whose rows come from `fill(row, out)`, which must write every entry of `out`.
-pub fn design(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sync) -> impl Design {
-    Computed { rows, columns, fill }
+/// A design whose rows come from clones of `write(row, out)`, which must write every entry of `out`.
+pub fn design(rows: usize, columns: usize, write: impl FnMut(usize, &mut [f64]) + Clone + Sync) -> impl Design {
+    Computed { rows, columns, write }
 }
 
 struct Computed<F> {
     rows: usize,
     columns: usize,
-    fill: F,
+    write: F,
 }
 
-impl<F: Fn(usize, &mut [f64]) + Sync> Design for Computed<F> {
+impl<F: FnMut(usize, &mut [f64]) + Clone + Sync> Design for Computed<F> {
     fn rows(&self) -> usize {
         self.rows
     }
@@ -48,7 +49,15 @@ impl<F: Fn(usize, &mut [f64]) + Sync> Design for Computed<F> {
         self.columns
     }
 
-    fn fill(&self, row: usize, out: &mut [f64]) {
-        (self.fill)(row, out);
+    fn writer(&self) -> RowWriter<'_> {
+        Box::new(self.write.clone())
     }
+}
+
+/// Writes some terms of a row, and returns what is left of `out`.
+#[inline]
+pub fn put<T: Into<f64>>(out: &mut [f64], values: impl ExactSizeIterator<Item = T>) -> &mut [f64] {
+    let (own, rest) = out.split_at_mut(values.len());
+    own.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.into());
+    rest
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sums::{Centred, Contribution, Pass, Weights};
+use super::sums::{Centred, Contribution, Wanted, Weights};
 use super::{Design, cross_products, design, newton, sigmoid};
 use crate::error::{Error, Result};
 use crate::linalg::{Matrix, dot};
@@ -88,9 +88,9 @@ impl Glm {
         const CHUNK: usize = 2048;
         let mut fitted = vec![0.0; design.rows()];
         fitted.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, fitted)| {
-            let mut terms = vec![0.0; design.columns()];
+            let (mut terms, mut write) = (vec![0.0; design.columns()], design.writer());
             for (i, fitted) in fitted.iter_mut().enumerate() {
-                design.fill(chunk * CHUNK + i, &mut terms);
+                write(chunk * CHUNK + i, &mut terms);
                 *fitted = link.mean(self.linear(&terms));
             }
         });
@@ -119,14 +119,14 @@ impl Glm {
             };
             Contribution { curvature: weights.of(row) * slope, ..Contribution::default() }
         };
-        let sums = terms.sums(Pass { coefficients: Some(&coefficients), score: false, gram: true }, &visit);
+        let sums = terms.sums(Wanted { coefficients: Some(&coefficients), score: false, gram: true }, &visit);
 
         let groups: Vec<&[u32]> = terms.rows.chunk_by(|&a, &b| clusters[a as usize] == clusters[b as usize]).collect();
         let scores = design(groups.len(), width, |group, score| {
             score.fill(0.0);
-            let mut x = vec![0.0; width];
+            let (mut x, mut write) = (vec![0.0; width], terms.writer());
             for &row in groups[group] {
-                terms.fill(row, &mut x);
+                write(row, &mut x);
                 let residual = weights.of(row as usize) * (y[row as usize] - self.family.mean(dot(&x, &coefficients)));
                 score.iter_mut().zip(&x).for_each(|(score, x)| *score += residual * x);
             }
@@ -160,7 +160,7 @@ fn usable_rows<'a>(design: &'a dyn Design, weights: Weights) -> Result<Centred<'
 fn least_squares(terms: &Centred, y: &[f64], weights: Weights, ridge: f64) -> Result<Vec<f64>> {
     let visit =
         |row: usize, _| Contribution { loss: 0.0, residual: weights.of(row) * y[row], curvature: weights.of(row) };
-    let sums = terms.sums(Pass { coefficients: None, score: true, gram: true }, &visit);
+    let sums = terms.sums(Wanted { coefficients: None, score: true, gram: true }, &visit);
     sums.require_finite()?;
     Ok(sums.factor(ridge).solve(&sums.score))
 }

@@ -10,9 +10,11 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-pub use design::{Design, design};
+pub use design::{Design, design, put};
 pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
 pub use glm::{Family, Glm};
 pub use over_seeds::OverSeeds;
-pub use summary::{clustered_standard_error, effective_sample_size, mean, quantile, quantile_of_sorted, variance};
+pub use summary::{
+    clustered_standard_error, effective_sample_size, mean, quantile, quantile_of_sorted, standardised, variance,
+};
 pub use sums::cross_products;

@@ -4,7 +4,7 @@
 //! for as long as that converges fast. Gradients are always exact, so neither changes the answer.
 
 use super::logit;
-use super::sums::{Centred, Contribution, Pass, Sums, Weights};
+use super::sums::{Centred, Contribution, NormalEquations, Wanted, Weights};
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, dot};
 
@@ -58,7 +58,7 @@ impl Problem<'_> {
     }
 
     /// The penalised loss, its downhill gradient and, if asked, its Hessian without the penalty.
-    fn evaluate(&self, coefficients: &[f64], hessian: bool) -> Sums {
+    fn evaluate(&self, coefficients: &[f64], hessian: bool) -> NormalEquations {
         let visit = |row: usize, linear: f64| {
             let (weight, y) = (self.weights.of(row), self.y[row]);
             let odds = (-linear.abs()).exp();
@@ -70,7 +70,7 @@ impl Problem<'_> {
                 curvature: weight * larger * smaller,
             }
         };
-        let mut sums = self.terms.sums(Pass { coefficients: Some(coefficients), score: true, gram: hessian }, &visit);
+        let mut sums = self.terms.sums(Wanted { coefficients: Some(coefficients), score: true, gram: hessian }, &visit);
         let slopes = &coefficients[1..];
         sums.loss += 0.5 * self.ridge * dot(slopes, slopes);
         sums.score[1..].iter_mut().zip(slopes).for_each(|(score, slope)| *score -= self.ridge * slope);
@@ -114,7 +114,7 @@ impl Problem<'_> {
     }
 
     /// Halves `step` until it does not raise the loss.
-    fn descend(&self, from: &[f64], step: &mut [f64], loss: f64, hessian: bool) -> Option<Sums> {
+    fn descend(&self, from: &[f64], step: &mut [f64], loss: f64, hessian: bool) -> Option<NormalEquations> {
         for _ in 0..MOST_HALVINGS {
             let next = self.evaluate(&moved(from, step), hessian);
             if next.loss <= loss + 1e-12 * (1.0 + loss) {

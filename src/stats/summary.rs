@@ -1,5 +1,7 @@
 //! Summaries of samples. Those of an empty sample are NaN unless stated.
 
+use crate::linalg::Matrix;
+
 /// The arithmetic mean.
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
@@ -67,4 +69,18 @@ pub fn clustered_standard_error(values: &[f64], clusters: &[u32]) -> f64 {
     }
     let squares: f64 = totals.iter().flatten().map(|total| total * total).sum();
     (squares * count / (count - 1.0)).sqrt() / values.len() as f64
+}
+
+/// Each column less its mean over some rows, and over its deviation there if that is not next to 0. NaN becomes 0.
+pub fn standardised<T: Copy + Into<f64>>(matrix: &Matrix<T>, rows: impl Iterator<Item = usize> + Clone) -> Matrix {
+    let moments = |column: usize| {
+        let values: Vec<f64> = rows.clone().map(|row| matrix[(row, column)].into()).filter(|x| !x.is_nan()).collect();
+        let (centre, spread) = (mean(&values), variance(&values).sqrt());
+        (centre, if spread > 1e-7 * centre.abs() { spread } else { 1.0 })
+    };
+    let moments: Vec<_> = (0..matrix.columns()).map(moments).collect();
+    Matrix::from_fn(matrix.rows(), matrix.columns(), |row, column| {
+        let (centre, spread) = moments[column];
+        Some((matrix[(row, column)].into() - centre) / spread).filter(|x| !x.is_nan()).unwrap_or(0.0) as f32
+    })
 }

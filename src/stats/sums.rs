@@ -33,7 +33,7 @@ pub(super) struct Contribution {
 }
 
 /// The totals of a pass.
-pub(super) struct Sums {
+pub(super) struct NormalEquations {
     pub loss: f64,
     /// Xᵀr; empty unless asked for.
     pub score: Vec<f64>,
@@ -43,21 +43,21 @@ pub(super) struct Sums {
 
 /// What a pass computes.
 #[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
+pub(super) struct Wanted<'a> {
     pub coefficients: Option<&'a [f64]>,
     pub score: bool,
     pub gram: bool,
 }
 
 /// Gives a row's contribution from its number and its linear predictor, which is 0 without coefficients.
-type Visit<'a> = &'a (dyn Fn(usize, f64) -> Contribution + Sync);
+type Contribute<'a> = &'a (dyn Fn(usize, f64) -> Contribution + Sync);
 
 impl<'a> Centred<'a> {
     pub fn new(design: &'a dyn Design, rows: Vec<u32>) -> Self {
         let mut centre = vec![0.0; design.columns()];
-        let mut terms = centre.clone();
+        let (mut terms, mut write) = (centre.clone(), design.writer());
         for (seen, &row) in rows.iter().step_by(rows.len().div_ceil(128).max(1)).enumerate() {
-            design.fill(row as usize, &mut terms);
+            write(row as usize, &mut terms);
             for (centre, term) in centre.iter_mut().zip(&terms) {
                 *centre += (term - *centre) / (seen + 1) as f64;
             }
@@ -76,18 +76,19 @@ impl<'a> Centred<'a> {
         self.centre.len() + 1
     }
 
-    #[inline]
-    pub fn fill(&self, row: u32, out: &mut [f64]) {
-        out[0] = 1.0;
-        self.design.fill(row as usize, &mut out[1..]);
-        for (term, centre) in out[1..].iter_mut().zip(&self.centre) {
-            *term -= centre;
+    pub fn writer(&self) -> impl FnMut(u32, &mut [f64]) {
+        let mut write = self.design.writer();
+        move |row, out| {
+            out[0] = 1.0;
+            write(row as usize, &mut out[1..]);
+            out[1..].iter_mut().zip(&self.centre).for_each(|(term, centre)| *term -= centre);
         }
     }
 
-    pub fn sums(&self, pass: Pass, visit: Visit) -> Sums {
+    pub fn sums(&self, pass: Wanted, visit: Contribute) -> NormalEquations {
         let shard_rows = self.rows.len().div_ceil(MOST_SHARDS).max(LEAST_SHARD_ROWS);
-        let shards: Vec<Sums> = self.rows.par_chunks(shard_rows).map(|rows| self.shard(rows, pass, visit)).collect();
+        let shards: Vec<NormalEquations> =
+            self.rows.par_chunks(shard_rows).map(|rows| self.shard(rows, pass, visit)).collect();
         let mut total = self.zero(pass);
         for shard in shards {
             total.loss += shard.loss;
@@ -100,14 +101,14 @@ impl<'a> Centred<'a> {
         total
     }
 
-    fn zero(&self, pass: Pass) -> Sums {
+    fn zero(&self, pass: Wanted) -> NormalEquations {
         let size = if pass.gram { self.width() } else { 0 };
         let score = vec![0.0; if pass.score { self.width() } else { 0 }];
-        Sums { loss: 0.0, score, gram: Matrix::filled(size, size, 0.0) }
+        NormalEquations { loss: 0.0, score, gram: Matrix::filled(size, size, 0.0) }
     }
 
-    fn shard(&self, rows: &[u32], pass: Pass, visit: Visit) -> Sums {
-        let width = self.width();
+    fn shard(&self, rows: &[u32], pass: Wanted, visit: Contribute) -> NormalEquations {
+        let (width, mut write) = (self.width(), self.writer());
         let mut sums = self.zero(pass);
         let (mut terms, mut gram) = (vec![0.0; BLOCK_ROWS * width], Gram::new(sums.gram.rows()));
         let [mut linear, mut residuals, mut curvature] = [[0.0; BLOCK_ROWS]; 3];
@@ -115,7 +116,7 @@ impl<'a> Centred<'a> {
             let count = rows.len();
             let terms = &mut terms[..count * width];
             for (&row, out) in rows.iter().zip(terms.chunks_exact_mut(width)) {
-                self.fill(row, out);
+                write(row, out);
             }
             let transposed = MatRef::from_column_major_slice(terms, width, count);
             if let Some(coefficients) = pass.coefficients {
@@ -137,7 +138,7 @@ impl<'a> Centred<'a> {
                 gram.add_rows(terms.chunks_exact(width), &curvature[..count]);
             }
         }
-        Sums { gram: gram.finish(), ..sums }
+        NormalEquations { gram: gram.finish(), ..sums }
     }
 }
 
@@ -157,7 +158,7 @@ impl Weights<'_> {
     }
 }
 
-impl Sums {
+impl NormalEquations {
     pub fn require_finite(&self) -> Result<()> {
         if self.gram.values().iter().chain(&self.score).all(|value| value.is_finite()) {
             return Ok(());
@@ -176,6 +177,6 @@ pub fn cross_products(design: &dyn Design, weights: Option<&[f64]>) -> Matrix<f6
     let (size, weights) = (design.columns(), Weights(weights));
     let plain = Centred { design, rows: weights.rows(design.rows()), centre: vec![0.0; size] };
     let visit = |row, _| Contribution { curvature: weights.of(row), ..Contribution::default() };
-    let sums = plain.sums(Pass { coefficients: None, score: false, gram: true }, &visit);
+    let sums = plain.sums(Wanted { coefficients: None, score: false, gram: true }, &visit);
     Matrix::from_fn(size, size, |i, j| sums.gram[(i + 1, j + 1)])
 }

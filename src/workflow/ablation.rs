@@ -34,7 +34,7 @@ pub fn ablation(
             Some(panel) => panel,
             None => &simulate(Simulator::Autoregressive, &simulation)?.panel,
         };
-        let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel, &Silent)?;
+        let data = Encoder::fit(panel, &settings.split, seed)?.encode(panel)?;
         if let Some(reason) = Absence::of(&data, settings.factor.substitutes) {
             return Err(Error::data(format!("{}: there is no factor model to ablate: {reason}", panel.source)));
         }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::encode::encode;
 use crate::error::Result;
 use crate::factor::checks::{self, CheckUnits, Checks, Overlap};
 use crate::model::Model;
@@ -44,7 +45,7 @@ pub fn check(
     seed: Option<u64>,
     progress: &dyn Progress,
 ) -> Result<Checks> {
-    let (data, settings) = (model.encode(panel, progress)?, &model.manifest.settings);
+    let (data, settings) = (encode(&model.learned.encoder, panel, progress)?, &model.manifest.settings);
     let overlap = (patients == CheckPatients::Auto).then(|| model.learned.roster.overlap(&data));
     let held_out = if patients == CheckPatients::All || overlap == Some(Overlap::Unlikely) {
         (0..data.units.count() as u32).collect()

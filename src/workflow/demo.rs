@@ -3,13 +3,13 @@
 use super::fit::write_model;
 use super::simulate::write_simulation;
 use super::{effect, fit};
+use crate::decisions::Adjustment;
 use crate::effect::sensitivity::SensitivitySettings;
 use crate::effect::{AfterEvent, EffectEstimator, EffectSettings, Effects, Measure};
 use crate::error::Result;
 use crate::io::{Output, Table};
 use crate::model::{FitSettings, PredictSettings};
 use crate::progress::Progress;
-use crate::propensity::Adjustment;
 use crate::report::{Demo, DemoRow, demo_page};
 use crate::simulate::{SimulateSettings, Simulator, Truth, simulate};
 use crate::stats::mean;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::encode::{encode, model_concerns};
 use crate::effect::{Analysis, EffectSettings, Effects, estimate_effects};
 use crate::error::Result;
 use crate::io::Output;
@@ -23,13 +24,17 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
         );
     }
     // The regressions are fitted to this panel, which need not be the model's.
-    if let Some(problem) = panel.miscodings().first() {
+    if let Some(problem) = panel.miscodings().into_iter().next() {
         return Err(panel.error(problem));
     }
-    let encoded = model.encode(panel, progress)?;
+    let encoded = encode(&model.learned.encoder, panel, progress)?;
     let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
     let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), lags, settings, progress)?;
-    analysis.effects.warnings.splice(..0, panel.doubts().into_iter().chain(model.cautions(&encoded)).unique());
+    let mut caveats = panel.doubts().into_iter().chain(model_concerns(model, &encoded)).map_into().collect_vec();
+    analysis
+        .effects
+        .warnings
+        .splice(..0, crate::report::word_caveats(&mut caveats, progress).warnings.into_iter().unique());
     Ok(analysis)
 }
 

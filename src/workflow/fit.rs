@@ -5,18 +5,21 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::encode::encode;
 use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
+use crate::caveat::{Caveat, Concern};
+use crate::decisions::{Decisions, WeightDiagnostics};
 use crate::error::{Result, require};
 use crate::factor::checks::{self, CheckUnits, Checks, Roster};
 use crate::factor::{Absence, FactorModel};
+use crate::history::Lag;
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
 use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
-use crate::progress::{Progress, Silent};
-use crate::propensity::{Decisions, Lag, WeightDiagnostics};
-use crate::report::fit_page;
+use crate::progress::Progress;
+use crate::report::{Sentences, fit_page, word_caveats};
 use crate::screen::Screen;
 
 /// What `fit` found.
@@ -54,7 +57,7 @@ pub fn fit_file(
 /// Writes a model and its report into a folder, and returns the summary of the panel that the report shows.
 pub(super) fn write_model(model: &Model, panel: &Panel, folder: &Output) -> Result<Summary> {
     let graph = model.screen.as_ref().map(|screen| crate::report::screen::section(screen, &model.metrics.pruned));
-    let summary = panel.summary();
+    let summary = panel.figures();
     model.write(folder)?;
     folder.write("report.html", fit_page(model, &summary, graph))?;
     Ok(summary)
@@ -66,8 +69,8 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     let (mut settings, mut metrics) = (settings.clone(), Metrics::default());
     let (encoder, data, screen) = screen_and_encode(panel, &mut settings, &mut metrics, progress)?;
     metrics.splits = SplitSize::all(&data);
-    metrics.warnings = panel.doubts();
-    metrics.warnings.iter().for_each(|warning| progress.warn(warning));
+    metrics.caveats.extend(panel.doubts().into_iter().map(Caveat::from));
+    word_caveats(&mut metrics.caveats, progress).warnings.iter().for_each(|warning| progress.warn(warning));
     let cohort = Cohort::new(&data, progress);
     let targets = fit_targets(&cohort, panel, &mut settings, &mut metrics)?;
 
@@ -83,6 +86,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
     let outcome_models = fit_outcome_models(&fitting, &mut settings, &mut metrics)?;
 
+    Sentences { warnings: metrics.warnings, notes: metrics.notes } = word_caveats(&mut metrics.caveats, progress);
     settings.roles = panel.roles().clone();
     let manifest = Manifest {
         format_version: FORMAT_VERSION,
@@ -116,12 +120,12 @@ fn screen_and_encode(
         require(is_known, "lags.column", column, "the exact name of a covariate, outcome or treatment")?;
     }
     let mut encoder = Encoder::fit(panel, &settings.split, settings.seed)?;
-    let mut data = encoder.encode(panel, progress)?;
+    let mut data = encode(&encoder, panel, progress)?;
     let screen = screen_for_fit(panel, &data.units_in(Split::Train), settings, metrics, progress)?;
     if !metrics.pruned.is_empty() {
         let pruned = panel.without_inputs(&metrics.pruned);
         encoder = Encoder::fit(&pruned, &settings.split, settings.seed)?;
-        data = encoder.encode(&pruned, &Silent)?;
+        data = encoder.encode(&pruned)?;
     }
     Ok((encoder, data, screen))
 }
@@ -129,10 +133,7 @@ fn screen_and_encode(
 fn fit_targets(cohort: &Cohort, panel: &Panel, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Targets> {
     let targets = Targets::fit(cohort, panel, settings.horizon, settings.relative_changes)?;
     if targets.horizon < settings.horizon {
-        metrics.notes.push(format!(
-            "The horizon is {}, not {}: too few units have outcomes after more steps.",
-            targets.horizon, settings.horizon
-        ));
+        metrics.caveats.push(Concern::ShortTraining { asked: settings.horizon, horizon: targets.horizon }.into());
         settings.horizon = targets.horizon;
     }
     Ok(targets)
@@ -145,10 +146,7 @@ fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics
         return Ok(None);
     }
     if substitutes >= treatments {
-        metrics.notes.push(format!(
-            "{substitutes} substitutes for {treatments} treatments can explain any dependence among them; use fewer \
-             substitutes than treatments."
-        ));
+        metrics.caveats.push(Concern::TooManySubstitutes { substitutes, treatments }.into());
     }
     let factor = FactorModel::fit(cohort.data, &settings.factor, settings.seed, cohort.progress)?;
     settings.factor.network = factor.network.into();
@@ -185,6 +183,6 @@ fn fit_outcome_models(
         }
         models.push(fit.model);
     }
-    metrics.notes.extend(metrics.weights.iter().flat_map(WeightDiagnostics::cautions));
+    metrics.caveats.extend(metrics.weights.iter().flat_map(WeightDiagnostics::concerns).map(Caveat::from));
     Ok(models)
 }

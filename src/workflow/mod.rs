@@ -5,6 +5,7 @@ mod check;
 mod convert;
 mod demo;
 mod effect;
+mod encode;
 mod fit;
 mod inspect;
 mod paper;

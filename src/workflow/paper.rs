@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fit;
+use crate::decisions::Adjustment;
 use crate::error::{Result, require};
 use crate::io::{Output, Table};
 use crate::model::{FitSettings, Model, PredictSettings};
 use crate::outcome::Estimator;
 use crate::panel::{Panel, PanelMetadata};
 use crate::progress::{Progress, Silent};
-use crate::propensity::Adjustment;
 use crate::report::text::table;
 use crate::simulate::{SimulateSettings, Simulation, Simulator, simulate};
 use crate::stats::{OverSeeds, mean};

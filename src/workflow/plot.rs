@@ -4,13 +4,13 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use crate::decisions::Adjustment;
 use crate::error::{Error, Result, require};
 use crate::io::Output;
 use crate::model::{PredictSummary, PredictionRow};
 use crate::outcome::Estimator;
 use crate::panel::Panel;
 use crate::progress::Progress;
-use crate::propensity::Adjustment;
 use crate::report::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture, model_name};
 
 /// The units drawn when none is named.

@@ -2,14 +2,92 @@
 
 use std::path::Path;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ForecastPlot;
-use crate::error::Result;
-use crate::io::{Output, read_table};
+use super::encode::{encode, model_concerns};
+use crate::caveat::Caveat;
+use crate::error::{Error, Result};
+use crate::io::{Output, Table, plain_name, read_table};
 use crate::model::{Model, PredictSettings, PredictSummary, PredictionRow};
+use crate::panel::Panel;
 use crate::progress::Progress;
+use crate::report::{Sentences, word_caveats};
+
+impl Model {
+    /// Forecasts a panel's outcomes under the plans of the settings or, if given, of a table of plans.
+    pub fn predict(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+    ) -> Result<(RecordBatch, PredictSummary)> {
+        let mut batches = Vec::new();
+        let summary = self.predict_in_batches(panel, settings, plans, progress, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        let table = arrow::compute::concat_batches(batches[0].schema_ref(), &batches);
+        Ok((table.map_err(|cause| Error::failed(format!("too many predictions for one table: {cause}")))?, summary))
+    }
+
+    /// Like [`predict`](Self::predict), but hands over the table in parts, at least one, so that memory stays small.
+    pub fn predict_in_batches(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+        sink: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<PredictSummary> {
+        let ids = panel.ids();
+        self.predict_rows(panel, settings, plans, progress, &mut |rows| sink(PredictionRow::table(rows, &ids)?))
+    }
+
+    fn predict_rows(
+        &self,
+        panel: &Panel,
+        settings: &PredictSettings,
+        plans: Option<&Table>,
+        progress: &dyn Progress,
+        sink: &mut dyn FnMut(&[PredictionRow]) -> Result<()>,
+    ) -> Result<PredictSummary> {
+        let data = encode(&self.learned.encoder, panel, progress)?;
+        let mut summary = self.forecast(panel, &data, settings, plans, progress, sink)?;
+        summary.caveats.splice(..0, model_concerns(self, &data).into_iter().map(Caveat::from));
+        Sentences { warnings: summary.warnings, notes: summary.notes } = word_caveats(&mut summary.caveats, progress);
+        Ok(summary)
+    }
+
+    /// The panel's columns, sorted by unit and time, then these:
+    ///
+    /// - `z1`, ... and `z1_sd`, ...: the substitutes, and their standard deviations over the dropout draws.
+    /// - `propensity_<treatment>`: its chance, given the history and the treatments listed before it in the same row.
+    /// - `weight`: the stabilised weight of the row's treatments, untruncated. `cumulative_weight`: its product so far.
+    /// - `split`: `train`, `validation` or `test`.
+    pub fn augment(&self, panel: &Panel, progress: &dyn Progress) -> Result<RecordBatch> {
+        let added = self.row_values(&encode(&self.learned.encoder, panel, progress)?);
+        let own = panel.table.schema_ref();
+        let (mut fields, mut columns) = (own.fields().to_vec(), panel.table.columns().to_vec());
+        for (mut name, column) in added {
+            // The user's columns are never replaced: `weight` is a common name in a clinical table.
+            while fields.iter().any(|field| plain_name(field.name()) == plain_name(&name)) {
+                progress
+                    .warn(&format!("The panel has a column `{name}` of its own, so the new one is `deconf_{name}`."));
+                name.insert_str(0, "deconf_");
+            }
+            fields.push(Field::new(name, column.data_type().clone(), true).into());
+            columns.push(column);
+        }
+        let schema = Schema::new(fields).with_metadata(own.metadata().clone());
+        RecordBatch::try_new(schema.into(), columns)
+            .map_err(|cause| Error::failed(format!("{}: {cause}", panel.source)))
+    }
+}
 
 /// Writes each patient's forecasts, under the plans of the settings or of the file `plans`.
 pub fn predict_file(

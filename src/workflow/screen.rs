@@ -7,12 +7,13 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::caveat::Concern;
 use crate::error::{Error, Result};
+use crate::history::Lag;
 use crate::io::{Output, Table, is_categorical, read_table};
 use crate::model::{FitSettings, Metrics};
 use crate::panel::{Panel, Roles};
 use crate::progress::Progress;
-use crate::propensity::Lag;
 use crate::report;
 use crate::screen::{self, Screen, ScreenSettings, TrueGraph};
 
@@ -78,7 +79,7 @@ pub(super) fn screen_for_fit(
         Ok(screen) => screen,
         Err(error) if settings.prune => return Err(error),
         Err(error) => {
-            metrics.notes.push(format!("There is no screen, and so no lags from it: {error}."));
+            metrics.caveats.push(Concern::NoScreen { cause: error.spelled(|setting| progress.spell(setting)) }.into());
             return Ok(None);
         }
     };
@@ -91,10 +92,7 @@ pub(super) fn screen_for_fit(
             .filter(|name| settings.lags.iter().all(|lag| lag.column != *name))
             .map(str::to_owned)
             .collect();
-        metrics.notes.push(match &metrics.pruned[..] {
-            [] => "Nothing was pruned: no covariate is clearly unrelated to the treatments and outcomes.".into(),
-            names => format!("Pruned as unrelated to the treatments and outcomes: {}.", names.join(", ")),
-        });
+        metrics.caveats.push(Concern::Pruned { columns: metrics.pruned.clone() }.into());
     }
     Ok(Some(screen))
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::decisions::Decisions;
 use crate::error::{Error, Result, require};
 use crate::factor::{Absence, FactorModel, FactorSettings};
 use crate::io::Output;
@@ -16,7 +17,6 @@ use crate::nn::{Curve, Network, NetworkSettings};
 use crate::outcome::{Estimator, Fitting, Frame, Targets};
 use crate::panel::{Cohort, Encoder, Panel};
 use crate::progress::{Progress, Silent};
-use crate::propensity::Decisions;
 use crate::seed;
 
 /// Each round trains on this fraction of the full epochs, and a third of its trials go on to the next.
@@ -61,7 +61,7 @@ impl Tuning {
 pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn Progress) -> Result<Tuning> {
     require((2..=1000).contains(&trials), "tune", trials, "from 2 to 1000")?;
     settings.check()?;
-    let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel, &Silent)?;
+    let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel)?;
     let cohort = Cohort::new(&data, &Silent);
     if cohort.validation.is_empty() {
         return Err(Error::data(format!(

@@ -16,6 +16,7 @@ use super::{
     Benchmark, CorrectionStatus, Factors, GammaBound, Leftover, NegativeOutcome, NextStepEffects, Request, Robustness,
     Sensitivity, Threshold, VarianceShare, wording,
 };
+use crate::decisions::Adjustment;
 use crate::effect::course::Intervention;
 use crate::effect::features::bits;
 use crate::effect::nuisance::Nuisance;
@@ -23,7 +24,6 @@ use crate::effect::population::Fitted;
 use crate::effect::{EffectEstimator, Effects, Estimate, Findings, Measure, OutcomeKind};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::propensity::Adjustment;
 
 /// Below this, the sampling error of a dependence cannot be judged.
 const FEWEST_PATIENTS: usize = 30;

@@ -76,7 +76,7 @@ fn terms<'a>(study: &'a Study, rows: &'a [usize], width: usize, next: Option<&'a
     design(rows.len(), width, move |at, out| {
         let slot = &study.window.slots[rows[at]];
         let bits = |set: u64| (0..study.encoded.treatment_names.len()).map(move |bit| (set >> bit & 1) as f32);
-        let inputs = study.encoded.inputs.row(slot.row as usize).iter().copied();
+        let inputs = (0..study.encoded.inputs.columns()).map(|input| study.encoded.inputs[(slot.row as usize, input)]);
         let values = inputs.chain(bits(slot.before)).chain([1.0]).chain(bits(slot.given));
         let values = values.chain(next.map(|next| next.values[rows[at]]));
         out.iter_mut().zip(values).for_each(|(out, value)| *out = value.into());

@@ -117,9 +117,10 @@ impl NextValues {
     /// For an outcome or covariate that no treatment affects, so that selection by treatment does no harm.
     pub fn of_column(study: &Study, column: &Variable) -> Self {
         let outcome = study.encoded.outcome_names.iter().position(|name| *name == column.name);
+        let recorded = column.values();
         let next = |slot: &Slot| match outcome {
             Some(outcome) => study.encoded.next_outcomes[(slot.row as usize, outcome)],
-            None if slot.fate == Fate::Continues => column.values[slot.row as usize + 1],
+            None if slot.fate == Fate::Continues => recorded[slot.row as usize + 1],
             None => f64::NAN,
         };
         let known: Vec<f64> = study.window.slots.iter().map(next).filter(|value| !value.is_nan()).collect();

@@ -4,11 +4,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::decisions::Adjustment;
 use crate::effect::history::same_name;
 use crate::effect::study::Study;
 use crate::error::{Error, Result, require};
 use crate::panel::Variable;
-use crate::propensity::Adjustment;
 
 const USUAL_SHARES: [f64; 6] = [0.01, 0.05, 0.1, 0.25, 0.5, 1.0];
 const USUAL_GAMMAS: [f64; 15] = [1.0, 1.02, 1.05, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0];

@@ -8,19 +8,15 @@ use rayon::prelude::*;
 use super::Gain;
 use super::sample::{Sample, row_means};
 use crate::error::Result;
+use crate::history::{Clock, Feature, Features, History, Source, Statistic};
 use crate::linalg::Matrix;
 use crate::nn::{Perceptron, PerceptronSettings, Schedule, Targets};
 use crate::seed;
-use crate::stats::{mean, sigmoid, variance};
+use crate::stats::{mean, sigmoid, standardised};
 
 const FOLDS: u32 = 2;
 /// One in this many of a fold's patients decides when its training stops.
 const VALIDATION_SHARE: u32 = 5;
-/// The weight of the newest row in a fading mean.
-const FADE: f32 = 0.25;
-/// The summaries of each treatment's history.
-const SUMMARIES: usize = 5;
-
 /// What each probe saves on one treatment's held-out log-loss.
 pub(super) struct Gains {
     pub inputs: Gain,
@@ -102,26 +98,39 @@ impl Terms {
     fn new(sample: &Sample) -> Self {
         let (data, treatments, rows) = (sample.data, sample.treatments(), sample.rows.len());
         let treated = Matrix::from_fn(rows, treatments, |row, treatment| sample.treated(row, treatment) as f32);
-        let substitutes = standardised_substitutes(sample);
-        let mut history = History::new(treatments, data.varying_inputs());
-        let inputs = treatments..treatments + 1 + data.inputs.columns();
-        let logits = inputs.end + substitutes.len()..inputs.end + substitutes.len() + treatments;
-        let width = logits.end + history.summaries.len();
-        let mut values = Vec::with_capacity(rows * width);
-        for row in 0..rows {
-            let (step, current) = (sample.steps[row], data.inputs.row(sample.rows[row]));
-            if step == 0 {
-                history.reset();
+        let by_treatment = |value: &dyn Fn(f32, f32) -> f32| {
+            let mut table = Matrix::filled(data.rows(), treatments, 0.0);
+            for ((at, &row), treatment) in sample.rows.iter().enumerate().cartesian_product(0..treatments) {
+                table[(row, treatment)] = value(treated[(at, treatment)], sample.logits[(at, treatment)]);
             }
-            values.extend(&history.last_treatments);
-            values.push(f32::from(step == 0));
-            values.extend(current);
-            values.extend(substitutes.iter().map(|substitute| substitute[row]));
-            values.extend(sample.logits.row(row).iter().map(|logit| logit.clamp(-8.0, 8.0) / 3.0));
-            values.extend(&history.summaries);
-            history.add(step, treated.row(row), sample.logits.row(row), current);
-        }
-        Self { values: Matrix::from_values(rows, width, values), treated, inputs, logits }
+            table
+        };
+        // Each is scaled to be of order 1.
+        let centred = by_treatment(&|given, _| given - 0.5);
+        let log_odds = by_treatment(&|_, logit| logit.clamp(-8.0, 8.0) / 3.0);
+        let residuals = by_treatment(&|given, logit| 2.0 * (given - sigmoid(logit.into()) as f32));
+        let substitutes = sample.inference.map(|own| standardised(&own.substitutes, sample.rows.iter().copied()));
+        let history = History::new(data)
+            .with(Source::CentredTreatment, Some(&centred))
+            .with(Source::LogOdds, Some(&log_odds))
+            .with(Source::TreatmentResidual, Some(&residuals))
+            .with(Source::Substitute, substitutes.as_ref());
+
+        let of_treatments =
+            [Statistic::Lag(2), Statistic::Run, Statistic::Share].map(|own| (own, Source::CentredTreatment));
+        let of_residuals = [Statistic::Share, Statistic::FadingMean].map(|own| (own, Source::TreatmentResidual));
+        let of_inputs = [Statistic::Lag(1), Statistic::FadingMean].map(|own| (own, Source::Input));
+        let features = Features::default()
+            .and(Statistic::Lag(1), Source::CentredTreatment, 0..treatments)
+            .then([Feature::Time(Clock::Step(0))])
+            .then(history.now(&[Source::Input, Source::Substitute, Source::LogOdds]))
+            .and_each(&[&of_treatments[..], &of_residuals].concat(), 0..treatments)
+            .and_each(&of_inputs, data.varying_inputs());
+        let (mut values, mut reader) = (Matrix::filled(rows, features.len(), 0.0), history.reader(&features));
+        sample.rows.iter().enumerate().for_each(|(at, &row)| reader.write(row, values.row_mut(at)));
+        let inputs = treatments..treatments + 1 + data.inputs.columns();
+        let first_logit = inputs.end + history.columns(Source::Substitute).len();
+        Self { values, treated, inputs, logits: first_logit..first_logit + treatments }
     }
 
     /// Each row's log-odds from a network that saw none of its patient's rows.
@@ -161,60 +170,4 @@ fn settings_for(rows: usize) -> PerceptronSettings {
     let defaults = PerceptronSettings::default();
     let batch = (rows / 50).clamp(32, 384);
     PerceptronSettings { units: 16, schedule: Schedule { epochs: 10, batch, patience: 10, ..defaults.schedule } }
-}
-
-fn standardised_substitutes(sample: &Sample) -> Vec<Vec<f32>> {
-    let Some(inference) = sample.inference else { return Vec::new() };
-    let standardise = |column| {
-        let values = sample.rows.iter().map(|&row| f64::from(inference.substitutes[(row, column)])).collect_vec();
-        let (centre, spread) = (mean(&values), variance(&values).sqrt().max(1e-4));
-        values.iter().map(|value| ((value - centre) / spread) as f32).collect()
-    };
-    (0..inference.substitutes.columns()).map(standardise).collect()
-}
-
-/// Running summaries of a unit's earlier rows. All are 0 at its first row.
-struct History {
-    /// The inputs that change over time.
-    varying: Vec<usize>,
-    /// -0.5 or 0.5.
-    last_treatments: Vec<f32>,
-    /// Steps since each treatment last changed.
-    runs: Vec<f32>,
-    summaries: Vec<f32>,
-}
-
-impl History {
-    fn new(treatments: usize, varying: Vec<usize>) -> Self {
-        let summaries = vec![0.0; SUMMARIES * treatments + 2 * varying.len()];
-        Self { varying, last_treatments: vec![0.0; treatments], runs: vec![0.0; treatments], summaries }
-    }
-
-    fn reset(&mut self) {
-        [&mut self.last_treatments, &mut self.runs, &mut self.summaries]
-            .into_iter()
-            .for_each(|values| values.fill(0.0));
-    }
-
-    fn add(&mut self, step: usize, treated: &[f32], logits: &[f32], inputs: &[f32]) {
-        let (of_treatments, of_inputs) = self.summaries.split_at_mut(SUMMARIES * treated.len());
-        // A mean that starts from a few rows of zeros, so that one early row does not swing it.
-        let share = 1.0 / (step + 3) as f32;
-        for (treatment, summaries) in of_treatments.as_chunks_mut::<SUMMARIES>().0.iter_mut().enumerate() {
-            let [second_last, run, usual, usual_residual, recent_residual] = summaries;
-            let (now, last) = (treated[treatment] - 0.5, self.last_treatments[treatment]);
-            let residual = 3.0 * (treated[treatment] - sigmoid(logits[treatment].into()) as f32);
-            self.runs[treatment] = if now == last { self.runs[treatment] + 1.0 } else { 1.0 };
-            self.last_treatments[treatment] = now;
-            *second_last = last;
-            *run = now * self.runs[treatment].ln_1p();
-            *usual += share * (2.0 * now - *usual);
-            *usual_residual += share * (residual - *usual_residual);
-            *recent_residual += FADE * (residual - *recent_residual);
-        }
-        for ([last, recent], &input) in of_inputs.as_chunks_mut::<2>().0.iter_mut().zip(&self.varying) {
-            *last = inputs[input];
-            *recent += FADE * (inputs[input] - *recent);
-        }
-    }
 }

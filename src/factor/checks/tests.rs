@@ -1,11 +1,15 @@
 //! The checks on cohorts whose true probabilities are known, with models that are right or wrong by construction.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float32Array, RecordBatch};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::*;
+use crate::io::Table;
 use crate::linalg::Matrix;
-use crate::panel::{Ending, Input, InputKind, InputRole, Units};
+use crate::panel::{Encoded, Encoder, Panel, Split, SplitSettings};
 use crate::progress::Silent;
 use crate::stats::{logit, mean, sigmoid, variance};
 
@@ -54,29 +58,28 @@ impl World {
             sigmoid(model(Parts { input, history, memorised: if guess { 1.0 } else { -1.0 } })) as f32
         });
         let names = |prefix: &str| (1..=treatments).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
-        let input =
-            |name: String| Input { column: name.clone(), name, role: InputRole::Covariate, kind: InputKind::Value };
-        let units = Units {
-            starts: (0..=rows).step_by(self.steps).collect(),
-            patient: (0..self.patients as u32).collect(),
-            patient_keys: (0..self.patients).map(|_| rng.random()).collect(),
-            endings: vec![Ending::Censored; self.patients],
-        };
-        let data = Encoded {
-            units,
-            splits,
-            inputs,
-            unfamiliar: Vec::new(),
-            input_info: names("x").into_iter().map(input).collect(),
-            treatments: given,
-            treatment_names: names("a"),
-            next_outcomes: Matrix::filled(rows, 0, 0.0),
-            last_outcomes: Matrix::filled(rows, 0, 0.0),
-            outcome_names: Vec::new(),
-            outcome_is_binary: Vec::new(),
-            outcome_history: false,
-            outcome_in_next_row: false,
-        };
+        let column = |values: Vec<f32>| Arc::new(Float32Array::from(values)) as ArrayRef;
+        let keys = [
+            ("id", (0..rows).map(|row| (row / self.steps) as f32).collect()),
+            ("time", (0..rows).map(|row| (row % self.steps) as f32).collect()),
+            ("y", (0..rows).map(|row| row as f32).collect()),
+        ];
+        let mut columns = keys.map(|(name, values)| (name.to_owned(), column(values))).to_vec();
+        // A fit refuses a treatment that never varies, as one may in a tiny cohort, so the real ones go in afterwards.
+        let alternating = Matrix::from_fn(rows, treatments, |row, _| (row % 2) as f32);
+        for (stem, table) in [("x", &inputs), ("a", &alternating)] {
+            columns.extend(
+                names(stem).into_iter().enumerate().map(|(at, name)| (name, column(table.column(at).collect()))),
+            );
+        }
+        let roles = toml::from_str(
+            "id = 'id'\ntime = 'time'\ntreatments = ['a*']\ncovariates = ['x*']\noutcomes = ['y']\noutcome_timing = 'after'\nno_outcome_history = true",
+        );
+        let panel =
+            Panel::from_table(Table::new("cohort", RecordBatch::try_from_iter(columns).unwrap()), &roles.unwrap())
+                .unwrap();
+        let mut data = Encoder::fit(&panel, &SplitSettings::default(), 0).unwrap().encode(&panel).unwrap();
+        (data.splits, data.treatments) = (splits, given);
         let log_odds = |row, column| logit(propensities[(row, column)].into()) as f32;
         let inference = Inference {
             substitutes: Matrix::filled(rows, 1, 0.0),

@@ -4,9 +4,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use crate::decisions::Adjustment;
 use crate::effect::sensitivity::{Factors, Leftover, NegativeOutcome};
 use crate::effect::{Effects, Estimand};
-use crate::propensity::Adjustment;
 use crate::report::text::table;
 use crate::report::toolkit::format::{p_value, percent};
 use crate::report::toolkit::{Section, Table, Tone};

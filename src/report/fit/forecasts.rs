@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::checks::call_out;
 use super::{steps_label, unit_of};
+use crate::decisions::Adjustment;
 use crate::factor::checks::{Checks, Verdict};
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError};
 use crate::panel::Summary;
-use crate::propensity::Adjustment;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
 use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::propensity::{EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
+use crate::decisions::{EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 use crate::report::toolkit::format::{count, fixed, percent};
 use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
 

@@ -1,8 +1,8 @@
 //! The fitted log-odds of each decision, for any choice of the step's treatments.
 
-use super::decisions::Decisions;
-use super::history::History;
+use super::modelled::Decisions;
 use crate::linalg::Matrix;
+use crate::panel::Encoded;
 use crate::stats::sigmoid;
 
 /// No model is trusted to be surer than about one in 160,000.
@@ -18,9 +18,9 @@ pub struct Logits {
 
 impl Logits {
     /// The probability of all these treatments together in a row.
-    pub fn joint(&self, decisions: &Decisions, history: History, row: usize, treatments: &[f32]) -> f64 {
+    pub fn joint(&self, decisions: &Decisions, data: &Encoded, row: usize, treatments: &[f32]) -> f64 {
         let chance = |(treatment, &given): (usize, &f32)| {
-            let locked = decisions.is_locked(history.data, treatment, row, history.steps[row] as usize);
+            let locked = decisions.is_locked(data, treatment, row);
             let on = if locked { 1.0 } else { sigmoid(self.at(row, treatment, treatments)) };
             if given == 1.0 { on } else { 1.0 - on }
         };

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::decisions::{Decision, Decisions};
 use super::logits::Logits;
+use super::modelled::Decisions;
+use super::step::{Decision, Fate, Stage};
 use crate::error::{Result, require};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
@@ -78,9 +79,7 @@ impl Ratios<'_> {
 
     /// P(treatment given | the history and the treatments before it in the step); NaN if one of those is undecided.
     pub fn propensity(&self, row: usize, treatment: usize) -> f64 {
-        let step = || row - self.data.units.starts[self.data.units.unit_of(row)];
-        let locked =
-            self.answers[(row, treatment)].is_nan() && self.decisions.is_locked(self.data, treatment, row, step());
+        let locked = self.decisions.is_locked(self.data, treatment, row);
         if locked { 1.0 } else { sigmoid(self.logits(row, treatment).1) }
     }
 
@@ -146,7 +145,7 @@ impl Ratios<'_> {
         };
         // For each origin, the log ratio of having followed the observed treatments and stayed so far.
         let mut so_far = Matrix::filled(data.rows(), 1, 0.0);
-        let mut steps = Vec::new();
+        let (mut steps, stages) = (Vec::new(), self.decisions.risk_sets(data).stages);
         for ahead in 0..horizon {
             let carried = carried(ahead);
             let logs = data.by_row(outcomes + 2, |(): &mut (), units, out| {
@@ -165,12 +164,14 @@ impl Ratios<'_> {
                             Decision::Followed => followed = ratio,
                             Decision::Stay => stayed = ratio,
                             Decision::Measured(outcome) => weights[outcome] = ratio,
+                            _ => unreachable!("events are forecast, not weighted for"),
                         }
                     }
                     let in_next_row = treated + followed + stayed;
-                    let reached = if data.outcome_in_next_row { in_next_row } else { treated };
-                    for (weight, value) in weights.iter_mut().zip(data.next_outcomes.row(row)) {
-                        *weight = if value.is_nan() { f32::NAN } else { *weight + reached };
+                    let is_lost = Fate::of(data, row) == Fate::Lost;
+                    for (weight, value, stage) in itertools::izip!(weights, data.next_outcomes.row(row), &stages) {
+                        let reached = if *stage == Stage::Stayed { in_next_row } else { treated + followed };
+                        *weight = if value.is_nan() || is_lost { f32::NAN } else { *weight + reached };
                     }
                     (totals[0], totals[1]) = (treated + followed, in_next_row);
                 }

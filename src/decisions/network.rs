@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::decisions::{Decision, Decisions};
-use super::history::History;
+use super::features::{own_outcome_features, sequence_features};
 use super::logits::Logits;
+use super::modelled::Decisions;
+use super::step::Decision;
 use crate::error::Result;
-use crate::linalg::{Matrix, concatenate};
+use crate::history::{Features, History, Source};
+use crate::linalg::Matrix;
 use crate::nn::{
-    Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Slot,
-    Span, Training, train,
+    Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Span,
+    Training, train,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,35 +23,53 @@ pub struct PropensityNetwork {
     pub curve: Curve,
 }
 
-/// The heads' extra inputs are the row's aftermath and its treatments. They act only directly, so any plan's log-odds is a sum.
-fn load(layers: &Recurrent, pass: &mut Pass, history: History, spans: &mut dyn Iterator<Item = Span>, treated: bool) {
-    let inputs = |Slot { row, .. }, out: &mut [f32]| {
-        concatenate(
-            out,
-            &[&history.time(row), history.inputs(row), history.substitute(row), history.last_treatments(row)],
-        );
-    };
-    let extras = |Slot { row, .. }, out: &mut [f32]| {
-        concatenate(out, &[history.aftermath(row), if treated { history.data.treatments.row(row) } else { &[] }])
-    };
-    layers.load(pass, spans, &inputs, &extras);
+/// What the network reads. The heads' features are the row's own outcomes and its treatments. They act only directly,
+/// so any plan's log-odds is a sum.
+struct NetworkInputs<'a> {
+    history: History<'a>,
+    layer: Features,
+    heads: Features,
+    own_outcomes: usize,
 }
 
-struct Likelihood<'a> {
+impl<'a> NetworkInputs<'a> {
+    fn new(history: History<'a>) -> Self {
+        let own = own_outcome_features(history);
+        Self {
+            history,
+            layer: sequence_features(history),
+            own_outcomes: own.len(),
+            heads: own.then(history.now(&[Source::Treatment])),
+        }
+    }
+
+    fn load(&self, layers: &Recurrent, pass: &mut Pass, spans: &mut dyn Iterator<Item = Span>, is_treated: bool) {
+        let (mut layer, mut heads) = (self.history.reader(&self.layer), self.history.reader(&self.heads));
+        layers.load(pass, spans, &mut |slot, out| layer.write(slot.row, out), &mut |slot, out| {
+            heads.write(slot.row, out);
+            if !is_treated {
+                out[self.own_outcomes..].fill(0.0);
+            }
+        });
+    }
+}
+
+struct DecisionLikelihood<'a> {
     layers: &'a Recurrent,
-    history: History<'a>,
+    inputs: NetworkInputs<'a>,
     answers: &'a Matrix,
     dropout: f32,
 }
 
-impl Objective for Likelihood<'_> {
+impl Objective for DecisionLikelihood<'_> {
     type Scratch = Pass;
 
     fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, pass: &mut Pass) -> Loss {
         let (gradient, dropout) = Backward::split(backward, self.dropout);
-        load(self.layers, pass, self.history, &mut self.history.data.spans(units), true);
+        self.inputs.load(self.layers, pass, &mut self.inputs.history.data.spans(units), true);
         self.layers.forward(parameters, pass, dropout);
-        self.layers.classify(parameters, pass, gradient, &|slot, out| out.copy_from_slice(self.answers.row(slot.row)))
+        self.layers
+            .classify(parameters, pass, gradient, &mut |slot, out| out.copy_from_slice(self.answers.row(slot.row)))
     }
 }
 
@@ -63,21 +83,20 @@ impl PropensityNetwork {
         network: Network,
         training: Training,
     ) -> Result<Self> {
-        let (treatments, outputs) = (decisions.treatments(), decisions.kinds.len());
-        let aftermath = history.aftermath(0).len();
-        let direct = |extra: usize, decision: usize| match extra.checked_sub(aftermath) {
+        let (inputs, outputs) = (NetworkInputs::new(history), decisions.kinds.len());
+        let direct = |extra: usize, decision: usize| match extra.checked_sub(inputs.own_outcomes) {
             Some(treatment) => treatment < decisions.conditioned_on(decision, joint),
             None => decisions.kinds[decision] == Decision::Stay,
         };
         let heads = MlpShape {
-            inputs: aftermath + treatments,
+            inputs: inputs.heads.len(),
             hidden_inputs: 0,
             units: network.head_units,
             outputs,
             separate: false,
             direct: &direct,
         };
-        let layer = LstmShape { inputs: 2 + history.width() + treatments, units: network.units, feedback: 0 };
+        let layer = LstmShape { inputs: inputs.layer.len(), units: network.units, feedback: 0 };
         let mut layout = Layout::new(training.seed);
         let layers = Recurrent::new(&mut layout, layer, heads, true);
         for decision in 0..outputs {
@@ -87,16 +106,19 @@ impl PropensityNetwork {
                 history.data.rows_of(training.items).map(|row| answers[(row, decision)]),
             );
         }
-        let (parameters, curve) =
-            train(&Likelihood { layers: &layers, history, answers, dropout: network.dropout }, layout, training)?;
+        let (parameters, curve) = train(
+            &DecisionLikelihood { layers: &layers, inputs, answers, dropout: network.dropout },
+            layout,
+            training,
+        )?;
         Ok(Self { layers, parameters, curve })
     }
 
     pub fn logits(&self, history: History) -> Logits {
-        let (data, outputs) = (history.data, self.layers.outputs());
+        let (data, outputs, inputs) = (history.data, self.layers.outputs(), NetworkInputs::new(history));
         let untreated = data.by_row(outputs, |pass: &mut Pass, units, out| {
             let first_row = data.units.starts[units.start];
-            load(&self.layers, pass, history, &mut units.map(|unit| data.units.rows(unit).into()), false);
+            inputs.load(&self.layers, pass, &mut units.map(|unit| data.units.rows(unit).into()), false);
             self.layers.forward(&self.parameters, pass, Dropout::Off);
             self.layers.score(&self.parameters, pass, None, &mut |slot, logits| {
                 out[(slot.row - first_row) * outputs..][..outputs].copy_from_slice(logits);
@@ -107,7 +129,7 @@ impl PropensityNetwork {
             let before = 0..decision.min(data.treatments.columns());
             before
                 .map(|treatment| {
-                    self.layers.direct_weight(&self.parameters, history.aftermath(0).len() + treatment, decision).into()
+                    self.layers.direct_weight(&self.parameters, inputs.own_outcomes + treatment, decision).into()
                 })
                 .collect()
         };

@@ -1,0 +1,88 @@
+//! The decisions that the forecasting models' weights must undo.
+
+use serde::{Deserialize, Serialize};
+
+use super::step::{Decision, RiskSets};
+use crate::linalg::Matrix;
+use crate::panel::{Cohort, Encoded};
+
+/// A decision is modelled only if each answer is seen at least this often.
+const LEAST_OF_EACH: usize = 5;
+
+/// The decisions that vary among the training patients. Every treatment is one, and they come first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decisions {
+    pub kinds: Vec<Decision>,
+    /// For each treatment, whether it never stopped once started.
+    pub absorbing: Vec<bool>,
+    /// For each treatment, whether it ever started after a unit's first row.
+    pub starts_late: Vec<bool>,
+    /// The study ends here for everyone, which says nothing about who leaves.
+    last_step: usize,
+}
+
+impl Decisions {
+    pub fn fit(cohort: &Cohort) -> Self {
+        let data = cohort.data;
+        let rows = || cohort.training.iter().map(|&unit| data.units.rows(unit as usize));
+        let never_stops = |treatment: usize| {
+            let given = |row| data.treatments[(row, treatment)] == 1.0;
+            let mut after_given = rows().flat_map(|rows| rows.skip(1)).filter(|&row| given(row - 1));
+            after_given.clone().count() >= 4 * LEAST_OF_EACH && after_given.all(given)
+        };
+        let starts_late = |treatment: usize| {
+            rows()
+                .flat_map(|rows| rows.skip(1))
+                .any(|row| data.treatments[(row, treatment)] > data.treatments[(row - 1, treatment)])
+        };
+        let treatments = 0..data.treatments.columns();
+        let mut decisions = Self {
+            kinds: treatments.clone().map(Decision::Treatment).collect(),
+            absorbing: treatments.clone().map(never_stops).collect(),
+            starts_late: treatments.map(starts_late).collect(),
+            last_step: rows().map(|rows| rows.len() - 1).max().unwrap_or(0),
+        };
+        let risk_sets = decisions.risk_sets(data);
+        for kind in [Decision::Followed, Decision::Stay]
+            .into_iter()
+            .chain((0..data.outcome_names.len()).map(Decision::Measured))
+        {
+            let count = |answer| {
+                cohort.training_rows().filter(|&row| risk_sets.answer(kind, row) == answer).take(LEAST_OF_EACH).count()
+            };
+            let counts = [0.0, 1.0].map(count);
+            if counts.iter().all(|&count| count >= LEAST_OF_EACH) {
+                decisions.kinds.push(kind);
+            }
+        }
+        decisions
+    }
+
+    pub fn treatments(&self) -> usize {
+        self.absorbing.len()
+    }
+
+    /// How many of the step's treatments a decision is conditioned on. Treatments see each other only if `joint`.
+    pub fn conditioned_on(&self, decision: usize, joint: bool) -> usize {
+        if joint || decision >= self.treatments() { decision.min(self.treatments()) } else { 0 }
+    }
+
+    /// Whether a treatment is certain in a row, because it has started and never stops.
+    pub fn is_locked(&self, data: &Encoded, treatment: usize, row: usize) -> bool {
+        self.absorbing[treatment] && data.steps[row] > 0 && data.treatments[(row - 1, treatment)] == 1.0
+    }
+
+    /// Forecasts are of patients who are still present, so events are not drop-out.
+    pub fn risk_sets<'a>(&self, data: &'a Encoded) -> RiskSets<'a> {
+        RiskSets::new(data, self.last_step, false)
+    }
+
+    /// A row for each of the panel's and a column per decision: 1, 0, or NaN where the question did not arise.
+    pub fn answers(&self, data: &Encoded) -> Matrix {
+        let risk_sets = self.risk_sets(data);
+        Matrix::from_fn(data.rows(), self.kinds.len(), |row, decision| match self.kinds[decision] {
+            Decision::Treatment(treatment) if self.is_locked(data, treatment, row) => f32::NAN,
+            kind => risk_sets.answer(kind, row),
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! A column with a role, as numbers.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::Float64Type;
+
+use crate::io::{is_text, numbers};
+
+/// A validated column. For a categorical one, each value is an index into `levels`.
+#[derive(Debug, Clone)]
+pub struct Variable {
+    pub name: String,
+    /// The sorted categories; empty for a numeric column.
+    pub levels: Vec<String>,
+    pub(super) storage: Storage,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Storage {
+    /// The table's own column, if that holds numbers or truth values.
+    Cells(ArrayRef),
+    /// For a static: the value from each of these rows on.
+    Runs { starts: Vec<usize>, values: Vec<f64>, rows: usize },
+}
+
+impl Variable {
+    /// `values` are what `column` was read as. They are kept only if reading it again would take parsing.
+    pub(super) fn of_column(name: &str, column: &ArrayRef, values: Vec<f64>) -> Self {
+        if is_text(column.data_type()) {
+            return Self::from_values(name, values);
+        }
+        Self { name: name.to_owned(), levels: vec![], storage: Storage::Cells(column.clone()) }
+    }
+
+    pub fn from_values(name: &str, values: Vec<f64>) -> Self {
+        Self { name: name.to_owned(), levels: vec![], storage: Storage::Cells(Arc::new(Float64Array::from(values))) }
+    }
+
+    /// The same column with these values, which seldom change from one row to the next.
+    pub(super) fn with_runs(self, all: &[f64]) -> Self {
+        let changes = |&row: &usize| row == 0 || all[row].to_bits() != all[row - 1].to_bits();
+        let starts: Vec<usize> = (0..all.len()).filter(changes).collect();
+        let values = starts.iter().map(|&row| all[row]).collect();
+        Self { storage: Storage::Runs { starts, values, rows: all.len() }, ..self }
+    }
+
+    /// A value for each row; NaN where it is missing.
+    pub fn values(&self) -> Cow<'_, [f64]> {
+        self.slice(match &self.storage {
+            Storage::Cells(cells) => 0..cells.len(),
+            Storage::Runs { rows, .. } => 0..*rows,
+        })
+    }
+
+    /// Those of some rows.
+    pub fn slice(&self, rows: Range<usize>) -> Cow<'_, [f64]> {
+        match &self.storage {
+            Storage::Cells(cells) => match cells.as_primitive_opt::<Float64Type>() {
+                Some(floats) if floats.null_count() == 0 => Cow::Borrowed(&floats.values()[rows]),
+                _ => numbers(&cells.slice(rows.start, rows.len())).expect("the column was validated").into(),
+            },
+            Storage::Runs { starts, values, .. } => {
+                let mut out = Vec::with_capacity(rows.len());
+                let mut run = starts.partition_point(|&start| start <= rows.start);
+                while out.len() < rows.len() {
+                    let end = starts.get(run).map_or(rows.end, |&next| next.min(rows.end));
+                    out.resize(end - rows.start, values[run - 1]);
+                    run += 1;
+                }
+                out.into()
+            }
+        }
+    }
+
+    /// For a static, the rows from which it has another value.
+    pub(super) fn run_starts(&self) -> &[usize] {
+        if let Storage::Runs { starts, .. } = &self.storage { starts } else { &[] }
+    }
+
+    /// The values of scattered rows.
+    pub(super) fn at(&self, rows: &[usize]) -> Vec<f64> {
+        let value = |&row: &usize| match &self.storage {
+            Storage::Runs { starts, values, .. } => values[starts.partition_point(|&start| start <= row) - 1],
+            Storage::Cells(_) => self.slice(row..row + 1)[0],
+        };
+        rows.iter().map(value).collect()
+    }
+
+    /// The values that are not missing.
+    pub fn measured(&self) -> Vec<f64> {
+        let mut values = self.values().into_owned();
+        drop_missing(&mut values);
+        values
+    }
+
+    /// Whether it is numeric with no values but 0 and 1.
+    pub fn is_binary(&self) -> bool {
+        self.levels.is_empty() && self.first_not_binary().is_none()
+    }
+
+    pub(super) fn first_not_binary(&self) -> Option<usize> {
+        // One comparison, false for NaN too, in place of branches that 0 and 1 would make unpredictable.
+        self.values().iter().position(|value| (value * (value - 1.0)).abs() > 0.0)
+    }
+}
+
+/// The values that a treatment takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TreatmentKind {
+    /// 1 if it is given, and 0 if it is withheld.
+    Binary,
+}
+
+impl TreatmentKind {
+    /// Whether a plan or a panel may give it this value.
+    pub fn allows(self, value: f64) -> bool {
+        match self {
+            Self::Binary => value == 0.0 || value == 1.0,
+        }
+    }
+
+    /// The probability of a value, where a model gives the treatment this mean.
+    #[inline]
+    pub fn density(self, value: f32, mean: f32) -> f32 {
+        match self {
+            Self::Binary => value * mean + (1.0 - value) * (1.0 - mean),
+        }
+    }
+}
+
+/// The lowest and the highest of the values that are not missing.
+pub(super) fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+    let (low, high) = values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+    (low <= high).then_some((low, high))
+}
+
+/// Removes NaN without a branch, since gaps in health records come too irregularly to predict.
+pub(super) fn drop_missing(values: &mut Vec<f64>) {
+    let mut kept = 0;
+    for index in 0..values.len() {
+        let value = values[index];
+        values[kept] = value;
+        kept += usize::from(!value.is_nan());
+    }
+    values.truncate(kept);
+}
