@@ -68,6 +68,85 @@ pub enum Concern {
     UnseenStop { treatment: String },
     /// A plan starts a treatment after the first row, which no training patient did.
     UnseenLateStart { treatment: String },
+
+    /// No unit has `asked` steps from its origin on, so the horizon is shorter.
+    HorizonCut { asked: usize, horizon: usize },
+    /// An outcome is never measured at the chosen steps.
+    NeverMeasured { outcome: String },
+    /// The follow-up after the competing event is too short for an outcome from this step on.
+    ShortFollowUp { outcome: String, step: usize },
+    /// The cohort was cut on these facts from after time zero.
+    LaterFilters { filters: Vec<String> },
+    /// There are too few patients for clinical conclusions.
+    SmallCohort { patients: usize },
+    /// The columns whose history is adjusted for.
+    AdjustedFor { columns: Vec<String> },
+    /// Where a plan leaves these treatments out, the clinicians decide.
+    LeftToClinicians { treatments: Vec<String> },
+    /// These treatments are taken as not given before a unit's first row.
+    OffBeforeFirstRow { treatments: Vec<String> },
+    /// Some units start too late for the panel to follow them to the horizon.
+    LateOrigins { units: usize },
+    /// These outcomes are not measured after this step.
+    EarlyEnd { outcomes: Vec<String>, step: usize },
+    /// Whether an outcome is taken to be measured before a step's events, or after them.
+    OrderInStep { outcome: String, is_before_events: bool },
+    /// A contrast among those present compares different patients.
+    AmongPresent,
+    /// The weights are capped at this quantile.
+    WeightsCapped { level: f64 },
+    /// The estimates assume that there is no hidden confounding.
+    NoHiddenConfounding,
+
+    /// A negative control seems to affect these outcomes.
+    ControlShowsBias { outcomes: Vec<String> },
+    /// Too few treatments load on the hidden factor to test the correction.
+    CorrectionUntested,
+    /// The correction of these outcomes is not sound.
+    CorrectionFailed { outcomes: Vec<String>, status: CorrectionStatus },
+    /// Negative controls need more patients.
+    TooFewForControls { needed: usize },
+    /// Negative controls do not correct the effects of plans.
+    PlansNotCorrected,
+    /// An outcome's mean among those present cannot be corrected.
+    PresentNotCorrected { outcome: String },
+    /// The primary next-step differences in these outcomes are the corrected ones.
+    CorrectionIsPrimary { outcomes: Vec<String> },
+    /// For these outcomes they are not, although that was asked for.
+    CorrectionNotPrimary { outcomes: Vec<String> },
+    /// Treatment seems to affect a negative outcome.
+    NegativeOutcomeAffected { outcome: String },
+    /// A negative outcome varies in too few patients to be tested.
+    NegativeOutcomeUntested { outcome: String },
+}
+
+/// How a negative-control correction went. Only the first two give entries in `estimates`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CorrectionStatus {
+    /// No check failed.
+    Corrected,
+    /// The treatments show no dependence, so the corrected effects are the adjusted ones.
+    NothingToCorrect,
+    /// No correction: the factor's direction is unknown.
+    TooFewTreatments,
+    /// No correction: the controls barely load on the factor.
+    WeakControl,
+    /// No correction: a control shows bias, but the treatments show no dependence to correct it by.
+    UnexplainedBias,
+    /// Not to be trusted: one factor is not enough.
+    SeveralFactors,
+    /// Not to be trusted: the controls give different strengths.
+    ControlsDisagree,
+    /// Not to be trusted: a control's apparent effect is more than the factor could give.
+    ControlHasEffect,
+}
+
+impl CorrectionStatus {
+    /// Whether the corrected effects are fit to stand among the estimates.
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Corrected | Self::NothingToCorrect)
+    }
 }
 
 /// Not yet worded.

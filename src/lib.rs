@@ -29,9 +29,11 @@ mod convert;
 mod decisions;
 mod effect;
 mod error;
+mod expression;
 mod factor;
 mod history;
 mod io;
+mod learn;
 mod linalg;
 mod message;
 mod model;
@@ -49,7 +51,7 @@ mod stats;
 mod workflow;
 
 pub use arrow;
-pub use caveat::{Caveat, Concern};
+pub use caveat::{Caveat, Concern, CorrectionStatus};
 pub use convert::{
     BUILT_IN_CONCEPTS, CohortPreset, CohortSettings, CohortStep, ConceptCounts, Conversion, ConvertSettings, Converted,
     Dropped, Format, Length, TreatmentCounts, convert,
@@ -58,14 +60,13 @@ pub use decisions::{
     Adjustment, Balance, StepOrder, TreatmentDiagnostics, WeightDiagnostics, WeightSettings, WeightSummary,
 };
 pub use effect::sensitivity::{
-    Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
-    NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Sensitivity, SensitivitySettings, ShareBound,
-    Threshold, TreatmentPair, VarianceShare,
+    Benchmark, Bias, Control, Correction, Factors, GammaBound, Interval, Leftover, Loading, NegativeOutcome,
+    NextStepEffect, NextStepEffects, Robustness, Sensitivity, ShareBound, Threshold, TreatmentPair, VarianceShare,
 };
 pub use effect::{
     AfterEvent, Analysis, EffectEstimator, EffectOrigin, EffectSettings, Effects, Estimand, Estimate, Findings,
-    FlowStep, Formula, Formulas, Measure, ModelSummary, NaturalCourse, OutcomeKind, PlanSummary, Subgroup, Support,
-    Truncated, Withheld,
+    FlowStep, Formula, Formulas, Measure, ModelSummary, NaturalCourse, Objection, OutcomeKind, PlanSummary,
+    SensitivitySettings, Subgroup, Support, Truncated, Withheld,
 };
 pub use error::{Error, Result};
 pub use factor::checks::{

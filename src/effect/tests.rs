@@ -178,7 +178,11 @@ fn a_plan_that_some_never_follow_has_no_primary_estimate() {
     let has_primary = |plan, measure| effects.findings.primary("y", plan, 1, measure).is_some();
     assert!(has_primary("rule", Measure::Difference) && has_primary("never", Measure::Mean));
     assert!(!has_primary("always", Measure::Mean) && !has_primary("always", Measure::Difference));
-    assert!(effects.findings.withheld[0].reason.contains("next to no chance"), "{:?}", effects.findings.withheld);
+    assert!(
+        matches!(effects.findings.withheld[0].objection, Objection::Unsupported { .. }),
+        "{:?}",
+        effects.findings.withheld
+    );
 }
 
 #[test]
@@ -186,7 +190,7 @@ fn plans_differ_by_exactly_nothing_until_they_part() {
     let effects = run(&panel(&rows(false), false), "plans = ['never: a=0', 'late: a=0/0/1']");
     let difference = |step| effects.findings.primary("y", "late", step, Measure::Difference).unwrap();
     assert_eq!((difference(2).estimate, difference(2).lower, difference(2).upper), (0.0, Some(0.0), Some(0.0)));
-    assert!(difference(3).lower > Some(0.5));
+    assert!(difference(3).lower.unwrap() > 0.5);
 }
 
 /// Units with a covariate, a randomised treatment and a standard normal noise, made into rows by `unit`.
@@ -261,7 +265,11 @@ fn one_death_seen_from_many_origins_is_one_death() {
     };
     let rows = (0..200).cartesian_product(0..12).filter(|&(id, time)| id >= 4 || time <= 7).map(row).collect_vec();
     let effects = run(&panel(&rows, true), "plans = ['natural']\norigin = 'all'\nsteps = [6]\noutcomes = ['death']");
-    assert!(effects.findings.withheld[0].reason.starts_with("4 of the patients"), "{:?}", effects.findings.withheld);
+    assert!(
+        matches!(effects.findings.withheld[0].objection, Objection::FewEvents { with: 4, .. }),
+        "{:?}",
+        effects.findings.withheld
+    );
 }
 
 #[test]
@@ -274,7 +282,7 @@ fn a_contrast_of_risks_leans_as_its_rare_risk_does() {
     let effects = run(&panel(&(0..4200).map(row).collect_vec(), true), "outcomes = ['death']");
     let own = effects.findings.primary("death", "a=1", 1, Measure::Difference).unwrap();
     let (below, above) = (own.estimate - own.lower.unwrap(), own.upper.unwrap() - own.estimate);
-    assert!(above > 1.5 * below && own.upper < Some(0.0), "{own:?}");
+    assert!(above > 1.5 * below && own.upper.unwrap() < 0.0, "{own:?}");
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(crate) use cells::{is_missing, parse_number, ticks_per_second};
 pub use config::read_config;
 pub(crate) use input::{Container, damaged, visible_files};
 pub use json::to_json;
-pub use names::{did_you_mean, list_names, plain_name};
+pub use names::{did_you_mean, find_name, list_names, plain_name};
 pub use output::Output;
 pub use read::read_table;
 pub(crate) use records::unquote;

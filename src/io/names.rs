@@ -34,3 +34,10 @@ pub(super) fn shorten(text: &str) -> String {
         None => text.to_owned(),
     }
 }
+
+/// The place of a name in a list. An exact match wins over one that differs in letter case or separators.
+pub fn find_name<'a>(names: impl IntoIterator<Item = &'a String> + Clone, name: &str) -> Option<usize> {
+    let plain = plain_name(name);
+    let exact = names.clone().into_iter().position(|known| known == name);
+    exact.or_else(|| names.into_iter().position(|known| plain_name(known) == plain))
+}

@@ -63,6 +63,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { values: Buffer::zeros(rows * stride_for(columns)), columns, stride: stride_for(columns) }
+    }
+
     /// Makes room for `rows` rows. Their contents may be left over from earlier use at the same width.
     pub fn resize(&mut self, rows: usize, columns: usize) {
         let stride = stride_for(columns);
@@ -112,7 +116,12 @@ pub struct View<'a> {
     pub stride: usize,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    #[inline]
+    pub fn row(self, row: usize) -> &'a [f32] {
+        &self.values[row * self.stride..][..self.columns]
+    }
+
     /// Some of its rows.
     pub fn part(self, rows: Range<usize>) -> Self {
         Self { values: &self.values[rows.start * self.stride..rows.end * self.stride], rows: rows.len(), ..self }

@@ -54,8 +54,19 @@ impl<T: Copy> Matrix<T> {
         &self.values
     }
 
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
     pub fn values_mut(&mut self) -> &mut [T] {
         &mut self.values
+    }
+}
+
+impl Matrix<f64> {
+    /// Adds a multiple of another.
+    pub fn add(&mut self, other: &Self, factor: f64) {
+        self.values.iter_mut().zip(&other.values).for_each(|(value, other)| *value += factor * other);
     }
 }
 

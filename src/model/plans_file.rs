@@ -163,7 +163,7 @@ impl Source for PlansFile<'_> {
             let reference = questions.queries.count();
             for lines in from_origin.chunk_by(same_query) {
                 let planned = |step: usize, treatment: usize| {
-                    self.treatments[treatment].as_ref().map(|values| values[lines[step].row] == 1.0)
+                    self.treatments[treatment].as_ref().map(|values| values[lines[step].row] as f32)
                 };
                 questions.push(self.frame, lines[0].origin, lines[0].plan, reference, lines.len(), &planned);
             }

@@ -75,10 +75,10 @@ impl Questions {
         plan: usize,
         reference: usize,
         steps: usize,
-        planned: &dyn Fn(usize, usize) -> Option<bool>,
+        planned: &dyn Fn(usize, usize) -> Option<f32>,
     ) {
         let (before, treatments) = (frame.data.last_treatments(origin), frame.data.treatments.columns());
-        let value = |step, treatment: usize| planned(step, treatment).map_or(before[treatment], f32::from);
+        let value = |step, treatment: usize| planned(step, treatment).unwrap_or(before[treatment]);
         self.queries.push(origin, (0..steps * treatments).map(|cell| value(cell / treatments, cell % treatments)));
         self.plans.push(plan);
         self.references.push(reference);
@@ -105,7 +105,7 @@ pub(super) struct SamePlans<'a> {
     steps: usize,
     plans: Vec<Plan>,
     /// By plan and treatment, the values by step.
-    sequences: Vec<Vec<Option<Vec<bool>>>>,
+    sequences: Vec<Vec<Option<Vec<f32>>>>,
     /// Runs of this many plans share the first of the run as their reference.
     contrasted: usize,
 }
@@ -115,9 +115,7 @@ impl<'a> SamePlans<'a> {
     pub fn new(frame: &'a Frame, origin: Origin, steps: usize, mut plans: Vec<Plan>) -> Result<Self> {
         let (names, mut contrasted) = (&frame.data.treatment_names, plans.len());
         if plans.is_empty() {
-            plans = (0..names.len())
-                .flat_map(|treatment| [false, true].map(|given| Plan::single(names, treatment, given)))
-                .collect();
+            plans = Plan::each_off_and_on(names);
             contrasted = 2;
         }
         let sequences = plans.iter().map(Plan::sequences).collect::<Result<_>>()?;

@@ -19,7 +19,7 @@ pub use lstm::{Dropout, LstmShape};
 pub use mlp::MlpShape;
 pub use packing::{Slot, Span};
 pub use parameters::{Layout, Parameters, Tensor};
-pub use perceptron::{Perceptron, PerceptronSettings, Targets};
+pub use perceptron::{Perceptron, PerceptronTargets};
 pub use recurrent::{Pass, Recurrent};
 pub use settings::{Network, NetworkSettings, Workload};
 pub use train::{Backward, Curve, Objective, SHARD, Schedule, Training, train};

@@ -137,34 +137,25 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
     Ok(())
 }
 
+const SCHEDULE: Schedule =
+    Schedule { epochs: 20, batch: 256, learning_rate: 0.01, anneal: true, clip: 5.0, weight_decay: 0.01, patience: 3 };
+
 fn fit_product(schedule: Schedule, scale: f32) -> crate::error::Result<(Matrix, Matrix)> {
     let rng = &mut seed::stream(3, 0);
     let inputs = Matrix::from_fn(3000, 2, |_, _| rng.random_range(-1.5..1.5f32));
     let values = Matrix::from_fn(3000, 1, |row, _| scale * inputs[(row, 0)] * inputs[(row, 1)]);
     let fill = |row: usize, out: &mut [f32]| out.copy_from_slice(inputs.row(row));
     let rows: Vec<u32> = (0..3000).collect();
-    let targets = Targets { values: &values, logistic: false, offsets: None };
-    let network = Perceptron::fit(
-        2,
-        &fill,
-        targets,
-        &rows[..2500],
-        &rows[2500..],
-        PerceptronSettings { units: 32, schedule },
-        5,
-    )?;
+    let targets = PerceptronTargets { values: &values, logistic: false, offsets: &Matrix::filled(3000, 1, 0.0) };
+    let (items, validation) = rows.split_at(2500);
+    let training = Training { network: "product", items, validation, schedule, seed: 5, progress: &crate::Silent };
+    let network = Perceptron::fit(&inputs, targets, 32, training)?;
     Ok((network.predict(3000, &fill), values))
 }
 
 #[test]
 fn training_learns_a_product_whatever_the_thread_count() {
-    let schedule = Schedule {
-        epochs: 100,
-        batch: 800,
-        learning_rate: 0.03,
-        patience: 20,
-        ..PerceptronSettings::default().schedule
-    };
+    let schedule = Schedule { epochs: 100, batch: 800, learning_rate: 0.03, patience: 20, ..SCHEDULE };
     let on = |threads| {
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -180,6 +171,6 @@ fn training_learns_a_product_whatever_the_thread_count() {
 
 #[test]
 fn divergence_is_an_error() {
-    let error = fit_product(PerceptronSettings::default().schedule, 1e30).unwrap_err().to_string();
+    let error = fit_product(SCHEDULE, 1e30).unwrap_err().to_string();
     assert!(error.contains("diverged in epoch 1") && error.contains("learning_rate"), "{error}");
 }

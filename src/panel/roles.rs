@@ -80,6 +80,11 @@ impl Roles {
         }
     }
 
+    /// The event, then any competing one.
+    pub(crate) fn events(&self) -> impl Iterator<Item = &String> + Clone {
+        self.event.iter().chain(&self.competing)
+    }
+
     /// Every column that has a role.
     pub fn columns(&self) -> impl Iterator<Item = &String> {
         let single = [&self.id, &self.group, &self.time, &self.event, &self.competing].into_iter().flatten();

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::variable::range;
+use crate::stats::spread_over;
 
 /// Quantiles are taken from at most this many values.
 const SAMPLE: usize = 1 << 15;
@@ -55,10 +56,11 @@ impl Quantiles {
     /// `None` if there are no values. There must be no NaN.
     pub(super) fn of(values: &[f64]) -> Option<Self> {
         let (lowest, highest) = range(values.iter().copied())?;
-        // Multiples of the golden ratio spread evenly without falling into step with the units' lengths.
-        let pick =
-            |index: usize| values[((index as f64 * 0.618_033_988_749_895).fract() * values.len() as f64) as usize];
-        let mut sorted = if values.len() <= SAMPLE { values.to_vec() } else { (0..SAMPLE).map(pick).collect() };
+        let mut sorted = if values.len() <= SAMPLE {
+            values.to_vec()
+        } else {
+            spread_over(values.len(), SAMPLE).map(|at| values[at]).collect()
+        };
         sorted.sort_unstable_by(f64::total_cmp);
         Some(Self { lowest, highest, sorted })
     }

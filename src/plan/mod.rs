@@ -1,11 +1,14 @@
-//! Plans, which say what is given from an origin on, and the rules in them.
+//! Plans, which say what is given from an origin on.
+//!
+//! A [`Plan`] is a sequence of actions for each treatment, as the user wrote it. Bound to a chart's columns it is a
+//! `Policy`, which gives the [`Intervention`] of any step. Estimators see nothing else of it.
 
+mod action;
 mod parse;
-mod rule;
+mod policy;
 mod schedule;
-
-pub use rule::{Comparison, Operand, Operator, Reading, Rule, Value};
-pub use schedule::{Action, Plan};
-
 #[cfg(test)]
 mod tests;
+
+pub use policy::Intervention;
+pub use schedule::Plan;

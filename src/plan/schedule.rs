@@ -4,22 +4,12 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Comparison, Reading, Rule, Value, parse};
+use super::action::{Action, Binder};
+use super::parse::{Sequence, Written, whole_plan};
+use super::policy::Policy;
 use crate::error::{Error, Result};
-use crate::io::plain_name;
-
-/// What a plan does with one treatment at one step.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Action {
-    /// Give it, or withhold it.
-    Set(bool),
-    /// Leave it to the clinicians.
-    Natural,
-    /// Give it if the rule holds, and withhold it otherwise.
-    If(Rule),
-    /// Give it if the rule holds or it was given in the step before, and withhold it otherwise.
-    StartIf(Rule),
-}
+use crate::expression::parse::spell_name;
+use crate::io::find_name;
 
 /// What is given from an origin on.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,11 +24,11 @@ pub struct Plan {
 impl Plan {
     /// Reads a plan such as `short: antibiotic=1/1/1/0, ventilation=0` for a panel with these treatments.
     pub fn parse(text: &str, treatments: &[String]) -> Result<Self> {
-        let (name, assignments) = parse::whole_plan(text)?;
+        let Written { label, sequences } = whole_plan(text)?;
         let refuse = |problem: String| Error::usage(format!("plan '{text}': {problem}"));
-        let mut actions = vec![if assignments.is_empty() { vec![Action::Natural] } else { vec![] }; treatments.len()];
-        for (treatment, steps) in assignments {
-            let index = position(treatments, &treatment).ok_or_else(|| {
+        let mut actions = vec![if sequences.is_empty() { vec![Action::Natural] } else { vec![] }; treatments.len()];
+        for Sequence { treatment, actions: steps } in sequences {
+            let index = find_name(treatments, &treatment).ok_or_else(|| {
                 refuse(format!("`{treatment}` is not a treatment; the treatments are {}", treatments.join(", ")))
             })?;
             if !actions[index].is_empty() {
@@ -47,14 +37,7 @@ impl Plan {
             actions[index] = steps;
         }
         let mut plan = Self { name: String::new(), treatments: treatments.to_vec(), actions };
-        let is_undecided = |reading: &&Reading| reading.lag == 0 && position(treatments, &reading.column).is_some();
-        let comparisons = plan.rules().flat_map(Rule::comparisons);
-        if let Some(Reading { column, .. }) = comparisons.flat_map(Comparison::readings).find(is_undecided) {
-            return Err(refuse(format!(
-                "a rule cannot read `{column}` in the step that it decides; use prev({column}) for the step before"
-            )));
-        }
-        plan.name = name.unwrap_or_else(|| plan.to_string());
+        plan.name = label.unwrap_or_else(|| plan.to_string());
         Ok(plan)
     }
 
@@ -68,11 +51,18 @@ impl Plan {
     }
 
     /// The plan `<treatment>=1` or `<treatment>=0`, which leaves the other treatments out.
-    pub fn single(treatments: &[String], treatment: usize, given: bool) -> Self {
+    pub fn single(treatments: &[String], treatment: usize, value: f32) -> Self {
         let mut actions = vec![vec![]; treatments.len()];
-        actions[treatment] = vec![Action::Set(given)];
-        let name = format!("{}={}", treatments[treatment], u8::from(given));
+        actions[treatment] = vec![Action::Set(value)];
+        let name = format!("{}={value}", treatments[treatment]);
         Self { name, treatments: treatments.to_vec(), actions }
+    }
+
+    /// Each treatment withheld, and then given.
+    pub fn each_off_and_on(treatments: &[String]) -> Vec<Self> {
+        (0..treatments.len())
+            .flat_map(|treatment| [0.0, 1.0].map(|value| Self::single(treatments, treatment, value)))
+            .collect()
     }
 
     /// The plan `natural`: treatment as observed.
@@ -82,29 +72,26 @@ impl Plan {
     }
 
     /// The action `offset` rows after the origin: 0 is step 1. A treatment that is left out is natural.
-    pub fn action(&self, treatment: usize, offset: usize) -> &Action {
+    pub(super) fn action(&self, treatment: usize, offset: usize) -> &Action {
         let actions = &self.actions[treatment];
         actions.get(offset).or(actions.last()).unwrap_or(&Action::Natural)
     }
 
-    /// Whether the treatment is given `offset` rows after the origin, or `None` if that is left to the clinicians.
-    /// `history` reads back from that row, and answers for treatments with those given under the plan.
-    pub fn decide<'a>(&self, treatment: usize, offset: usize, history: &dyn Fn(&Reading) -> Value<'a>) -> Option<bool> {
-        match self.action(treatment, offset) {
-            Action::Set(given) => Some(*given),
-            Action::Natural => None,
-            Action::If(rule) => Some(rule.holds(history)),
-            Action::StartIf(rule) => Some(
-                rule.holds(history) || history(&Reading::previous(&self.treatments[treatment])) == Value::Number(1.0),
-            ),
+    /// The plan with its rules bound to a chart's columns.
+    pub fn policy(&self, bind: Binder) -> Result<Policy> {
+        let mut rules = vec![];
+        for (treatment, name) in self.treatments.iter().enumerate() {
+            let offsets = 0..self.actions[treatment].len().max(1);
+            rules.push(offsets.map(|offset| self.action(treatment, offset).bind(name, bind)).try_collect()?);
         }
+        Ok(Policy { rules })
     }
 
     /// Per treatment, its fixed values by step, of which the last repeats, or `None` if the plan leaves it out.
     /// Refuses rules and the natural course, which depend on a future that a forecast does not have.
-    pub fn sequences(&self) -> Result<Vec<Option<Vec<bool>>>> {
+    pub fn sequences(&self) -> Result<Vec<Option<Vec<f32>>>> {
         let fixed = |action: &Action| match action {
-            Action::Set(given) => Ok(*given),
+            Action::Set(value) => Ok(*value),
             _ => Err(Error::usage(format!(
                 "plan `{}` has a rule or `natural`, which only `deconf effect` can follow; \
                  give 0 or 1 for each step, as in 1/1/0",
@@ -136,14 +123,6 @@ impl Plan {
         self.actions.iter().flatten().all(|action| *action == Action::Natural)
     }
 
-    /// Its rules, without repeats in a row.
-    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.actions.iter().flatten().dedup().filter_map(|action| match action {
-            Action::If(rule) | Action::StartIf(rule) => Some(rule),
-            Action::Set(_) | Action::Natural => None,
-        })
-    }
-
     /// The plan in words: "no vasopressor in steps 1 to 2, then vasopressor from step 3 on".
     pub fn describe(&self) -> String {
         if self.is_natural() {
@@ -160,13 +139,7 @@ impl Plan {
                     (false, _) => format!("in steps {first} to {}", first + count - 1),
                 };
                 first += count;
-                match action {
-                    Action::Set(true) => format!("{name} {when}"),
-                    Action::Set(false) => format!("no {name} {when}"),
-                    Action::Natural => format!("{name} as the clinicians would {when}"),
-                    Action::If(rule) => format!("{name} if and only if {rule}, {when}"),
-                    Action::StartIf(rule) => format!("{name} started once {rule} and then kept on, {when}"),
-                }
+                action.describe(name, &when)
             });
             parts.join(", then ")
         };
@@ -178,32 +151,14 @@ impl Plan {
     }
 }
 
-/// An exact match wins over one that differs in letter case or separators.
-fn position(names: &[String], name: &str) -> Option<usize> {
-    let plain = plain_name(name);
-    names.iter().position(|own| own == name).or_else(|| names.iter().position(|own| plain_name(own) == plain))
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Set(given) => write!(f, "{}", u8::from(*given)),
-            Self::Natural => write!(f, "natural"),
-            Self::If(rule) => write!(f, "if {rule}"),
-            Self::StartIf(rule) => write!(f, "start if {rule}"),
-        }
-    }
-}
-
 /// The plan as it can be typed, without its name.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.actions.iter().all(|actions| actions[..] == [Action::Natural]) {
             return write!(f, "natural");
         }
-        let assignment = |(name, actions): (&String, &Vec<Action>)| {
-            format!("{}={}", parse::spell_name(name), actions.iter().join("/"))
-        };
-        write!(f, "{}", self.mentioned().map(assignment).join(", "))
+        let sequence =
+            |(name, actions): (&String, &Vec<Action>)| format!("{}={}", spell_name(name), actions.iter().join("/"));
+        write!(f, "{}", self.mentioned().map(sequence).join(", "))
     }
 }

@@ -1,6 +1,10 @@
 //! Caveats in words.
 
-use crate::caveat::{Caveat, Concern};
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+use crate::caveat::{Caveat, Concern, CorrectionStatus};
 use crate::io::list_names;
 use crate::message::{Message, message, setting};
 use crate::panel::{Novelty, Panel, Unfamiliar};
@@ -137,6 +141,157 @@ fn sentence(concern: &Concern) -> Sentence {
             "A plan starts `{treatment}` after the first row, which no training patient did; the data say nothing \
              about that."
         ),
+
+        Concern::HorizonCut { asked, horizon } => warning!(
+            "No unit has more than {horizon} steps from its origin on, so the horizon is {horizon}, not {asked}."
+        ),
+        Concern::NeverMeasured { outcome } => warning!(
+            "`{outcome}` is never measured at the chosen steps, so it has no estimates. Change `",
+            setting("horizon"),
+            "` or `",
+            setting("steps"),
+            "`."
+        ),
+        Concern::ShortFollowUp { outcome, step } => warning!(
+            "The follow-up is too short for `{outcome}` from step {step} on. Convert with a longer `",
+            setting("follow_up"),
+            "`."
+        ),
+        Concern::LaterFilters { filters } => warning!(
+            "The cohort was cut on facts from after time zero (",
+            filters.join("; "),
+            "): these estimates have immortal-time bias."
+        ),
+        Concern::SmallCohort { patients } => warning!(
+            "{patients} patients are too few for clinical conclusions: they cannot show how treatment was chosen, so \
+             confounding remains."
+        ),
+        Concern::AdjustedFor { columns } if columns.is_empty() => {
+            note!("Adjusted estimates allow for time and earlier treatments.")
+        }
+        Concern::AdjustedFor { columns } => note!(
+            "Adjusted estimates allow for time and earlier treatments, and the history of ",
+            list_names(columns),
+            "."
+        ),
+        Concern::LeftToClinicians { treatments } => note!(
+            "Where a plan leaves a treatment out (",
+            treatments.join(", "),
+            "), it is given as the clinicians would."
+        ),
+        Concern::OffBeforeFirstRow { treatments } => {
+            note!("Taken as not given before a unit's first row: ", treatments.join(", "), ".")
+        }
+        Concern::LateOrigins { units } => note!(
+            "{units} units start too late for the panel to follow them to the horizon. Past its end, units that started \
+             earlier in a like state stand in for them."
+        ),
+        Concern::EarlyEnd { outcomes, step } => {
+            note!("Estimates of ", and_list(outcomes), " end at step {step}: nobody is measured at the later steps.")
+        }
+        Concern::OrderInStep { outcome, is_before_events: true } => note!(
+            "Within a step, `{outcome}` is taken to be measured before any event, since units that leave by one have it."
+        ),
+        Concern::OrderInStep { outcome, is_before_events: false } => note!(
+            "Within a step, `{outcome}` is taken to be measured after any event, since units that leave by one lack it."
+        ),
+        Concern::AmongPresent => note!(
+            "Plans can change who is still present, so a contrast among those present compares different patients. Read \
+             it beside the risks."
+        ),
+        Concern::WeightsCapped { level } => {
+            note!("Weights are capped at their {level} quantile, which brings back some confounding.")
+        }
+        Concern::NoHiddenConfounding => note!(
+            "Every adjusted estimate assumes that nothing unmeasured drives both treatment and outcome. Substitutes may \
+             lessen such bias, but do not remove it."
+        ),
+
+        Concern::ControlShowsBias { outcomes } => warning!(
+            "A negative control seems to affect ",
+            list_names(outcomes),
+            ", so the adjusted effects are biased."
+        ),
+        Concern::CorrectionUntested => warning!(
+            "Too few treatments load on the hidden factor to test the correction. If one of them prompts another, the \
+             corrected effects can be further from the truth than the adjusted ones."
+        ),
+        Concern::CorrectionFailed { outcomes, status } => warning!(list_names(outcomes), ": ", status.explanation()),
+        Concern::TooFewForControls { needed } => {
+            warning!("Negative controls need {needed} patients, so nothing is corrected.")
+        }
+        Concern::PlansNotCorrected => {
+            note!("Negative controls correct the next-step effects of single treatments, not the effects of plans.")
+        }
+        Concern::PresentNotCorrected { outcome } => warning!(
+            "`{outcome}` has no corrected estimates: the correction is as if nobody had left, and the question is about \
+             those still present. Ask with `",
+            setting("after_event").to("hypothetical"),
+            "` to get them."
+        ),
+        Concern::CorrectionIsPrimary { outcomes } => warning!(
+            "The primary next-step differences in ",
+            list_names(outcomes),
+            " are corrected by a negative control. Means, subgroups, later steps and the controls' own effects are not. ",
+            CorrectionStatus::Corrected.explanation()
+        ),
+        Concern::CorrectionNotPrimary { outcomes } => warning!(
+            "The correction is not primary for ",
+            list_names(outcomes),
+            ", because that takes a tested fit of one factor and a control that calibrates it. The adjusted estimates \
+             are primary instead."
+        ),
+        Concern::NegativeOutcomeAffected { outcome } => warning!(
+            "Treatment seems to affect the negative outcome `{outcome}`, so the adjustment leaves confounding."
+        ),
+        Concern::NegativeOutcomeUntested { outcome } => {
+            warning!("The negative outcome `{outcome}` varies in too few patients to be tested.")
+        }
+    }
+}
+
+/// "a, b and c".
+pub(super) fn and_list<T: Display>(items: &[T]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.iter().join(", ")),
+        _ => items.iter().join(""),
+    }
+}
+
+impl CorrectionStatus {
+    /// What it means, as a sentence.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Corrected => {
+                "The correction assumes one hidden factor that adds to the outcome, no treatment that prompts another \
+                 unless named, and controls with no effect and no hidden cause of their own. The data cannot confirm this."
+            }
+            Self::NothingToCorrect => {
+                "The treatments show no dependence, so there is nothing to correct: the corrected effects are the adjusted ones."
+            }
+            Self::TooFewTreatments => {
+                "Too few treatments load on the hidden factor to correct for it, so the adjusted effects stand."
+            }
+            Self::WeakControl => {
+                "The negative control is too weak: it barely loads on the hidden factor and cannot calibrate it, so the \
+                 adjusted effects stand."
+            }
+            Self::UnexplainedBias => {
+                "A negative control shows bias, but the treatments show no dependence by which to correct it. The \
+                 cohort may be too small, or the control may have an effect or a hidden cause of its own."
+            }
+            Self::SeveralFactors => {
+                "One hidden factor is not enough, so the correction is not to be trusted and is left out of the estimates."
+            }
+            Self::ControlsDisagree => {
+                "The negative controls disagree: one has an effect or a hidden cause of its own. The correction is not \
+                 to be trusted and is left out of the estimates."
+            }
+            Self::ControlHasEffect => {
+                "The negative control's apparent effect is more than the hidden factor could give, so it has an effect \
+                 or a hidden cause of its own. The correction is not to be trusted and is left out of the estimates."
+            }
+        }
     }
 }
 

@@ -13,6 +13,6 @@ pub mod toolkit;
 pub use ablation::ablation_page;
 pub use caveats::{Sentences, word_caveats, word_unfamiliar};
 pub use demo::{Demo, DemoRow, demo_page};
-pub use effect::effect_page;
+pub use effect::{effect_page, word_effects};
 pub use fit::{fit_page, model_name};
 pub use forecast_plot::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};

@@ -13,10 +13,11 @@ use super::settings::{SimulateSettings, Simulator};
 use super::truth::Truth;
 use super::tumour::Tumour;
 use super::unit::World;
-use super::{counterfactuals, rules, truth};
+use super::{counterfactuals, truth};
 use crate::error::{Error, Result};
+use crate::expression::parse::whole_rule;
 use crate::panel::{Ending, Panel, PanelMetadata, Roles};
-use crate::plan::{Plan, Rule};
+use crate::plan::Plan;
 use crate::seed::{derive, stream};
 
 /// The most numbers that a simulated table may hold.
@@ -53,8 +54,7 @@ fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSett
     let layout = mechanism.layout();
     let world = World { steps: settings.steps.unwrap_or(layout.default_steps), mechanism, layout };
     let plans = Plan::parse_all(&settings.plans, &world.layout.treatments)?;
-    let eligible = settings.eligible.as_deref().map(Rule::parse).transpose()?;
-    plans.iter().flat_map(Plan::rules).chain(&eligible).try_for_each(|rule| rules::check(&world.layout, rule))?;
+    let eligible = settings.eligible.as_deref().map(whole_rule).transpose()?;
     let fixed = counterfactuals::fixed_plans(&plans, &world.layout.treatments);
     let asked = settings.counterfactual_patients.min(settings.patients);
     limit_size(&[settings.patients, world.steps, world.layout.width()], "`patients` or `steps`")?;

@@ -12,7 +12,7 @@ use crate::plan::Plan;
 /// A plan with no rules: per treatment its values by step, or `None` to keep the value from before the origin.
 pub(super) struct FixedPlan {
     name: String,
-    sequences: Vec<Option<Vec<bool>>>,
+    sequences: Vec<Option<Vec<f32>>>,
 }
 
 /// The fixed ones among `plans`. If there is none: no treatment, and each treatment alone.
@@ -24,7 +24,7 @@ pub(super) fn fixed_plans(plans: &[Plan], treatments: &[String]) -> Vec<FixedPla
     }
     let only = |name: &str| FixedPlan {
         name: name.to_owned(),
-        sequences: treatments.iter().map(|treatment| Some(vec![treatment == name])).collect(),
+        sequences: treatments.iter().map(|treatment| Some(vec![f32::from(treatment == name)])).collect(),
     };
     std::iter::once("none").chain(treatments.iter().map(String::as_str)).map(only).collect()
 }
@@ -58,8 +58,8 @@ fn answer<M: Mechanism>(world: &World<M>, seed: u64, id: usize, plans: &[FixedPl
         for (plan, FixedPlan { sequences, .. }) in plans.iter().enumerate() {
             let (mut unit, mut risks) = (actual.without_chart(), Risks::default());
             for offset in 0..horizon {
-                let planned = |values: &Vec<bool>| values[offset.min(values.len() - 1)];
-                let step = unit.step(|index, _| Some(sequences[index].as_ref().map_or(actual.given[index], planned)));
+                let planned = |values: &Vec<f32>| values[offset.min(values.len() - 1)] == 1.0;
+                let step = unit.step(|index, _| sequences[index].as_ref().map_or(actual.given[index], planned));
                 risks.add(step.hazards);
                 let (given, targets) = (unit.given.clone(), unit.targets(risks).collect());
                 answers.push(Answer { id, origin: actual.row(), plan, step: offset + 1, given, targets });

@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mechanism::{Kind, Mechanism};
+use super::rules::bind_rule;
 use super::settings::{SimulateSettings, Simulator};
 use super::unit::{Risks, Unit, World};
 use crate::error::{Error, Result};
-use crate::plan::{Plan, Rule};
+use crate::expression::{Bound, Expression};
+use crate::plan::Plan;
 use crate::seed::derive;
 
 /// Next-step effects are averaged over the rows of at most this many of the panel's patients.
@@ -101,7 +103,7 @@ pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patie
             let step = unit.step_naturally();
             for treatment in 0..treatments.len() {
                 let mut flipped = origin.clone();
-                let hazards = flipped.step(|other, _| Some(unit.given[other] != (other == treatment))).hazards;
+                let hazards = flipped.step(|other, _| unit.given[other] != (other == treatment)).hazards;
                 let sign = if unit.given[treatment] { 1.0 } else { -1.0 };
                 let pairs = unit.targets(Risks::after(step.hazards)).zip(flipped.targets(Risks::after(hazards)));
                 for (target, (seen, other)) in pairs.enumerate() {
@@ -130,20 +132,24 @@ pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patie
 pub(super) fn plan_means<M: Mechanism>(
     world: &World<M>,
     plans: &[Plan],
-    eligible: Option<&Rule>,
+    eligible: Option<&Expression>,
     settings: &SimulateSettings,
 ) -> Result<(f64, Vec<TrueMean>)> {
     let (targets, horizon) = (world.layout.targets(), settings.horizon);
-    let seed = derive(settings.seed, "population");
+    let (seed, bind) = (derive(settings.seed, "population"), &mut |rule: &Expression| bind_rule(&world.layout, rule));
+    let eligible = eligible.map(&mut *bind).transpose()?;
+    let policies: Vec<_> = plans.iter().map(|plan| plan.policy(bind)).collect::<Result<_>>()?;
     let cell = |plan: usize, step: usize, target: usize| (plan * horizon + step) * targets.len() + target;
     let sums = totals(settings.truth_patients, cell(plans.len(), 0, 0), |patient, sums| {
-        let Some(origin) = find_origin(world.admit(seed, patient), eligible, settings.origin.unwrap_or(0)) else {
+        let Some(origin) = find_origin(world.admit(seed, patient), eligible.as_ref(), settings.origin.unwrap_or(0))
+        else {
             return;
         };
-        for (index, plan) in plans.iter().enumerate() {
+        for (index, policy) in policies.iter().enumerate() {
             let (mut unit, mut risks) = (origin.clone(), Risks::default());
             for step in 0..horizon {
-                risks.add(unit.step(|treatment, unit| plan.decide(treatment, step, &|at| unit.read(at))).hazards);
+                let intervention = policy.intervention(step, &unit, unit.row());
+                risks.add(unit.step(|treatment, natural| intervention.value(treatment, natural.into()) == 1.0).hazards);
                 for (target, value) in unit.targets(risks).enumerate() {
                     let parts = [1.0, value, value * value, risks.present(), risks.present() * value];
                     add(&mut sums[cell(index, step, target)], parts);
@@ -177,8 +183,8 @@ pub(super) fn plan_means<M: Mechanism>(
     Ok((count / settings.truth_patients as f64, means.collect()))
 }
 
-fn find_origin<'a, M: Mechanism>(mut unit: Unit<'a, M>, eligible: Option<&Rule>, row: usize) -> Option<Unit<'a, M>> {
-    while !eligible.map_or(unit.row() == row, |rule| rule.holds(&|reading| unit.read(reading))) {
+fn find_origin<'a, M: Mechanism>(mut unit: Unit<'a, M>, eligible: Option<&Bound>, row: usize) -> Option<Unit<'a, M>> {
+    while !eligible.map_or(unit.row() == row, |rule| rule.value(&unit, unit.row()) == 1.0) {
         if unit.step_naturally().ending.is_some() {
             return None;
         }

@@ -4,9 +4,8 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::mechanism::{Hazards, Kind, Layout, Mechanism};
-use super::rules;
+use crate::expression::Chart;
 use crate::panel::{Ending, OutcomeTiming};
-use crate::plan::{Reading, Value};
 use crate::seed::stream;
 use crate::stats::sigmoid;
 
@@ -73,13 +72,13 @@ impl<M: Mechanism> Unit<'_, M> {
         self.world.mechanism.record(&self.state, &mut self.chart[start..][..self.world.layout.columns.len()]);
     }
 
-    /// Treats the row and moves on. `decide` gives each treatment, or `None` to leave it to the clinicians.
-    pub fn step(&mut self, decide: impl Fn(usize, &Self) -> Option<bool>) -> Step {
+    /// Treats the row and moves on. `decide` gives each treatment, from what the clinicians would give.
+    pub fn step(&mut self, decide: impl Fn(usize, bool) -> bool) -> Step {
         let World { mechanism, layout, .. } = self.world;
         for treatment in 0..self.given.len() {
             let luck = self.rng.random::<f64>();
-            let natural = || luck < sigmoid(mechanism.log_odds(&self.state, treatment, &self.given[..treatment]));
-            self.given[treatment] = decide(treatment, self).unwrap_or_else(natural);
+            let natural = luck < sigmoid(mechanism.log_odds(&self.state, treatment, &self.given[..treatment]));
+            self.given[treatment] = decide(treatment, natural);
         }
         let hazards = mechanism.advance(&mut self.state, &self.given, &mut self.rng, &mut self.outcomes);
         let start = self.chart.len() - self.world.layout.width();
@@ -102,7 +101,7 @@ impl<M: Mechanism> Unit<'_, M> {
     }
 
     pub fn step_naturally(&mut self) -> Step {
-        self.step(|_, _| None)
+        self.step(|_, natural| natural)
     }
 
     /// The last step's outcomes and the risks so far, in the order of [`Layout::targets`].
@@ -120,10 +119,13 @@ impl<M: Mechanism> Unit<'_, M> {
         let (given, outcomes) = (self.given.clone(), self.outcomes.clone());
         Self { state: self.state.clone(), rng: self.rng.clone(), chart: chart.to_vec(), given, outcomes, ..*self }
     }
+}
 
-    /// Answers a checked rule from the chart.
-    pub fn read(&self, reading: &Reading) -> Value<'static> {
-        rules::read(&self.world.layout, &self.chart, reading)
+/// In the order of [`bind_rule`](super::rules::bind_rule).
+impl<M: Mechanism> Chart for Unit<'_, M> {
+    fn recorded(&self, column: usize, step: usize) -> f64 {
+        let width = self.world.layout.width();
+        if column < width { self.chart[step * width + column] } else { step as f64 }
     }
 }
 

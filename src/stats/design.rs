@@ -2,18 +2,18 @@
 
 use crate::linalg::Matrix;
 
-/// The terms of a regression, without an intercept.
-pub trait Design: Sync {
+/// The terms of a regression.
+pub trait Design<T = f64>: Sync {
     /// The number of observations.
     fn rows(&self) -> usize;
     /// The number of terms.
     fn columns(&self) -> usize;
     /// Each thread takes a writer of its own, which may carry sums from one row to the next.
-    fn writer(&self) -> RowWriter<'_>;
+    fn writer(&self) -> RowWriter<'_, T>;
 }
 
 /// Writes every term of a row. The slice is not zeroed beforehand.
-pub type RowWriter<'a> = Box<dyn FnMut(usize, &mut [f64]) + 'a>;
+pub type RowWriter<'a, T = f64> = Box<dyn FnMut(usize, &mut [T]) + 'a>;
 
 impl<T: Copy + Into<f64> + Sync> Design for Matrix<T> {
     fn rows(&self) -> usize {
@@ -30,7 +30,7 @@ impl<T: Copy + Into<f64> + Sync> Design for Matrix<T> {
 }
 
 /// A design whose rows come from clones of `write(row, out)`, which must write every entry of `out`.
-pub fn design(rows: usize, columns: usize, write: impl FnMut(usize, &mut [f64]) + Clone + Sync) -> impl Design {
+pub fn design<T>(rows: usize, columns: usize, write: impl FnMut(usize, &mut [T]) + Clone + Sync) -> impl Design<T> {
     Computed { rows, columns, write }
 }
 
@@ -40,7 +40,7 @@ struct Computed<F> {
     write: F,
 }
 
-impl<F: FnMut(usize, &mut [f64]) + Clone + Sync> Design for Computed<F> {
+impl<T, F: FnMut(usize, &mut [T]) + Clone + Sync> Design<T> for Computed<F> {
     fn rows(&self) -> usize {
         self.rows
     }
@@ -49,7 +49,7 @@ impl<F: FnMut(usize, &mut [f64]) + Clone + Sync> Design for Computed<F> {
         self.columns
     }
 
-    fn writer(&self) -> RowWriter<'_> {
+    fn writer(&self) -> RowWriter<'_, T> {
         Box::new(self.write.clone())
     }
 }

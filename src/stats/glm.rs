@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sums::{Centred, Contribution, Wanted, Weights};
-use super::{Design, cross_products, design, newton, sigmoid};
+use super::{Design, cross_products, design, newton, sigmoid, softplus};
 use crate::error::{Error, Result};
 use crate::linalg::{Matrix, dot};
 
@@ -26,6 +26,15 @@ impl Family {
         match self {
             Self::Linear => linear,
             Self::Logistic => sigmoid(linear),
+        }
+    }
+
+    /// The squared error, or the log-loss, of a linear predictor.
+    #[inline]
+    pub fn loss(self, linear: f64, y: f64) -> f64 {
+        match self {
+            Self::Linear => (linear - y).powi(2),
+            Self::Logistic => softplus(linear) - y * linear,
         }
     }
 }

@@ -5,7 +5,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::Design;
+use super::{Design, sample};
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, Gram, Matrix};
 
@@ -65,10 +65,9 @@ impl<'a> Centred<'a> {
         Self { design, rows, centre }
     }
 
-    /// About one row in `stride`, picked so that no period in the data (such as the step) lines up with the choice.
+    /// About one row in `stride`.
     pub fn thinned(&self, stride: usize) -> Self {
-        let pick = |(index, run): (usize, &[u32])| run[(index.wrapping_mul(0x9E37_79B9) >> 16) % run.len()];
-        let rows = self.rows.chunks(stride).enumerate().map(pick).collect();
+        let rows = sample(self.rows.clone(), self.rows.len().div_ceil(stride));
         Self { design: self.design, rows, centre: self.centre.clone() }
     }
 

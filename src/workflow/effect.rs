@@ -11,14 +11,11 @@ use crate::io::Output;
 use crate::model::Model;
 use crate::panel::Panel;
 use crate::progress::Progress;
-use crate::report::effect_page;
+use crate::report::{effect_page, word_effects};
 
 /// Estimates the population effects of plans on a panel, with a model's roles, encoding, lags and substitutes.
 pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress: &dyn Progress) -> Result<Analysis> {
-    let fitted = &model.manifest.roles;
-    if let Some(event) =
-        fitted.event.iter().chain(&fitted.competing).find(|&event| !panel.roles().columns().any(|own| own == event))
-    {
+    if let Some(event) = model.manifest.roles.events().find(|&event| !panel.roles().columns().contains(event)) {
         return Err(
             panel.error(format!("it has no column `{event}`, so units that left by it would pass for censored"))
         );
@@ -29,12 +26,13 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
     }
     let encoded = encode(&model.learned.encoder, panel, progress)?;
     let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
-    let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), lags, settings, progress)?;
-    let mut caveats = panel.doubts().into_iter().chain(model_concerns(model, &encoded)).map_into().collect_vec();
-    analysis
-        .effects
-        .warnings
-        .splice(..0, crate::report::word_caveats(&mut caveats, progress).warnings.into_iter().unique());
+    let mut analysis = estimate_effects(panel, &encoded, substitutes, lags, settings, progress)?;
+    let mut concerns = panel.doubts();
+    concerns.extend(
+        model_concerns(model, &encoded).into_iter().filter(|concern| !concerns.contains(concern)).collect_vec(),
+    );
+    analysis.effects.caveats.splice(..0, concerns.into_iter().map_into());
+    word_effects(&mut analysis.effects, panel.roles(), progress);
     Ok(analysis)
 }
 

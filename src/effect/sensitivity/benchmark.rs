@@ -5,38 +5,38 @@ use rayon::prelude::*;
 
 use super::Benchmark;
 use super::residuals::NextValues;
-use crate::effect::study::Study;
+use crate::effect::question::Window;
 use crate::error::Result;
 use crate::linalg::{Cholesky, Matrix, dot};
 use crate::panel::InputKind;
-use crate::stats::{Design, Family, Glm, cross_products, design};
+use crate::stats::{Design, Family, Glm, cross_products, design, sample};
 
 /// A yardstick needs two digits, not more.
 const MOST_ROWS: usize = 30_000;
 /// With fewer rows for each term, the strongest covariate is mostly noise.
 const ROWS_PER_TERM: usize = 5;
 
-/// By outcome and treatment. Only the `wanted` treatments, as bits, get one.
-pub fn benchmarks(study: &Study, outcomes: &[NextValues], wanted: u64) -> Result<Vec<Vec<Option<Benchmark>>>> {
-    let (encoded, slots) = (study.encoded, &study.window.slots);
+/// By outcome and treatment. Only the `wanted` treatments get one.
+pub fn benchmarks(window: &Window, outcomes: &[NextValues], wanted: &[usize]) -> Result<Vec<Vec<Option<Benchmark>>>> {
+    let (encoded, slots) = (window.data, &window.slots);
     let (inputs, count) = (encoded.input_info.len(), encoded.treatment_names.len());
     let covariates = encoded.input_info.iter().map(|input| &input.column).unique();
     let covariates =
         covariates.map(|name| (name, encoded.input_info.iter().positions(|own| own.column == *name).collect_vec()));
     let covariates = covariates.collect_vec();
-    let rows = sample((0..slots.len()).collect());
+    let rows = sample((0..slots.len()).collect(), MOST_ROWS);
     let odds = |treatment: usize| {
-        let given = rows.iter().map(|&at| f64::from(slots[at].is_given(treatment))).collect_vec();
-        let fit = || Glm::fit(Family::Logistic, &terms(study, &rows, inputs + count, None), &given, None, 1.0);
-        (wanted >> treatment & 1 == 1).then(fit).transpose()
+        let given = rows.iter().map(|&at| f64::from(window.treatments(at)[treatment])).collect_vec();
+        let fit = || Glm::fit(Family::Logistic, &terms(window, &rows, inputs + count, None), &given, None, 1.0);
+        wanted.contains(&treatment).then(fit).transpose()
     };
     let odds: Vec<Option<Glm>> = (0..count).into_par_iter().map(odds).collect::<Result<_>>()?;
     let width = inputs + 2 * count + 1;
-    let of_treatments = precision(&terms(study, &rows, width, None));
+    let of_treatments = precision(&terms(window, &rows, width, None));
 
     let for_outcome = |next: &NextValues| {
-        let rows = sample(next.values.iter().positions(|value| !value.is_nan()).collect());
-        let of_outcome = precision(&terms(study, &rows, width + 1, Some(next)));
+        let rows = sample(next.values.iter().positions(|value| !value.is_nan()).collect(), MOST_ROWS);
+        let of_outcome = precision(&terms(window, &rows, width + 1, Some(next)));
         let strongest = |(treatment, odds): (usize, &Option<Glm>)| {
             let odds = odds.as_ref().filter(|_| rows.len() >= ROWS_PER_TERM * width)?;
             let benchmark = |(name, columns): &(&String, Vec<usize>)| {
@@ -65,20 +65,13 @@ impl Benchmark {
     }
 }
 
-/// Whole runs of rows, so that every step keeps its share.
-fn sample(rows: Vec<usize>) -> Vec<usize> {
-    const RUN: usize = 101;
-    rows.chunks(RUN).step_by(rows.len().div_ceil(MOST_ROWS).max(1)).flatten().copied().collect()
-}
-
 /// The first `width` of: the inputs, the last treatments, 1, the step's treatments, and the next value.
-fn terms<'a>(study: &'a Study, rows: &'a [usize], width: usize, next: Option<&'a NextValues>) -> impl Design + 'a {
+fn terms<'a>(window: &'a Window, rows: &'a [usize], width: usize, next: Option<&'a NextValues>) -> impl Design + 'a {
     design(rows.len(), width, move |at, out| {
-        let slot = &study.window.slots[rows[at]];
-        let bits = |set: u64| (0..study.encoded.treatment_names.len()).map(move |bit| (set >> bit & 1) as f32);
-        let inputs = (0..study.encoded.inputs.columns()).map(|input| study.encoded.inputs[(slot.row as usize, input)]);
-        let values = inputs.chain(bits(slot.before)).chain([1.0]).chain(bits(slot.given));
-        let values = values.chain(next.map(|next| next.values[rows[at]]));
+        let (slot, inputs) = (rows[at], &window.data.inputs);
+        let inputs = (0..inputs.columns()).map(|input| &inputs[(window.row(slot), input)]);
+        let values = inputs.chain(window.last_treatments(slot)).chain([&1.0]).chain(window.treatments(slot));
+        let values = values.chain(next.map(|next| &next.values[slot])).copied();
         out.iter_mut().zip(values).for_each(|(out, value)| *out = value.into());
     })
 }

@@ -5,13 +5,12 @@
 
 use itertools::Itertools;
 
-use super::factor::{Factor, SIGNIFICANT, symmetric};
-use super::jackknife::{Errors, Groups, Replicates};
+use super::factor::{LeftoverFactor, SIGNIFICANT, symmetric};
+use super::jackknife::{Groups, Replicates, Student};
 use super::residuals::{OutcomeResiduals, TreatmentResiduals};
-use super::{
-    Bias, Control, Correction, CorrectionStatus, Factors, Interval, NextStepEffect, NextStepEffects, Request,
-    ShareBound,
-};
+use super::{Bias, Control, Correction, Factors, Interval, NextStepEffect, NextStepEffects, ShareBound};
+use crate::caveat::CorrectionStatus;
+use crate::effect::question::Controls;
 use crate::linalg::{Cholesky, dot};
 
 /// A control's bias per unit of c must be this many standard errors from 0, or the ratio has no usable interval.
@@ -109,20 +108,21 @@ impl Biased {
 pub fn next_step_effects(
     outcome: &str,
     fits: &Replicates<ResidualFit>,
-    factor: &Factor,
+    factor: &LeftoverFactor,
     names: &[String],
-    request: &Request,
-    errors: Errors,
+    request: &Controls,
+    errors: Student,
 ) -> NextStepEffects {
     let biased = factor.coefficients.as_ref().map(|own| fits.zip(own).map(|(fit, own)| fit.biased(own)));
     let estimable =
         (0..names.len()).filter(|&at| factor.varies[at] && !fits.all.covariance.is_aliased(at)).collect_vec();
-    let analysis = Analysis { fits, biased: biased.as_ref(), estimable: &estimable, names, errors };
-    let (correction, calibrating) =
-        (!request.controls.is_empty()).then(|| analysis.correction(&request.controls, factor.finding)).unzip();
+    let analysis = OutcomeAnalysis { fits, biased: biased.as_ref(), estimable: &estimable, names, errors };
+    let (correction, calibrating) = (!request.negative_controls.is_empty())
+        .then(|| analysis.correction(&request.negative_controls, factor.finding))
+        .unzip();
     let effect = |&treatment: &usize| {
         let corrected = match (&biased, &correction, &calibrating) {
-            _ if request.controls.contains(&treatment) => None,
+            _ if request.negative_controls.contains(&treatment) => None,
             (_, Some(Correction { status: CorrectionStatus::NothingToCorrect, .. }), _) => {
                 Some(analysis.adjusted(treatment))
             }
@@ -141,16 +141,16 @@ pub fn next_step_effects(
     }
 }
 
-struct Analysis<'a> {
+struct OutcomeAnalysis<'a> {
     fits: &'a Replicates<ResidualFit>,
     biased: Option<&'a Replicates<Biased>>,
     /// The treatments that vary given the history and each other.
     estimable: &'a [usize],
     names: &'a [String],
-    errors: Errors,
+    errors: Student,
 }
 
-impl Analysis<'_> {
+impl OutcomeAnalysis<'_> {
     fn adjusted(&self, treatment: usize) -> Interval {
         self.fits.interval(self.errors, &|own| own.effects[treatment])
     }

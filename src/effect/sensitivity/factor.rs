@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::jackknife::{Errors, Groups, Replicates};
+use super::jackknife::{Groups, Replicates, Student};
 use super::residuals::TreatmentResiduals;
 use super::{Factors, Interval, Loading, TreatmentPair};
 use crate::linalg::{Cholesky, Matrix, symmetric_eigen};
@@ -31,14 +31,14 @@ struct Moments {
 
 /// A pair of treatments in the fit.
 #[derive(Clone, Copy)]
-struct Link {
+struct Pairing {
     ends: [usize; 2],
     /// One over the variance of its mean product.
     precision: f64,
 }
 
 /// The dependence between the treatments, and the factor behind it.
-pub struct Factor {
+pub struct LeftoverFactor {
     pub finding: Factors,
     /// Whether each treatment varies given the history.
     pub varies: Vec<bool>,
@@ -88,20 +88,20 @@ impl Moments {
         coefficients[i] * coefficients[j] * self.overlap[(i, j)]
     }
 
-    fn dependence(&self, links: &[Link]) -> f64 {
+    fn dependence(&self, links: &[Pairing]) -> f64 {
         self.chi_square(links, &vec![0.0; self.slopes.len()])
     }
 
-    fn chi_square(&self, links: &[Link], coefficients: &[f64]) -> f64 {
+    fn chi_square(&self, links: &[Pairing], coefficients: &[f64]) -> f64 {
         let error = |[i, j]: [usize; 2]| self.products[(i, j)] - self.fitted(coefficients, [i, j]);
         links.iter().map(|link| link.precision * error(link.ends).powi(2)).sum()
     }
 
     /// Weighted least squares, one coefficient at a time. No correlation with the factor may pass 1.
-    fn fit(&self, links: &[Link], start: &[f64]) -> Vec<f64> {
+    fn fit(&self, links: &[Pairing], start: &[f64]) -> Vec<f64> {
         const MOST_SWEEPS: usize = 500;
         let mut weights = Matrix::filled(start.len(), start.len(), 0.0);
-        for &Link { ends: [i, j], precision } in links {
+        for &Pairing { ends: [i, j], precision } in links {
             (weights[(i, j)], weights[(j, i)]) = (precision, precision);
         }
         let mut coefficients = start.to_vec();
@@ -127,10 +127,10 @@ impl Moments {
     }
 
     /// The fit from the leading eigenvector of the correlations, signed so that it raises treatment on the whole.
-    fn first_fit(&self, links: &[Link]) -> Option<Vec<f64>> {
+    fn first_fit(&self, links: &[Pairing]) -> Option<Vec<f64>> {
         let count = self.slopes.len();
         let mut correlations = Matrix::filled(count, count, 0.0);
-        for &Link { ends: [i, j], .. } in links {
+        for &Pairing { ends: [i, j], .. } in links {
             let correlation = self.as_correlation(self.products[(i, j)], [i, j]);
             (correlations[(i, j)], correlations[(j, i)]) = (correlation, correlation);
         }
@@ -152,7 +152,7 @@ struct Misfit {
 }
 
 impl Misfit {
-    fn new(moments: &Moments, links: &[Link], coefficients: &[f64]) -> Self {
+    fn new(moments: &Moments, links: &[Pairing], coefficients: &[f64]) -> Self {
         let spare = links.len().saturating_sub(links.iter().flat_map(|link| link.ends).unique().count());
         let (left, whole) = (moments.chi_square(links, coefficients), moments.dependence(links));
         // Three correlations whose product is negative fit no single factor, although no freedom is to spare.
@@ -166,9 +166,9 @@ impl Misfit {
 }
 
 /// The pairs without which one factor would pass its test.
-fn suspects(moments: &Moments, links: &[Link]) -> Vec<[usize; 2]> {
+fn suspects(moments: &Moments, links: &[Pairing]) -> Vec<[usize; 2]> {
     const MOST_TRIED: usize = 50;
-    let size = |link: &&Link| moments.dependence(std::slice::from_ref(link));
+    let size = |link: &&Pairing| moments.dependence(std::slice::from_ref(link));
     let mends = |suspect: &[usize; 2]| {
         let rest = links.iter().copied().filter(|link| link.ends != *suspect).collect_vec();
         let misfit = moments.first_fit(&rest).map(|fit| Misfit::new(moments, &rest, &fit));
@@ -184,7 +184,7 @@ pub fn symmetric(sums: &[f64], size: usize, total: f64) -> Matrix<f64> {
 }
 
 /// Whether products over these pairs fix each treatment's own coefficient, which takes a cycle of odd length.
-fn identifies(links: &[Link], treatments: &[usize], count: usize) -> bool {
+fn identifies(links: &[Pairing], treatments: &[usize], count: usize) -> bool {
     let mut information = Matrix::filled(count, count, 0.0);
     for link in links {
         link.ends.iter().cartesian_product(&link.ends).for_each(|(&i, &j)| information[(i, j)] += 1.0);
@@ -192,7 +192,7 @@ fn identifies(links: &[Link], treatments: &[usize], count: usize) -> bool {
     treatments.len() >= 3 && Cholesky::new(&information).rank() == treatments.len()
 }
 
-impl Factor {
+impl LeftoverFactor {
     pub fn new(residuals: &TreatmentResiduals, groups: &Groups, prompts: &[[usize; 2]]) -> Self {
         let (count, (rows, moments)) = (residuals.count(), Moments::gather(residuals, groups));
         let varies = (0..count).map(|i| moments.all.products[(i, i)] > LEAST_VARIANCE).collect_vec();
@@ -200,7 +200,7 @@ impl Factor {
             // Two rare treatments that never met would otherwise seem to have next to no sampling error.
             let if_independent = moments.all.overlap[(i, j)] / rows;
             let variance = moments.variance(&|own| own.products[(i, j)]).max(if_independent);
-            Link { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
+            Pairing { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
         };
         let links = pairs(&varies).filter(|&pair| !is_named(prompts, pair)).map(link).collect_vec();
         let dependence_p_value = chi_square_tail(moments.all.dependence(&links), links.len() as f64);
@@ -256,7 +256,7 @@ impl Factor {
         pairs(&self.varies).map(describe).collect()
     }
 
-    pub fn loadings(&self, names: &[String], errors: Errors) -> Vec<Loading> {
+    pub fn loadings(&self, names: &[String], errors: Student) -> Vec<Loading> {
         let Some(coefficients) = &self.coefficients else { return vec![] };
         let both = coefficients.zip(&self.moments);
         let correlation = |i: usize| -> Interval { both.interval(errors, &|own| own.0[i] * own.1.per_coefficient(i)) };

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::Interval;
+use crate::effect::question::Window;
 
 const MOST_GROUPS: usize = 400;
 
@@ -22,15 +23,19 @@ pub struct Replicates<T> {
 
 /// Student's t distribution for a number of groups.
 #[derive(Clone, Copy)]
-pub struct Errors {
+pub struct Student {
     student: StudentsT,
     quantile: f64,
 }
 
 impl<'a> Groups<'a> {
-    /// A patient's `rows` stand together, and `patients` has each row's patient.
-    pub fn new(rows: &'a [u32], patients: &[u32]) -> Self {
-        Self { patients: rows.chunk_by(|&a, &b| patients[a as usize] == patients[b as usize]).collect() }
+    /// A patient's `rows`, which are slots, stand together.
+    pub fn new(rows: &'a [u32], window: &Window) -> Self {
+        Self {
+            patients: rows
+                .chunk_by(|&a, &b| window.slots[a as usize].patient == window.slots[b as usize].patient)
+                .collect(),
+        }
     }
 
     pub fn patients(&self) -> usize {
@@ -41,9 +46,9 @@ impl<'a> Groups<'a> {
         self.patients.len().min(MOST_GROUPS)
     }
 
-    pub fn errors(&self) -> Errors {
+    pub fn errors(&self) -> Student {
         let student = StudentsT::new(0.0, 1.0, self.count().max(2) as f64 - 1.0).expect("it has degrees of freedom");
-        Errors { student, quantile: student.inverse_cdf(0.975) }
+        Student { student, quantile: student.inverse_cdf(0.975) }
     }
 
     /// `add` adds a row to `width` sums.
@@ -78,14 +83,14 @@ impl<T> Replicates<T> {
         crate::stats::variance(&values) * (count - 1.0).powi(2) / count
     }
 
-    pub fn interval(&self, errors: Errors, statistic: &dyn Fn(&T) -> f64) -> Interval {
+    pub fn interval(&self, errors: Student, statistic: &dyn Fn(&T) -> f64) -> Interval {
         let (estimate, standard_error) = (statistic(&self.all), self.variance(statistic).sqrt());
         let margin = errors.quantile * standard_error;
         Interval { estimate, lower: estimate - margin, upper: estimate + margin, standard_error }
     }
 }
 
-impl Errors {
+impl Student {
     /// Of the true value being 0.
     pub fn p_value(self, interval: Interval) -> f64 {
         2.0 * self.student.sf(interval.distance())

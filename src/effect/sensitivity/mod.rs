@@ -6,20 +6,18 @@
 mod assess;
 mod benchmark;
 mod closed_forms;
+mod corrected;
 mod correction;
 mod factor;
 mod jackknife;
 mod residuals;
 mod results;
-mod settings;
+
 mod tilt;
-mod wording;
 
 pub(super) use assess::Assessor;
+pub use factor::SIGNIFICANT;
 pub use results::{
-    Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
-    NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Sensitivity, ShareBound, Threshold, TreatmentPair,
-    VarianceShare,
+    Benchmark, Bias, Control, Correction, Factors, GammaBound, Interval, Leftover, Loading, NegativeOutcome,
+    NextStepEffect, NextStepEffects, Robustness, Sensitivity, ShareBound, Threshold, TreatmentPair, VarianceShare,
 };
-pub(super) use settings::Request;
-pub use settings::SensitivitySettings;

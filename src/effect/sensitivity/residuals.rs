@@ -1,15 +1,12 @@
 //! Cross-fitted residuals of the treatments and the next outcomes, given the history alone.
 
-use rayon::prelude::*;
+use std::sync::Arc;
 
-use crate::effect::course::OBSERVED;
-use crate::effect::features::{Features, Group};
-use crate::effect::layout::Layout;
-use crate::effect::nuisance::Nuisance;
-use crate::effect::regression::{Prediction, Regression};
-use crate::effect::study::Study;
-use crate::effect::targets::{Survivor, Target};
-use crate::effect::window::{Fate, Slot};
+use itertools::Itertools;
+
+use crate::decisions::{Fate, Stage};
+use crate::effect::estimate::{Fitter, ModelTerms, Nuisance, Prediction, Regression, Regressors};
+use crate::effect::question::{OBSERVED, Slot, Survivor, Target, Window};
 use crate::error::Result;
 use crate::linalg::Matrix;
 use crate::panel::Variable;
@@ -41,16 +38,16 @@ pub struct NextValues {
 /// An outcome and its mean given the history.
 pub struct OutcomeResiduals {
     next: NextValues,
-    expected: Prediction,
+    expected: Arc<Prediction>,
 }
 
 /// The terms of a model of the history alone.
 ///
 /// A curve that these models miss biases every effect the same way. A correction takes that for the factor's doing,
 /// and so doubles it in treatments that load against the control. That is worth the time of many more terms.
-fn history_layout<'a>(nuisance: &'a Nuisance, features: &'a Features) -> Layout<'a> {
-    let layout = nuisance.fitter().layout(features, 0);
-    if nuisance.study.settings.sensitivity.negative_controls.is_empty() { layout } else { layout.flexible() }
+fn history_terms<'a>(fitter: &Fitter<'a>, regressors: &'a Regressors) -> ModelTerms<'a> {
+    let terms = fitter.terms(regressors, vec![]);
+    if fitter.settings.sensitivity.negative_controls.is_empty() { terms } else { terms.flexible() }
 }
 
 impl TreatmentResiduals {
@@ -58,25 +55,26 @@ impl TreatmentResiduals {
     ///
     /// A curve in the history that every treatment's model misses would pass for a hidden factor. The outcomes' networks
     /// find the curves that confound from far fewer rows than a binary treatment needs, so they are terms here.
-    pub fn fit(nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<Self> {
-        let (study, fitter) = (nuisance.study, nuisance.fitter());
-        let (slots, count) = (&study.window.slots, study.encoded.treatment_names.len());
-        let curves = outcomes.iter().flatten().map(|own| &own.expected.network).filter(|curve| !curve.is_empty());
-        let curves: Vec<_> = curves.filter(|_| study.features.treatment.is_learned()).collect();
-        let curves =
-            (!curves.is_empty()).then(|| Matrix::from_fn(slots.len(), curves.len(), |slot, at| curves[at][slot]));
-        let layout = history_layout(nuisance, &study.features.treatment).with(curves.as_ref(), Group::Extra);
-        let propensity = |treatment: usize| match &nuisance.propensities[..] {
-            [only] if count == 1 => Ok(only.predictions.clone()),
-            _ => fitter.propensity(treatment, layout.clone(), &[]),
+    pub fn fit(fitter: &Fitter, nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<Self> {
+        let (window, count) = (fitter.window, fitter.window.data.treatments.columns());
+        let curves = outcomes
+            .iter()
+            .flatten()
+            .map(|outcome| &outcome.expected.learned)
+            .filter(|curve| !curve.is_empty())
+            .collect_vec();
+        let curves = Matrix::from_fn(window.slots.len(), curves.len(), |slot, at| curves[at][slot]);
+        let terms = history_terms(fitter, fitter.regressors.treatment()).with_if_learned(Some(&curves));
+        let models = match &nuisance.propensities[..] {
+            [only] if count == 1 => vec![only.predictions.clone()],
+            _ => fitter.fit_all((0..count).map(|treatment| fitter.propensity(treatment, terms.clone())).collect())?,
         };
-        let models: Vec<_> = (0..count).into_par_iter().map(propensity).collect::<Result<_>>()?;
-        let by_slot = |value: &dyn Fn(f32, bool) -> f32| {
-            Matrix::from_fn(slots.len(), count, |slot, at| {
-                value(models[at].at(OBSERVED, slot), slots[slot].is_given(at))
+        let by_slot = |value: &dyn Fn(f32, f32) -> f32| {
+            Matrix::from_fn(window.slots.len(), count, |slot, at| {
+                value(models[at].at(OBSERVED, slot), window.treatments(slot)[at])
             })
         };
-        Ok(Self { residuals: by_slot(&|p, given| f32::from(given) - p), slopes: by_slot(&|p, _| p * (1.0 - p)) })
+        Ok(Self { residuals: by_slot(&|p, given| given - p), slopes: by_slot(&|p, _| p * (1.0 - p)) })
     }
 
     pub fn count(&self) -> usize {
@@ -94,61 +92,66 @@ impl NextValues {
     /// Weighted for drop-out and measurement, which depend on the treatments and would tie them to the outcome.
     /// For a mean among those present, the values are as if nobody had left.
     pub fn of_target(nuisance: &Nuisance, target: &Target) -> Self {
-        let study = nuisance.study;
-        let series = &study.series[target.series];
-        let counts_events = series.ends.is_some() && target.per.is_none();
-        let next = |at: usize| match (series.end(nuisance, at, 1).filter(|_| counts_events), series.survivor) {
-            _ if study.window.slots[at].fate == Fate::Lost => (f32::NAN, 1.0),
+        let (window, trajectory) = (nuisance.window, &nuisance.outcomes.trajectories[target.trajectory]);
+        let counts_events = trajectory.ends.is_some() && target.per.is_none();
+        let next = |slot: usize| match (
+            nuisance.realised_end(trajectory, slot, 1).filter(|_| counts_events),
+            trajectory.survivor,
+        ) {
+            _ if window.slots[slot].fate == Fate::Lost => (f32::NAN, 1.0),
             (Some(value), _) | (None, Survivor::Fixed(value)) => (value, 1.0),
-            (None, Survivor::Outcome(outcome)) => {
-                let survival = if counts_events || study.sees_leavers { 1.0 } else { nuisance.survival(at) };
-                let stay = if study.encoded.outcome_in_next_row { nuisance.stay(at) } else { 1.0 };
-                (study.outcomes[outcome].values[at], survival * stay * nuisance.measurement(outcome, at))
+            (None, Survivor::Outcome(index)) => {
+                let outcome = &nuisance.outcomes.measured[index];
+                let reaching = |stage: Stage| if stage <= outcome.stage { nuisance.reaching(stage, slot) } else { 1.0 };
+                let survival = if counts_events { 1.0 } else { reaching(Stage::Survived) };
+                (outcome.values[slot], survival * reaching(Stage::Stayed) * nuisance.measurement(index, slot))
             }
         };
-        let weighted = |at: usize| {
-            let (value, chance) = next(at);
-            (value, (chance * nuisance.seen(at)).recip().min(MOST_WEIGHT))
+        let weighted = |slot: usize| {
+            let (value, chance) = next(slot);
+            (value, (chance * nuisance.reaching(Stage::Treated, slot)).recip().min(MOST_WEIGHT))
         };
-        let (values, weights) = (0..study.window.slots.len()).map(weighted).unzip();
-        Self { name: target.estimand.outcome.clone(), family: series.family, values, weights, scale: target.scale }
+        let (values, weights) = (0..window.slots.len()).map(weighted).unzip();
+        Self { name: target.estimand.outcome.clone(), family: trajectory.family, values, weights, scale: target.scale }
     }
 
     /// For an outcome or covariate that no treatment affects, so that selection by treatment does no harm.
-    pub fn of_column(study: &Study, column: &Variable) -> Self {
-        let outcome = study.encoded.outcome_names.iter().position(|name| *name == column.name);
+    pub fn of_column(window: &Window, column: &Variable) -> Self {
+        let outcome = window.data.outcome_names.iter().position(|name| *name == column.name);
         let recorded = column.values();
         let next = |slot: &Slot| match outcome {
-            Some(outcome) => study.encoded.next_outcomes[(slot.row as usize, outcome)],
+            Some(outcome) => window.data.next_outcomes[(slot.row as usize, outcome)],
             None if slot.fate == Fate::Continues => recorded[slot.row as usize + 1],
             None => f64::NAN,
         };
-        let known: Vec<f64> = study.window.slots.iter().map(next).filter(|value| !value.is_nan()).collect();
+        let known: Vec<f64> = window.slots.iter().map(next).filter(|value| !value.is_nan()).collect();
         let (centre, scale) = (mean(&known), variance(&known).sqrt());
-        let values: Vec<f32> = study.window.slots.iter().map(|slot| ((next(slot) - centre) / scale) as f32).collect();
+        let values: Vec<f32> = window.slots.iter().map(|slot| ((next(slot) - centre) / scale) as f32).collect();
         Self { name: column.name.clone(), family: Family::Linear, weights: vec![1.0; values.len()], values, scale }
-    }
-
-    pub fn residuals(self, nuisance: &Nuisance) -> Result<OutcomeResiduals> {
-        let fitter = nuisance.fitter();
-        let regression = Regression {
-            name: format!("{} from the history", self.name),
-            family: self.family,
-            layout: history_layout(nuisance, &nuisance.study.features.outcome),
-            response: &|at, _| self.values[at],
-            split_by: None,
-        };
-        let expected = fitter.fit(regression, &[])?.under(OBSERVED).clone();
-        Ok(OutcomeResiduals { next: self, expected })
     }
 }
 
 impl OutcomeResiduals {
+    pub fn fit(fitter: &Fitter, outcomes: Vec<NextValues>) -> Result<Vec<Self>> {
+        let terms = history_terms(fitter, fitter.regressors.outcome());
+        let regressions = outcomes.iter().map(|next| {
+            Regression::new(format!("{} from the history", next.name), next.family, terms.clone(), |slot| {
+                next.values[slot]
+            })
+        });
+        let models = fitter.fit_all(regressions.collect())?;
+        Ok(outcomes
+            .into_iter()
+            .zip(models)
+            .map(|(next, model)| Self { next, expected: model.under(OBSERVED).clone() })
+            .collect())
+    }
+
     /// A slot's weight (0 if it has no value), its residual in the outcome's units, and how strongly the outcome
     /// responds there: a risk moves in proportion to p(1 - p).
     #[inline]
     pub fn at(&self, slot: usize) -> [f64; 3] {
-        let (next, expected) = (&self.next, f64::from(self.expected.mean[slot]));
+        let (next, expected) = (&self.next, f64::from(self.expected.mean(slot)));
         let weight = if next.values[slot].is_nan() { 0.0 } else { next.weights[slot].into() };
         let response = if next.family == Family::Logistic { expected * (1.0 - expected) } else { 1.0 };
         [weight, next.scale * (f64::from(next.values[slot]) - expected), response]

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::caveat::CorrectionStatus;
+
 /// The analysis of hidden confounding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sensitivity {
@@ -221,28 +223,6 @@ pub struct ShareBound {
     pub upper: f64,
 }
 
-/// How a negative-control correction went. Only the first two give entries in `estimates`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CorrectionStatus {
-    /// No check failed.
-    Corrected,
-    /// The treatments show no dependence, so the corrected effects are the adjusted ones.
-    NothingToCorrect,
-    /// No correction: the factor's direction is unknown.
-    TooFewTreatments,
-    /// No correction: the controls barely load on the factor.
-    WeakControl,
-    /// No correction: a control shows bias, but the treatments show no dependence to correct it by.
-    UnexplainedBias,
-    /// Not to be trusted: one factor is not enough.
-    SeveralFactors,
-    /// Not to be trusted: the controls give different strengths.
-    ControlsDisagree,
-    /// Not to be trusted: a control's apparent effect is more than the factor could give.
-    ControlHasEffect,
-}
-
 /// The negative-control correction of one outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Correction {
@@ -287,12 +267,5 @@ impl NextStepEffects {
     /// The correction, if its effects are fit to stand among the estimates.
     pub fn sound_correction(&self) -> Option<&Correction> {
         self.correction.as_ref().filter(|own| own.status.is_sound())
-    }
-}
-
-impl CorrectionStatus {
-    /// Whether the corrected effects are fit to stand among the estimates.
-    pub fn is_sound(self) -> bool {
-        matches!(self, Self::Corrected | Self::NothingToCorrect)
     }
 }

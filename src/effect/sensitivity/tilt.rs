@@ -10,15 +10,15 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::effect::population::{Fitted, Method};
-use crate::effect::targets::Target;
+use crate::effect::estimate::{EffectEstimator, Seen, Weighted};
+use crate::effect::question::Target;
 use crate::linalg::Matrix;
 
 /// Keeps long products finite. The bounds have long since reached the outcome's range by then.
 const MOST_TILT: f32 = 1e12;
 
 /// For each Γ, how far a mean can fall and rise, in the outcome's units.
-pub type Reach = Vec<[f64; 2]>;
+pub type Shifts = Vec<[f64; 2]>;
 
 struct Follower<'a> {
     weight: f64,
@@ -29,13 +29,13 @@ struct Follower<'a> {
     tilts: &'a [[f32; 2]],
 }
 
-/// The reach of a plan's means, by target and step.
-pub fn reaches(fitted: &Fitted, method: &Method, plan: usize, gammas: &[f64]) -> HashMap<(usize, usize), Reach> {
-    let targets = &fitted.nuisance.study.targets;
+/// The worst shifts of a plan's means, by target and step.
+pub fn shifts_by_quantity(weighted: &Weighted, plan: usize, gammas: &[f64]) -> HashMap<(usize, usize), Shifts> {
+    let (fitted, outcomes) = (weighted.fit, weighted.fit.nuisance.outcomes);
     let mut tilts = Matrix::filled(fitted.origins.len(), gammas.len(), [1.0_f32; 2]);
-    let mut reaches = HashMap::new();
-    for (arrivals, step) in fitted.arrivals[plan].iter().zip(1..) {
-        for (&origin, &chance) in arrivals.origins.iter().zip(&arrivals.chance) {
+    let mut shifts_by_quantity = HashMap::new();
+    for (at_risk, step) in fitted.at_risk[plan].iter().zip(1..) {
+        for (&origin, &chance) in at_risk.origins.iter().zip(&at_risk.chances) {
             for ([least, most], &gamma) in tilts.row_mut(origin as usize).iter_mut().zip(gammas) {
                 *least *= chance + (1.0 - chance) / gamma as f32;
                 *most = (*most * (chance + (1.0 - chance) * gamma as f32)).min(MOST_TILT);
@@ -43,36 +43,37 @@ pub fn reaches(fitted: &Fitted, method: &Method, plan: usize, gammas: &[f64]) ->
         }
         let of_target = |(index, target): (usize, &Target)| {
             let column = target.estimand.steps.binary_search(&step).ok()?;
-            let mean = fitted.mean(method, plan, target, step)?;
+            let mean = weighted.mean(EffectEstimator::Tmle, plan, target, step)?;
             let regressions = &fitted.regressions[plan];
             let present = target.per.and_then(|per| {
-                let column = fitted.nuisance.study.series[per].steps.binary_search(&step).ok()?;
+                let column = outcomes.trajectories[per].steps.binary_search(&step).ok()?;
                 Some((&regressions[per].values, column))
             });
-            let follower = |(origin, &(weight, value)): (usize, &(f32, f32))| {
+            let follower = |(origin, &Seen { weight, value }): (usize, &Seen)| {
                 let present = present.map_or(1.0, |(values, column)| values[(origin, column)].max(0.05));
                 let in_units = |value: f32| target.centre + target.scale * f64::from(value);
-                let expected = in_units(regressions[target.series].values[(origin, column)] / present);
+                let expected = in_units(regressions[target.trajectory].values[(origin, column)] / present);
                 Follower { weight: weight.into(), value: in_units(value), expected, tilts: tilts.row(origin) }
             };
-            let followers = mean.seen.iter().enumerate().filter(|(_, seen)| seen.0 > 0.0).map(follower).collect_vec();
-            Some(((index, step), reach(&followers, mean.value)?))
+            let followers =
+                mean.seen.iter().enumerate().filter(|(_, seen)| seen.weight > 0.0).map(follower).collect_vec();
+            Some(((index, step), shifts(&followers, mean.value)?))
         };
-        reaches.extend(targets.par_iter().enumerate().filter_map(of_target).collect::<Vec<_>>());
+        shifts_by_quantity.extend(outcomes.targets.par_iter().enumerate().filter_map(of_target).collect::<Vec<_>>());
     }
-    reaches
+    shifts_by_quantity
 }
 
 /// None without followers.
-fn reach(followers: &[Follower], mean: f64) -> Option<Reach> {
+fn shifts(followers: &[Follower], mean: f64) -> Option<Shifts> {
     let (least, most) = followers.iter().map(|own| own.value).minmax().into_option()?;
-    let mut reach = vec![[(mean - least).max(0.0), (most - mean).max(0.0)]; followers[0].tilts.len()];
+    let mut shifts = vec![[(mean - least).max(0.0), (most - mean).max(0.0)]; followers[0].tilts.len()];
     let total: f64 = followers.iter().map(|own| own.weight).sum();
     // The quantile of a skewed or binary outcome can be nearer to a constant than to its mean plus a constant.
     for anchor in [1.0, 0.0] {
         let residuals = followers.iter().map(|own| (own.value - anchor * own.expected, own));
         let residuals = residuals.sorted_unstable_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
-        for (gamma, [fall, rise]) in reach.iter_mut().enumerate() {
+        for (gamma, [fall, rise]) in shifts.iter_mut().enumerate() {
             let room = |&(residual, own): &(f64, &Follower)| {
                 let [least, most] = own.tilts[gamma].map(f64::from);
                 (residual, own.weight * (1.0 - least).max(0.0), own.weight * (most - 1.0).max(0.0))
@@ -82,7 +83,7 @@ fn reach(followers: &[Follower], mean: f64) -> Option<Reach> {
             *fall = fall.min(check_loss(rooms.iter().map(|&(residual, down, up)| (residual, up, down))) / total);
         }
     }
-    Some(reach)
+    Some(shifts)
 }
 
 /// The least over q of Σ below·(q - r)₊ + above·(r - q)₊, for (r, below, above) in ascending order of r.
@@ -98,7 +99,7 @@ fn check_loss(rows: impl Iterator<Item = (f64, f64, f64)> + Clone) -> f64 {
     rows.map(|(residual, below, above)| (below * (best - residual)).max(above * (residual - best))).sum()
 }
 
-/// The Γ at which `moves`, one for each of `gammas`, reach `distance`; none if they never do.
+/// The Γ at which `moves`, one for each of `gammas`, shifts `distance`; none if they never do.
 pub fn tipping_gamma(gammas: &[f64], moves: &[f64], distance: f64) -> Option<f64> {
     let after = moves.iter().position(|&moved| moved >= distance)?;
     let Some(before) = after.checked_sub(1) else { return Some(1.0) };
@@ -121,10 +122,10 @@ mod tests {
             let value = expected + normal_quantile((f64::from(index) + 0.5) / 7000.0);
             Follower { weight: 2.5, value, expected, tilts: &tilts }
         };
-        let reach = reach(&(0..7000).map(follower).collect_vec(), 3.0).unwrap();
+        let shifts = shifts(&(0..7000).map(follower).collect_vec(), 3.0).unwrap();
         let density = (-normal_quantile(2.0 / 3.0).powi(2) / 2.0).exp() / std::f64::consts::TAU.sqrt();
-        assert_eq!(reach[0], [0.0; 2]);
-        assert!(reach[1].iter().all(|moved| (moved - 0.6 * 1.5 * density).abs() < 1e-3), "{reach:?}");
+        assert_eq!(shifts[0], [0.0; 2]);
+        assert!(shifts[1].iter().all(|moved| (moved - 0.6 * 1.5 * density).abs() < 1e-3), "{shifts:?}");
     }
 
     #[test]

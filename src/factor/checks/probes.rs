@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::Gain;
 use super::sample::{Sample, row_means};
 use crate::error::Result;
 use crate::history::{Clock, Feature, Features, History, Source, Statistic};
+use crate::learn::{FoldTable, SmallNetwork, TrainingSet, cross_fit};
 use crate::linalg::Matrix;
-use crate::nn::{Perceptron, PerceptronSettings, Schedule, Targets};
-use crate::seed;
-use crate::stats::{mean, sigmoid, standardised};
+use crate::progress::Silent;
+use crate::stats::{Family, design, mean, sigmoid, standardised};
 
 const FOLDS: u32 = 2;
 /// One in this many of a fold's patients decides when its training stops.
@@ -37,13 +36,13 @@ pub(super) struct Probes {
 
 /// Without a factor model: log-odds from all that is known before the row's treatment.
 pub(super) fn logits_from_scratch(sample: &Sample, seed: u64) -> Result<Matrix> {
-    let terms = Terms::new(sample);
+    let terms = ProbeTerms::new(sample);
     terms.cross_fit(sample, 0..terms.values.columns(), None, seed)
 }
 
 impl Probes {
     pub fn fit(sample: &Sample, seed: u64) -> Result<Self> {
-        let (terms, model) = (Terms::new(sample), Some(&sample.logits));
+        let (terms, model) = (ProbeTerms::new(sample), Some(&sample.logits));
         let probe = |columns, offsets| terms.cross_fit(sample, columns, offsets, seed);
         let both = |first, second, offsets| rayon::join(|| probe(first, offsets), || probe(second, offsets));
         let ((of_inputs, of_history), (without, with)) = rayon::join(
@@ -87,14 +86,14 @@ impl Probes {
 
 /// Per row: the last treatments, a flag for the first row, the inputs, the substitutes, the model's log-odds, then
 /// summaries of the history. In this order, each probe reads one run of columns.
-struct Terms {
+struct ProbeTerms {
     values: Matrix,
     treated: Matrix,
     inputs: Range<usize>,
     logits: Range<usize>,
 }
 
-impl Terms {
+impl ProbeTerms {
     fn new(sample: &Sample) -> Self {
         let (data, treatments, rows) = (sample.data, sample.treatments(), sample.rows.len());
         let treated = Matrix::from_fn(rows, treatments, |row, treatment| sample.treated(row, treatment) as f32);
@@ -136,38 +135,44 @@ impl Terms {
     /// Each row's log-odds from a network that saw none of its patient's rows.
     fn cross_fit(&self, sample: &Sample, columns: Range<usize>, offsets: Option<&Matrix>, seed: u64) -> Result<Matrix> {
         let (rows, treatments) = (self.treated.rows(), self.treated.columns());
-        let read = |row: usize, out: &mut [f32]| out.copy_from_slice(&self.values.row(row)[columns.clone()]);
-        let fold_of = |row: usize| sample.patients[row] % FOLDS;
-        let fit_fold = |fold: u32| -> Result<Matrix> {
-            let (own, others): (Vec<u32>, Vec<u32>) = (0..rows as u32).partition(|&row| fold_of(row as usize) == fold);
-            let rates: Vec<f32> = (0..treatments).map(|treatment| self.log_odds(&others, treatment)).collect();
-            let constant = Matrix::from_fn(rows, treatments, |_, treatment| rates[treatment]);
-            let offsets = offsets.unwrap_or(&constant);
-            let (validation, training): (Vec<u32>, Vec<u32>) = others
-                .iter()
-                .partition(|&&row| (sample.patients[row as usize] / FOLDS).is_multiple_of(VALIDATION_SHARE));
-            let targets = Targets { values: &self.treated, logistic: true, offsets: Some(offsets) };
-            let (settings, seed) = (settings_for(training.len()), seed::derive(seed, &format!("probe {fold}")));
-            let network = Perceptron::fit(columns.len(), &read, targets, &training, &validation, settings, seed)?;
-            let added = network.predict(own.len(), &|index, out| read(own[index] as usize, out));
-            Ok(Matrix::from_fn(own.len(), treatments, |index, treatment| {
-                offsets[(own[index] as usize, treatment)] + added[(index, treatment)]
-            }))
+        let fold_of = |row: usize| (sample.patients[row] % FOLDS) as usize;
+        let order = (0..rows).sorted_by_key(|&row| fold_of(row)).collect_vec();
+        let terms =
+            design(rows, columns.len(), |at, out| out.copy_from_slice(&self.values.row(order[at])[columns.clone()]));
+        let table = FoldTable::new(terms, FOLDS as usize, |at| fold_of(order[at])).once();
+        let in_order =
+            |matrix: &Matrix| Matrix::from_fn(rows, treatments, |at, treatment| matrix[(order[at], treatment)]);
+        let stops =
+            order.iter().map(|&row| (sample.patients[row] / FOLDS).is_multiple_of(VALIDATION_SHARE)).collect_vec();
+        let (targets, stopping) = (&in_order(&self.treated), Some(&stops[..]));
+        let set = TrainingSet { table: &table, family: Family::Logistic, targets, stopping, seed, progress: &Silent };
+        let start = |fold: usize| {
+            let others = (0..rows as u32).filter(|&row| fold_of(row as usize) != fold).collect_vec();
+            let rates = (0..treatments).map(|treatment| self.log_odds(&others, treatment)).collect_vec();
+            offsets.map_or_else(|| Matrix::from_fn(rows, treatments, |_, treatment| rates[treatment]), in_order)
         };
-        let folds: Vec<Matrix> = (0..FOLDS).into_par_iter().map(fit_fold).collect::<Result<_>>()?;
-        let mut folds = folds.iter().map(|logits| logits.values().chunks(treatments)).collect_vec();
-        let values = (0..rows).filter_map(|row| folds[fold_of(row) as usize].next()).flatten().copied().collect();
-        Ok(Matrix::from_values(rows, treatments, values))
+        let probe = SmallNetwork {
+            terms: 0..columns.len(),
+            units: 16,
+            epochs: 10,
+            patience: 10,
+            updates: 50,
+            largest_batch: 384,
+        };
+        let fits = cross_fit(&probe, &set, 0..table.folds(), &start)?;
+        let sums =
+            fits.iter().flat_map(|fit| fit.offsets.values().iter().zip(fit.additions.values()).map(|(a, b)| a + b));
+        let mut logits = Matrix::filled(rows, treatments, 0.0);
+        order
+            .iter()
+            .cartesian_product(0..treatments)
+            .zip(sums)
+            .for_each(|((&row, treatment), sum)| logits[(row, treatment)] = sum);
+        Ok(logits)
     }
 
     fn log_odds(&self, rows: &[u32], treatment: usize) -> f32 {
         let treated = rows.iter().filter(|&&row| self.treated[(row as usize, treatment)] == 1.0).count();
         ((treated as f32 + 0.5) / ((rows.len() - treated) as f32 + 0.5)).ln()
     }
-}
-
-fn settings_for(rows: usize) -> PerceptronSettings {
-    let defaults = PerceptronSettings::default();
-    let batch = (rows / 50).clamp(32, 384);
-    PerceptronSettings { units: 16, schedule: Schedule { epochs: 10, batch, patience: 10, ..defaults.schedule } }
 }

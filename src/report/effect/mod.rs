@@ -1,13 +1,16 @@
 //! The page of `effect`, and its text for the terminal.
 
+mod leftover;
 mod passages;
 mod sensitivity;
 mod sensitivity_text;
 mod tables;
+mod wording;
 
 use itertools::Itertools;
 use passages::add;
 use tables::{WITHHELD, cell, display_scale, label, last_step};
+pub use wording::word_effects;
 
 use super::toolkit::format::{count, percent};
 use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};

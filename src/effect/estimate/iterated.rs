@@ -1,0 +1,294 @@
+//! G-computation by iterated regressions (Bang and Robins 2005), from the horizon back to the origin.
+//!
+//! Let H(t) be the history before the treatments A(t), d the plan, and V the trajectory's value at the step that is
+//! estimated. With Q(T + 1) = V, going back:
+//!
+//! ```text
+//! m(t)(a, h) = E[Q(t + 1) | A(t) = a, H(t) = h, no event in step t, still observed]
+//! Q(t)       = Σₖ λₖ(d, H(t)) vₖ + (1 - Σₖ λₖ(d, H(t))) m(t)(d, H(t))
+//! ```
+//!
+//! λₖ is the chance of event k in the step, and vₖ the value of a unit that leaves by it. The hazards and the last m
+//! are nuisance models; each earlier m is a regression here. The plan's mean is that of Q at the origin. All plans,
+//! trajectories and horizons share each step's design and cross products.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::calibration::{bounded_logit, calibrate};
+use super::followers::{AtRisk, ByEvents};
+use super::nuisance::Nuisance;
+use super::regression::{Fitter, Predictions};
+use super::terms::{ModelTerms, exact};
+use crate::decisions::{Fate, Stage};
+use crate::effect::question::{Arm, OBSERVED, Survivor, Trajectory};
+use crate::error::Result;
+use crate::history::Group;
+use crate::learn::{FoldSums, FoldTable, Penalty, Ridge, fit_linear};
+use crate::linalg::Matrix;
+use crate::progress::Progress;
+use crate::stats::{Family, Glm, design};
+
+/// One trajectory under one plan.
+pub struct Iterated {
+    /// Q at each origin, with a column for each of the trajectory's steps.
+    pub values: Matrix,
+    /// What each origin adds to the error of their mean through the regressions.
+    pub influence: Matrix,
+    /// By offset, m under the plan: a column for each origin at risk, and a row for each of the trajectory's steps
+    /// after the next.
+    pub onward: Vec<Matrix>,
+}
+
+/// A term that is a nuisance model's prediction, since no linear term could mimic that.
+enum ModelTerm<'a> {
+    LearnedPart(&'a Predictions),
+    Hazard(&'a Predictions),
+}
+
+/// The regressions of a population.
+pub struct Iteration<'a> {
+    nuisance: &'a Nuisance<'a>,
+    origins: &'a [u32],
+    /// By offset, the positions of the origins that have a row there.
+    present: Vec<Vec<u32>>,
+    terms: ModelTerms<'a>,
+    model_terms: Vec<ModelTerm<'a>>,
+    penalties: Vec<Penalty>,
+    progress: &'a dyn Progress,
+}
+
+/// One step's design.
+struct StepTables<'a> {
+    offset: usize,
+    observed: &'a FoldTable<'a>,
+    /// The cross products of those who have a next row.
+    grams: &'a FoldSums,
+    planned: FoldTable<'a>,
+}
+
+/// m in one step: a row for each origin present, and a column for each later step.
+#[derive(Default)]
+struct Onward {
+    observed: Matrix,
+    planned: Matrix,
+}
+
+impl<'a> Iteration<'a> {
+    pub fn new(fitter: &Fitter<'a>, nuisance: &'a Nuisance<'a>, origins: &'a [u32]) -> Self {
+        let terms = fitter.terms_after_treatment(fitter.regressors.outcome());
+        let models = nuisance.measured.iter().map(|outcome| &outcome.mean).chain(&nuisance.hazards);
+        let learned = models.filter(|model| !model.under(OBSERVED).learned.is_empty()).map(ModelTerm::LearnedPart);
+        let hazards = nuisance.hazards.iter().filter(|_| terms.regressors.is_learned()).map(ModelTerm::Hazard);
+        let (model_terms, mut penalties) = (learned.chain(hazards).collect_vec(), terms.penalties());
+        penalties.extend(model_terms.iter().map(|_| Penalty::from(Group::Extra)));
+        let present = nuisance.window.still_observed(origins);
+        Self { nuisance, origins, present, terms, model_terms, penalties, progress: fitter.progress }
+    }
+
+    /// By arm, then trajectory. `at_risk` has each arm's steps.
+    pub fn run(&self, arms: &[&'a Arm], at_risk: &[Vec<AtRisk>]) -> Result<Vec<Vec<Iterated>>> {
+        let (trajectories, horizon) = (&self.nuisance.outcomes.trajectories, self.nuisance.window.horizon);
+        let mut leverages = self.leverages(arms)?;
+        let blank = |trajectory: &Trajectory| {
+            let zeros = || Matrix::filled(self.origins.len(), trajectory.steps.len(), 0.0);
+            Iterated { values: zeros(), influence: zeros(), onward: vec![Matrix::default(); horizon] }
+        };
+        let mut results: Vec<Vec<Iterated>> = arms.iter().map(|_| trajectories.iter().map(blank).collect()).collect();
+        for offset in (0..horizon).rev().filter(|&offset| !self.present[offset].is_empty()) {
+            let observed = self.table(offset, None);
+            let grams = (offset + 1 < horizon).then(|| observed.grams(&|at| f32::from(self.continues(offset, at))));
+            for (index, &arm) in arms.iter().enumerate() {
+                self.progress.check()?;
+                let tables = grams.as_ref().map(|grams| StepTables {
+                    offset,
+                    observed: &observed,
+                    grams,
+                    planned: self.table(offset, Some(arm)),
+                });
+                let leverage = std::mem::take(&mut leverages[index][offset]);
+                let mut places = self.present[offset].iter().enumerate();
+                let place = |origin| places.find(|(_, present)| *present == origin).map(|(place, _)| place);
+                let followers =
+                    at_risk[index][offset].origins.iter().filter(|_| tables.is_some()).filter_map(place).collect_vec();
+                results[index].par_iter_mut().zip(trajectories).try_for_each(|(result, trajectory)| {
+                    let later = trajectory.steps_before(offset + 1);
+                    let onward = match &tables {
+                        Some(tables) if later < trajectory.steps.len() => {
+                            self.regress(tables, trajectory.family, &result.values, later)?
+                        }
+                        _ => Onward::default(),
+                    };
+                    self.step_back(offset, arm, trajectory, &onward, leverage.of(trajectory), result);
+                    result.onward[offset] = Matrix::from_fn(onward.planned.columns(), followers.len(), |step, at| {
+                        onward.planned[(followers[at], step)]
+                    });
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(results)
+    }
+
+    #[inline]
+    fn slot(&self, offset: usize, at: usize) -> usize {
+        self.origins[self.present[offset][at] as usize] as usize + offset
+    }
+
+    #[inline]
+    fn continues(&self, offset: usize, at: usize) -> bool {
+        self.nuisance.window.slots[self.slot(offset, at)].fate == Fate::Continues
+    }
+
+    /// The terms of those present, with their treatments as observed or as an arm would give them.
+    fn table(&self, offset: usize, arm: Option<&'a Arm>) -> FoldTable<'_> {
+        let (window, first, mut write) =
+            (self.nuisance.window, self.penalties.len() - self.model_terms.len(), self.terms.writer());
+        let write = move |at: usize, out: &mut [f32]| {
+            let slot = self.slot(offset, at);
+            let intervention = arm.map_or(OBSERVED, |arm| arm.intervention(offset, slot));
+            write(slot, &self.nuisance.interventions[intervention], out);
+            for (out, term) in out[first..].iter_mut().zip(&self.model_terms) {
+                *out = match term {
+                    ModelTerm::LearnedPart(model) => model.under(intervention).learned[slot],
+                    ModelTerm::Hazard(model) => 10.0 * model.at(intervention, slot),
+                };
+            }
+        };
+        let design = design(self.present[offset].len(), self.penalties.len(), write);
+        FoldTable::new(design, window.folds, |at| window.slots[self.slot(offset, at)].fold.into())
+    }
+
+    /// How much each row's residual moves the estimate, if the regressions are taken as linear: the delta method. With
+    /// X the observed terms, Xᵈ the planned ones and w the last step's leverages over the chances of staying, that is
+    /// X (XᵀX)⁻¹ Xᵈᵀ w. By arm, offset and origin present.
+    fn leverages(&self, arms: &[&'a Arm]) -> Result<Vec<Vec<ByEvents<Vec<f32>>>>> {
+        let (nuisance, ridge) = (self.nuisance, Ridge::new(&self.penalties));
+        let mut leverages: Vec<Vec<ByEvents<Vec<f32>>>> = vec![vec![]; arms.len()];
+        for offset in 0..self.present.len() {
+            self.progress.check()?;
+            let observed = self.table(offset, None);
+            let gram = observed.grams(&|_| 1.0).all;
+            let stayers = offset
+                .checked_sub(1)
+                .map(|last| (0..self.present[last].len()).filter(|&at| self.continues(last, at)).collect_vec());
+            let mut coefficients = vec![];
+            for (&arm, earlier) in arms.iter().zip(&leverages) {
+                let carried = |at: usize, out: &mut [f32]| {
+                    let Some(stayers) = &stayers else { return out.fill(1.0) };
+                    let (last, at) = (&earlier[offset - 1], stayers[at]);
+                    let reaching = |stage| nuisance.reaching(stage, self.slot(offset - 1, at));
+                    let stayed = reaching(Stage::Treated) * reaching(Stage::Stayed);
+                    out.copy_from_slice(&[
+                        last.counted[at] / stayed,
+                        last.as_drop_out[at] / reaching(Stage::Survived) / stayed,
+                    ]);
+                };
+                let planned = self.table(offset, Some(arm)).once().cross(2, &carried);
+                coefficients.extend(ridge.solve(&gram, &planned.all).into_values());
+            }
+            let all = observed.predict(&[Matrix::from_values(2 * arms.len(), observed.width(), coefficients)]);
+            for (index, leverages) in leverages.iter_mut().enumerate() {
+                leverages.push(ByEvents {
+                    counted: all.column(2 * index).collect(),
+                    as_drop_out: all.column(2 * index + 1).collect(),
+                });
+            }
+        }
+        Ok(leverages)
+    }
+
+    /// Regresses the columns of `values` from `first` on.
+    fn regress(&self, tables: &StepTables, family: Family, values: &Matrix, first: usize) -> Result<Onward> {
+        let (offset, rows, columns) = (tables.offset, tables.observed.rows(), values.columns() - first);
+        let next = |at: usize| &values.row(self.present[offset][at] as usize)[first..];
+        let both = [tables.observed, &tables.planned];
+        let training = (0..rows).filter(|&at| self.continues(offset, at)).collect_vec();
+        if !self.terms.regressors.is_learned() {
+            let mut predictions = both.map(|_| Matrix::filled(rows, columns, 0.0));
+            let weights = (0..rows).map(|at| f64::from(self.continues(offset, at))).collect_vec();
+            for column in (0..columns).filter(|_| !training.is_empty()) {
+                let y = (0..rows).map(|at| f64::from(next(at)[column])).collect_vec();
+                let glm = Glm::fit(family, &exact(tables.observed.design()), &y, Some(&weights), 0.0)?;
+                for (out, table) in predictions.iter_mut().zip(both) {
+                    glm.predict_all(&exact(table.design()))
+                        .iter()
+                        .enumerate()
+                        .for_each(|(at, &mean)| out[(at, column)] = mean as f32);
+                }
+            }
+            let [observed, planned] = predictions;
+            return Ok(Onward { observed, planned });
+        }
+        let mut targets = Matrix::filled(rows, columns, 0.0);
+        for &at in &training {
+            let link = |value: f32| if family == Family::Logistic { bounded_logit(value) } else { value };
+            targets.row_mut(at).iter_mut().zip(next(at)).for_each(|(out, &value)| *out = link(value));
+        }
+        let fits = fit_linear(tables.observed, tables.grams, &self.penalties, columns, &|at, out| {
+            out.copy_from_slice(targets.row(at))
+        });
+        drop(targets);
+        let [mut observed, mut planned] = both.map(|table| table.predict(&fits));
+        if family == Family::Logistic {
+            let lines = calibrate(&observed, &training, &next);
+            for row in [&mut observed, &mut planned]
+                .into_iter()
+                .flat_map(|matrix| matrix.values_mut().chunks_exact_mut(columns))
+            {
+                row.iter_mut().zip(&lines).for_each(|(index, line)| *index = line.probability(*index));
+            }
+        }
+        Ok(Onward { observed, planned })
+    }
+
+    /// Turns Q(t + 1) into Q(t), and adds the step's residuals, times their leverage, to the influence values.
+    fn step_back(
+        &self,
+        offset: usize,
+        arm: &Arm,
+        trajectory: &Trajectory,
+        onward: &Onward,
+        leverage: &[f32],
+        result: &mut Iterated,
+    ) {
+        let nuisance = self.nuisance;
+        let (first, later) = (trajectory.steps_before(offset), trajectory.steps_before(offset + 1));
+        for (at, &origin) in self.present[offset].iter().enumerate() {
+            let (origin, slot) = (origin as usize, self.slot(offset, at));
+            let (fate, intervention) = (nuisance.window.slots[slot].fate, arm.intervention(offset, slot));
+            let treated =
+                f32::from(fate.reaches(Stage::Treated)) * leverage[at] / nuisance.reaching(Stage::Treated, slot);
+            let survived =
+                treated / if trajectory.ends.is_none() { nuisance.reaching(Stage::Survived, slot) } else { 1.0 };
+            let stayed = f32::from(fate.reaches(Stage::Stayed)) * survived / nuisance.reaching(Stage::Stayed, slot);
+            for column in first..trajectory.steps.len() {
+                let (value, influence) =
+                    (&mut result.values[(origin, column)], &mut result.influence[(origin, column)]);
+                let [observed, planned] = match column.checked_sub(later) {
+                    Some(step) => [onward.observed[(at, step)], onward.planned[(at, step)]],
+                    None => {
+                        [OBSERVED, intervention].map(|intervention| nuisance.next_value(trajectory, intervention, slot))
+                    }
+                };
+                match trajectory.survivor {
+                    _ if column >= later => *influence += stayed * (*value - observed),
+                    Survivor::Outcome(index) if fate.reaches(nuisance.outcomes.measured[index].stage) => {
+                        let (outcome, imputed) = (&nuisance.outcomes.measured[index], nuisance.imputed(index, slot));
+                        let drawn = outcome.values[slot];
+                        let residual =
+                            if drawn.is_nan() { 0.0 } else { (drawn - imputed) / nuisance.measurement(index, slot) };
+                        *influence +=
+                            [treated, survived, stayed][outcome.stage as usize] * (imputed + residual - observed);
+                    }
+                    _ => {}
+                }
+                let steps = trajectory.steps[column] - offset;
+                let realised = nuisance.realised_end(trajectory, slot, steps).unwrap_or(observed);
+                *influence +=
+                    treated * (realised - nuisance.before_events(trajectory, OBSERVED, slot, steps, observed));
+                *value = nuisance.before_events(trajectory, intervention, slot, steps, planned);
+            }
+        }
+    }
+}

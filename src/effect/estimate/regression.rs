@@ -1,0 +1,347 @@
+//! Nuisance regressions: learned and cross-fitted, or with given terms.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::regressors::{ModelRegressors, Regressors};
+use super::terms::{ModelTerms, exact};
+use crate::effect::question::{EffectSettings, OBSERVED, Window};
+use crate::error::Result;
+use crate::history::Group;
+use crate::learn::{FoldTable, Stack, StackSettings, TrainingSet};
+use crate::linalg::{Block, Matrix, View};
+use crate::plan::Intervention;
+use crate::progress::Progress;
+use crate::seed;
+use crate::stats::{Family, Glm, sample};
+
+/// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
+const MOST_ROWS: usize = 130_000;
+/// Slots are predicted this many at a time, and this many tiles are handed to the threads at once.
+const TILE_SLOTS: usize = 480;
+const TILES_AT_ONCE: usize = 64;
+
+/// A regression on the window's rows.
+pub struct Regression<'a> {
+    /// What it predicts. Its seed follows from this.
+    pub name: String,
+    pub family: Family,
+    pub terms: ModelTerms<'a>,
+    /// By slot. NaN leaves the slot out of the fit.
+    pub response: Box<dyn Fn(usize) -> f32 + Send + Sync + 'a>,
+    /// Slots with and without this treatment in the step before get separate models.
+    pub split_by: Option<usize>,
+    /// The interventions to predict under, besides the observed treatments.
+    pub under: Vec<usize>,
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(
+        name: String,
+        family: Family,
+        terms: ModelTerms<'a>,
+        response: impl Fn(usize) -> f32 + Send + Sync + 'a,
+    ) -> Self {
+        Self { name, family, terms, response: Box::new(response), split_by: None, under: vec![] }
+    }
+
+    /// Which of its separate models serves a slot.
+    fn stratum(&self, window: &Window, slot: usize) -> usize {
+        let per_step = self.terms.regressors.given.is_some_and(|terms| terms.per_step);
+        let step = if per_step { usize::from(window.slots[slot].offset) } else { 0 };
+        2 * step + self.split_by.map_or(0, |treatment| usize::from(window.last_treatments(slot)[treatment] != 0.0))
+    }
+}
+
+/// A model's value in some slots.
+#[derive(Debug, Clone, Default)]
+pub struct Prediction {
+    /// One entry serves every slot, if the model is a constant.
+    mean: Vec<f32>,
+    /// The part of the index that is not linear in the terms; empty if there is none.
+    pub learned: Vec<f32>,
+}
+
+impl Prediction {
+    #[inline]
+    pub fn mean(&self, slot: usize) -> f32 {
+        *self.mean.get(slot).unwrap_or(&self.mean[0])
+    }
+}
+
+/// A model's predictions for every slot, under each intervention.
+#[derive(Debug, Clone)]
+pub struct Predictions {
+    under: Vec<Arc<Prediction>>,
+    pub name: String,
+    /// The rows that it learned from.
+    pub rows: usize,
+    /// The learner's name; none if there was nothing to learn.
+    pub learner: Option<String>,
+}
+
+impl Predictions {
+    #[inline]
+    pub fn at(&self, intervention: usize, slot: usize) -> f32 {
+        self.under[intervention].mean(slot)
+    }
+
+    /// Those for the observed treatments, if no others were asked for.
+    #[inline]
+    pub fn under(&self, intervention: usize) -> &Arc<Prediction> {
+        &self.under[intervention]
+    }
+}
+
+enum StratumFit {
+    Constant(f32),
+    Given(Glm),
+    Learned(Stack),
+}
+
+struct FittedRegression<'a> {
+    regression: Regression<'a>,
+    by_stratum: Vec<StratumFit>,
+    rows: usize,
+    /// The observed treatments, then the interventions that change its terms.
+    under: Vec<usize>,
+    width: usize,
+}
+
+/// Fits regressions on a window's rows under one adjustment.
+#[derive(Clone, Copy)]
+pub struct Fitter<'a> {
+    pub window: &'a Window<'a>,
+    pub interventions: &'a [Intervention],
+    pub regressors: &'a ModelRegressors<'a>,
+    /// By slot, if they are adjusted for.
+    pub substitutes: Option<&'a Matrix>,
+    pub settings: &'a EffectSettings,
+    pub progress: &'a dyn Progress,
+}
+
+impl<'a> Fitter<'a> {
+    /// The regressors, any substitutes, and the step's `treatments`.
+    pub fn terms(&self, regressors: &'a Regressors, treatments: Vec<usize>) -> ModelTerms<'a> {
+        ModelTerms::new(self.window, regressors, treatments).with(self.substitutes, Group::Substitutes)
+    }
+
+    /// The same with all of the step's treatments.
+    pub fn terms_after_treatment(&self, regressors: &'a Regressors) -> ModelTerms<'a> {
+        self.terms(regressors, (0..self.window.data.treatments.columns()).collect())
+    }
+
+    /// The probability of a treatment. Starting and continuing are separate decisions, so they get separate models;
+    /// with given terms only if the treatment never stops, when continuing has probability 1.
+    pub fn propensity<'b>(&self, treatment: usize, terms: ModelTerms<'b>) -> Regression<'b>
+    where
+        'a: 'b,
+    {
+        let window = self.window;
+        let stops = |slot: usize| window.last_treatments(slot)[treatment] > window.treatments(slot)[treatment];
+        let is_split = terms.regressors.is_learned() || !(0..window.slots.len()).any(stops);
+        let (name, given) =
+            (window.data.treatment_names[treatment].clone(), move |slot| window.treatments(slot)[treatment]);
+        Regression {
+            split_by: is_split.then_some(treatment),
+            ..Regression::new(name, Family::Logistic, terms.additive(), given)
+        }
+    }
+
+    /// Fits each, and then predicts every slot by all of them, so that the slots' features are made only once.
+    pub fn fit_all(&self, regressions: Vec<Regression>) -> Result<Vec<Predictions>> {
+        let fitted: Vec<_> =
+            regressions.into_par_iter().map(|regression| self.fit(regression)).collect::<Result<_>>()?;
+        let varying = fitted.iter().filter(|model| model.constant().is_none()).collect_vec();
+        let mut predictions = self.predict(&varying)?.into_iter();
+        let gather = |model: &FittedRegression| {
+            let parts = match model.constant() {
+                Some(mean) => vec![Prediction { mean: vec![mean], learned: vec![] }],
+                None => predictions.by_ref().take(model.under.len()).collect(),
+            };
+            let parts = parts.into_iter().map(Arc::new).collect_vec();
+            let part = |index| parts.get(model.under.binary_search(&index).unwrap_or(0)).unwrap_or(&parts[0]).clone();
+            let under = (0..self.interventions.len()).map(part).collect();
+            Predictions { under, name: model.regression.name.clone(), rows: model.rows, learner: model.learner() }
+        };
+        Ok(fitted.iter().map(gather).collect())
+    }
+
+    fn fit<'b>(&self, regression: Regression<'b>) -> Result<FittedRegression<'b>> {
+        let (mut strata, mut total): (Vec<Vec<u32>>, f64) = (vec![], 0.0);
+        for slot in 0..self.window.slots.len() {
+            let (stratum, y) = (regression.stratum(self.window, slot), (regression.response)(slot));
+            strata.resize(strata.len().max(stratum + 1), vec![]);
+            if !y.is_nan() {
+                strata[stratum].push(slot as u32);
+                total += f64::from(y);
+            }
+        }
+        let rows = strata.iter().map(Vec::len).sum();
+        // A probability with no rows to learn from is that of staying or being measured, where nobody was lost.
+        let overall = if rows == 0 { 1.0 } else { (total / rows as f64) as f32 };
+        let fit = |(stratum, slots): (usize, Vec<u32>)| match slots
+            .iter()
+            .map(|&slot| (regression.response)(slot as usize))
+            .all_equal_value()
+        {
+            Ok(value) => Ok(StratumFit::Constant(value)),
+            Err(None) => Ok(StratumFit::Constant(overall)),
+            Err(Some(_)) => self.fit_stratum(
+                &regression,
+                slots,
+                seed::derive(self.settings.seed, &format!("{} {stratum}", regression.name)),
+            ),
+        };
+        let by_stratum = strata.into_iter().enumerate().map(fit).try_collect()?;
+        let changes_terms = |&index: &usize| {
+            regression.terms.treatments.iter().any(|&treatment| self.interventions[index].sets(treatment))
+        };
+        let under = std::iter::once(OBSERVED).chain(regression.under.iter().copied().filter(changes_terms)).collect();
+        Ok(FittedRegression { width: regression.terms.penalties().len(), regression, by_stratum, rows, under })
+    }
+
+    fn fit_stratum(&self, regression: &Regression, slots: Vec<u32>, seed: u64) -> Result<StratumFit> {
+        let (Regression { terms, family, response, .. }, window) = (regression, self.window);
+        if !terms.regressors.is_learned() {
+            let y = slots.iter().map(|&slot| f64::from(response(slot as usize))).collect_vec();
+            return Ok(StratumFit::Given(Glm::fit(*family, &exact(&terms.design(&slots)), &y, None, 0.0)?));
+        }
+        let slots = sample(slots, MOST_ROWS);
+        let table =
+            FoldTable::new(terms.design(&slots), window.folds, |at| window.slots[slots[at] as usize].fold.into());
+        let targets = &Matrix::from_fn(slots.len(), 1, |at, _| response(slots[at] as usize));
+        let set =
+            TrainingSet { table: &table, family: *family, targets, stopping: None, seed, progress: self.progress };
+        let settings =
+            StackSettings { penalties: &terms.penalties(), present: terms.present(), network: self.settings.network };
+        Ok(StratumFit::Learned(Stack::fit(&set, &settings)?))
+    }
+
+    /// For each model in turn, one prediction under each of its interventions.
+    fn predict(&self, models: &[&FittedRegression]) -> Result<Vec<Prediction>> {
+        let slots = &self.window.slots;
+        let tiles = slots.chunk_by(|a, b| a.fold == b.fold).flat_map(|fold| fold.chunks(TILE_SLOTS));
+        let tiles = tiles.scan(0, |end, tile| Some(std::mem::replace(end, *end + tile.len())..*end)).collect_vec();
+        let mut all = vec![Prediction::default(); models.iter().map(|model| model.under.len()).sum()];
+        for tiles in tiles.chunks(TILES_AT_ONCE) {
+            self.progress.check()?;
+            let parts: Vec<_> = tiles
+                .par_iter()
+                .map_init(Block::default, |terms, tile| self.predict_tile(models, tile.clone(), terms))
+                .collect();
+            for parts in parts {
+                for (all, part) in all.iter_mut().zip(parts) {
+                    for (all, part) in [(&mut all.mean, part.mean), (&mut all.learned, part.learned)] {
+                        all.reserve_exact(if part.is_empty() { 0 } else { slots.len() - all.len() });
+                        all.extend(part);
+                    }
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn predict_tile(&self, models: &[&FittedRegression], tile: Range<usize>, terms: &mut Block) -> Vec<Prediction> {
+        let mut made: Vec<(&Regressors, Matrix)> = vec![];
+        let mut predictions: Vec<Prediction> = vec![];
+        for model in models {
+            let wanted = model.regression.terms.regressors;
+            let place = made.iter().position(|(regressors, _)| std::ptr::eq(*regressors, wanted)).unwrap_or(made.len());
+            if place == made.len() {
+                let (mut rows, mut write) = (Matrix::filled(tile.len(), wanted.columns(), 0.0), wanted.writer());
+                tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
+                made.push((wanted, rows));
+            }
+            let blank = Prediction {
+                mean: vec![0.0; tile.len()],
+                learned: vec![0.0; if model.weights().is_empty() { 0 } else { tile.len() }],
+            };
+            let observed = predictions.len();
+            for &index in &model.under {
+                // Where an intervention agrees with what was given, the prediction stands.
+                let (intervention, mut prediction) =
+                    (&self.interventions[index], predictions.get(observed).unwrap_or(&blank).clone());
+                let changed = tile
+                    .clone()
+                    .filter(|&slot| index == OBSERVED || !intervention.agrees_with(self.window.treatments(slot)));
+                let mut by_stratum = vec![vec![]; model.by_stratum.len()];
+                changed
+                    .for_each(|slot| by_stratum[model.regression.stratum(self.window, slot)].push(slot - tile.start));
+                for (fit, rows) in model.by_stratum.iter().zip(by_stratum).filter(|(_, rows)| !rows.is_empty()) {
+                    terms.resize(rows.len(), model.width);
+                    for (at, &row) in rows.iter().enumerate() {
+                        model.regression.terms.fill(
+                            tile.start + row,
+                            made[place].1.row(row),
+                            intervention,
+                            terms.row_mut(at),
+                        );
+                    }
+                    let fold = self.window.slots[tile.start].fold.into();
+                    let found = fit.predict(model.regression.family, fold, terms.view(0..rows.len()));
+                    rows.iter().zip(found.mean).for_each(|(&row, mean)| prediction.mean[row] = mean);
+                    rows.iter().zip(found.learned).for_each(|(&row, learned)| prediction.learned[row] = learned);
+                }
+                predictions.push(prediction);
+            }
+        }
+        predictions
+    }
+}
+
+impl StratumFit {
+    fn predict(&self, family: Family, fold: usize, terms: View) -> Prediction {
+        match self {
+            Self::Constant(value) => Prediction { mean: vec![*value; terms.rows], learned: vec![] },
+            Self::Given(glm) => {
+                let wide = |row: usize| terms.row(row)[1..].iter().map(|&term| f64::from(term)).collect_vec();
+                Prediction {
+                    mean: (0..terms.rows).map(|row| glm.predict(&wide(row)) as f32).collect(),
+                    learned: vec![],
+                }
+            }
+            Self::Learned(stack) => {
+                let indices = stack.predict(fold, terms);
+                Prediction {
+                    mean: indices.total.iter().map(|&index| family.mean(index.into()) as f32).collect(),
+                    learned: indices.learned,
+                }
+            }
+        }
+    }
+}
+
+impl FittedRegression<'_> {
+    fn constant(&self) -> Option<f32> {
+        self.by_stratum
+            .iter()
+            .map(|fit| if let StratumFit::Constant(value) = fit { Some(*value) } else { None })
+            .all_equal_value()
+            .ok()?
+    }
+
+    /// Each learner that joined the GLM, with its largest weight in any stratum.
+    fn weights(&self) -> Vec<(&'static str, f32)> {
+        let stacks = self
+            .by_stratum
+            .iter()
+            .filter_map(|fit| if let StratumFit::Learned(stack) = fit { Some(stack) } else { None });
+        stacks.flat_map(Stack::weights).sorted_by(|a, b| b.1.total_cmp(&a.1)).unique_by(|&(name, _)| name).collect()
+    }
+
+    fn learner(&self) -> Option<String> {
+        let name = match self.regression.terms.regressors.given {
+            Some(terms) if terms.per_step => "GLM with the given terms, by step".into(),
+            Some(_) => "GLM with the given terms".into(),
+            None => format!(
+                "ridge GLM{}",
+                self.weights().iter().map(|(name, weight)| format!(" and {name} (weight {weight})")).join("")
+            ),
+        };
+        self.by_stratum.iter().any(|fit| !matches!(fit, StratumFit::Constant(_))).then_some(name)
+    }
+}

@@ -1,0 +1,24 @@
+//! The question, resolved against a panel. No model is fitted here.
+
+mod arms;
+mod concerns;
+mod controls;
+mod formula;
+mod origins;
+mod outcomes;
+mod resolve;
+mod settings;
+mod subgroups;
+mod trajectory;
+mod window;
+
+pub use arms::{Arm, OBSERVED};
+pub use controls::Controls;
+pub use formula::{GivenModels, GivenTerms, TreatmentProduct};
+pub use origins::FlowStep;
+pub use outcomes::{Estimand, OutcomeKind, Outcomes, Target};
+pub use resolve::Question;
+pub use settings::{AfterEvent, EffectOrigin, EffectSettings, Formula, Formulas, SensitivitySettings};
+
+pub use trajectory::{EndValue, MeasuredOutcome, Survivor, Trajectory};
+pub use window::{Slot, Window};

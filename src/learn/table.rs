@@ -1,0 +1,207 @@
+//! A design whose rows are in the order of their folds, made a tile at a time.
+//!
+//! Each fold's cross products are kept apart, so the fit without a fold is a subtraction and a small solve.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::linalg::{Block, Gram, Matrix, Onto, View, ViewMut, add_transposed_product, dots, multiply, stride_for};
+use crate::stats::Design;
+
+/// Rows summed in single precision before the sum moves to double precision.
+const TILE_ROWS: usize = 1024;
+/// Tiles are kept for the next pass until they hold this many bytes. The rest are made again each time.
+const KEPT_BYTES: usize = 40 << 20;
+/// A fold's sums are split into at most this many parts, whatever the number of threads.
+const PARTS_PER_FOLD: usize = 2;
+
+/// Writes the targets of a row.
+pub type WriteTargets<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+
+pub struct FoldTable<'a> {
+    design: Box<dyn Design<f32> + 'a>,
+    /// Fold `k` has the rows `starts[k]..starts[k + 1]`.
+    starts: Vec<usize>,
+    tiles: Vec<Tile>,
+}
+
+struct Tile {
+    fold: usize,
+    rows: Range<usize>,
+    kept: Option<OnceLock<Block>>,
+}
+
+impl<'a> FoldTable<'a> {
+    /// `fold` gives each row's fold, in ascending order.
+    pub fn new(design: impl Design<f32> + 'a, folds: usize, fold: impl Fn(usize) -> usize) -> Self {
+        let mut starts = vec![0; folds + 1];
+        (0..design.rows()).for_each(|row| starts[fold(row) + 1..].iter_mut().for_each(|start| *start += 1));
+        let kept_rows = KEPT_BYTES / (size_of::<f32>() * stride_for(design.columns()));
+        let tile = |(fold, first): (usize, usize)| {
+            let rows = first..starts[fold + 1].min(first + TILE_ROWS);
+            Tile { fold, kept: (rows.end <= kept_rows).then(OnceLock::new), rows }
+        };
+        let firsts = |fold: usize| (starts[fold]..starts[fold + 1]).step_by(TILE_ROWS).map(move |first| (fold, first));
+        Self { tiles: (0..folds).flat_map(firsts).map(tile).collect(), design: Box::new(design), starts }
+    }
+
+    /// For a single pass, which gains nothing from keeping tiles.
+    pub fn once(mut self) -> Self {
+        self.tiles.iter_mut().for_each(|tile| tile.kept = None);
+        self
+    }
+
+    pub fn rows(&self) -> usize {
+        self.design.rows()
+    }
+
+    pub fn width(&self) -> usize {
+        self.design.columns()
+    }
+
+    pub fn folds(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn rows_of(&self, fold: usize) -> Range<usize> {
+        self.starts[fold]..self.starts[fold + 1]
+    }
+
+    pub fn design(&self) -> &dyn Design<f32> {
+        &*self.design
+    }
+
+    fn terms<'b>(&'b self, tile: &'b Tile, scratch: &'b mut Block) -> View<'b> {
+        let fill = |block: &mut Block| {
+            let mut write = self.design.writer();
+            tile.rows.clone().enumerate().for_each(|(at, row)| write(row, block.row_mut(at)));
+        };
+        let Some(kept) = &tile.kept else {
+            scratch.resize(tile.rows.len(), self.width());
+            fill(scratch);
+            return scratch.view(0..tile.rows.len());
+        };
+        let make = || {
+            let mut block = Block::zeros(tile.rows.len(), self.width());
+            fill(&mut block);
+            block
+        };
+        kept.get_or_init(make).view(0..tile.rows.len())
+    }
+
+    /// The rows that `make` gives for each tile of some folds, one after another. It gets the tile's fold and terms.
+    pub fn map(&self, folds: Range<usize>, columns: usize, make: &(dyn Fn(usize, View) -> Matrix + Sync)) -> Matrix {
+        let mut result = Matrix::filled(self.starts[folds.end] - self.starts[folds.start], columns, 0.0);
+        let (mut rest, tiles) = (result.values_mut(), self.tiles.iter().filter(|tile| folds.contains(&tile.fold)));
+        let parts =
+            tiles.filter_map(|tile| Some((tile, rest.split_off_mut(..tile.rows.len() * columns)?))).collect_vec();
+        parts.into_par_iter().for_each_init(Block::default, |scratch, (tile, out)| {
+            out.copy_from_slice(make(tile.fold, self.terms(tile, scratch)).values());
+        });
+        result
+    }
+
+    /// Each row times its own fold's coefficients, which have a row per target. One set serves every fold.
+    pub fn predict(&self, coefficients: &[Matrix<f64>]) -> Matrix {
+        let linear = coefficients.iter().map(Coefficients::new).collect_vec();
+        self.map(0..self.folds(), coefficients[0].rows(), &|fold, terms| linear[fold % linear.len()].times(terms))
+    }
+
+    /// For each fold, the total of what `sum` makes of runs of its tiles. The order of additions is fixed.
+    fn fold_sums(&self, columns: usize, sum: &(dyn Fn(&[Tile]) -> Matrix<f64> + Sync)) -> FoldSums {
+        let parts =
+            self.tiles.chunk_by(|a, b| a.fold == b.fold).flat_map(|own| own.chunks(own.len().div_ceil(PARTS_PER_FOLD)));
+        let sums: Vec<_> = parts.collect_vec().into_par_iter().map(|tiles| (tiles[0].fold, sum(tiles))).collect();
+        let mut all = Matrix::filled(self.width(), columns, 0.0);
+        sums.iter().for_each(|(_, part)| all.add(part, 1.0));
+        let mut without = vec![all.clone(); self.folds()];
+        sums.iter().for_each(|(fold, part)| without[*fold].add(part, -1.0));
+        FoldSums { all, without }
+    }
+
+    /// XᵀY.
+    pub fn cross(&self, columns: usize, targets: WriteTargets) -> FoldSums {
+        self.fold_sums(columns, &|tiles| {
+            let [mut scratch, mut right, mut product] = <[Block; 3]>::default();
+            let mut total = Matrix::filled(self.width(), columns, 0.0);
+            for tile in tiles {
+                right.resize(tile.rows.len(), columns);
+                tile.rows.clone().enumerate().for_each(|(at, row)| targets(row, right.row_mut(at)));
+                product.resize_zeroed(columns, self.width());
+                add_transposed_product(
+                    product.view_mut(0..columns),
+                    right.view(0..tile.rows.len()),
+                    self.terms(tile, &mut scratch),
+                );
+                for (column, term) in (0..columns).cartesian_product(0..self.width()) {
+                    total[(term, column)] += f64::from(product.row(column)[term]);
+                }
+            }
+            total
+        })
+    }
+
+    /// XᵀWX.
+    pub fn grams(&self, weight: &(dyn Fn(usize) -> f32 + Sync)) -> FoldSums {
+        self.fold_sums(self.width(), &|tiles| {
+            let (mut gram, mut scratch) = (Gram::new(self.width()), Block::default());
+            for tile in tiles {
+                let terms = self.terms(tile, &mut scratch);
+                gram.add_rows((0..terms.rows).map(|row| terms.row(row)), &tile.rows.clone().map(weight).collect_vec());
+            }
+            gram.finish()
+        })
+    }
+}
+
+/// A sum over rows.
+pub struct FoldSums {
+    pub all: Matrix<f64>,
+    /// For each fold, over the rows of the others.
+    pub without: Vec<Matrix<f64>>,
+}
+
+/// Linear predictors, laid out for quick products.
+pub struct Coefficients {
+    values: Block,
+    terms: usize,
+    targets: usize,
+}
+
+impl Coefficients {
+    /// With this few targets, inner products waste less than a product of matrices does.
+    const FEW: usize = 4;
+
+    /// `by_target` has a row per target.
+    pub fn new(by_target: &Matrix<f64>) -> Self {
+        let (targets, terms) = (by_target.rows(), by_target.columns());
+        let is_few = targets <= Self::FEW;
+        let mut values = if is_few { Block::zeros(targets, terms) } else { Block::zeros(terms, targets) };
+        for (target, term) in (0..targets).cartesian_product(0..terms) {
+            let (row, column) = if is_few { (target, term) } else { (term, target) };
+            values.row_mut(row)[column] = by_target[(target, term)] as f32;
+        }
+        Self { values, terms, targets }
+    }
+
+    /// A row for each row of terms, and a column for each target.
+    pub fn times(&self, terms: View) -> Matrix {
+        if self.targets <= Self::FEW {
+            let mut result = Matrix::filled(terms.rows, self.targets, 0.0);
+            let out =
+                ViewMut { values: result.values_mut(), rows: terms.rows, columns: self.targets, stride: self.targets };
+            dots(out, Onto::Zero, &[(terms, self.values.view(0..self.targets))]);
+            return result;
+        }
+        let mut product = Block::zeros(terms.rows, self.targets);
+        multiply(product.view_mut(0..terms.rows), Onto::Zero, terms, self.values.view(0..self.terms));
+        Matrix::from_values(
+            terms.rows,
+            self.targets,
+            (0..terms.rows).map(|row| product.row(row)).collect_vec().concat(),
+        )
+    }
+}
