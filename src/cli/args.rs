@@ -7,6 +7,16 @@ use deconf::{Adjustment, FitSettings, OutcomeTiming, Output, Preset, Result, Rol
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// Each of these flags that was given replaces the setting of the same name.
+macro_rules! overlay {
+    ($settings:expr, $flags:expr; $($key:ident),+) => {
+        $(if let Some(value) = $flags.$key {
+            $settings.$key = value.into();
+        })+
+    };
+}
+pub(super) use overlay;
+
 /// A list given as flags replaces the config file's.
 pub fn either<T>(flags: Vec<T>, configured: Vec<T>) -> Vec<T> {
     if flags.is_empty() { configured } else { flags }
@@ -66,16 +76,13 @@ pub struct ConfigArgs {
 impl ConfigArgs {
     /// The file's settings laid over `base`.
     pub fn read<T: Serialize + DeserializeOwned>(&self, base: T) -> Result<T> {
-        match &self.config {
-            Some(path) => read_config(path, base),
-            None => Ok(base),
-        }
+        if let Some(path) = &self.config { read_config(path, base) } else { Ok(base) }
     }
 }
 
 // Its roles have a heading of their own, so flatten it last.
 #[derive(Debug, clap::Args)]
-pub struct FitArgs {
+pub struct FitSettingsArgs {
     #[command(flatten)]
     config: ConfigArgs,
     /// The settings to start from
@@ -88,7 +95,7 @@ pub struct FitArgs {
     roles: RoleArgs,
 }
 
-impl FitArgs {
+impl FitSettingsArgs {
     /// The flags over the config file, over the preset.
     pub fn settings(self) -> Result<FitSettings> {
         let configured = self.config.read(FitSettings::preset(self.preset))?;

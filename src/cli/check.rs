@@ -11,7 +11,7 @@ use super::Context;
 #[command(after_help = "Examples:
   deconf check model
   deconf check model new-patients.parquet --strict")]
-pub struct Args {
+pub struct CheckArgs {
     /// The folder that `fit` wrote
     model: PathBuf,
     /// Patients to check the model on, with the columns that it was fitted on
@@ -27,7 +27,7 @@ pub struct Args {
     seed: Option<u64>,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: CheckArgs, context: &Context) -> anyhow::Result<()> {
     let (panel, progress) = (args.panel.as_deref(), context.progress());
     let checks = deconf::check_file(&args.model, panel, args.patients, args.seed, progress)?;
     context.print(&checks, || checks.to_string())?;

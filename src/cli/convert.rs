@@ -11,7 +11,7 @@ use super::context::print_out;
 /// Turn raw MIMIC, MEDS or event tables into a panel
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h -o panel.parquet")]
-pub struct Args {
+pub struct ConvertArgs {
     #[command(subcommand)]
     source: Source,
 }
@@ -108,7 +108,7 @@ struct Options {
 
 const LATER: &str = "Cohort, by facts from after time zero (the panel records these, and they bias effects)";
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ConvertArgs, context: &Context) -> anyhow::Result<()> {
     let (format, options) = match args.source {
         Source::Mimic(options) => (Format::Mimic, options),
         Source::Meds(options) => (Format::Meds, options),

@@ -11,7 +11,7 @@ const USUAL_FOLDER: &str = "deconf-demo";
 /// Simulate an ICU cohort, fit it, forecast, and hold the estimated effects against the truth
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  deconf demo -o demo")]
-pub struct Args {
+pub struct DemoArgs {
     /// Where to write the result [default: deconf-demo, numbered if that is taken]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -34,7 +34,7 @@ fn usual_folder(force: bool) -> PathBuf {
     folder
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: DemoArgs, context: &Context) -> anyhow::Result<()> {
     let folder = args.output.unwrap_or_else(|| usual_folder(args.force));
     let demo = deconf::demo(args.seed, Output::folder(&folder, "demo", args.force)?, context.progress())?;
     let path = |name: &str| folder.join(name).display().to_string();

@@ -12,7 +12,7 @@ use super::sensitivity::SensitivityArgs;
   deconf effect model panel.parquet -o effects --horizon 28 --after-event last \\
       --eligible 'mbp<65 and lactate>2 and prev(vasopressor)=0' \\
       --plan 'late: vasopressor=0/0/1/natural' --plan 'now: vasopressor=1/natural'")]
-pub struct Args {
+pub struct EffectArgs {
     #[command(flatten)]
     input: ModelArgs,
     #[command(flatten)]
@@ -65,7 +65,7 @@ pub struct Args {
     sensitivity: SensitivityArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: EffectArgs, context: &Context) -> anyhow::Result<()> {
     let file = args.config.read(EffectSettings::default())?;
     let settings = EffectSettings {
         plans: either(args.plans, file.plans),

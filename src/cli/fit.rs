@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use deconf::{Estimator, FitSummary};
 
 use super::Context;
-use super::args::{FitArgs, OutputArgs};
+use super::args::{FitSettingsArgs, OutputArgs, overlay};
 
 /// Fit the factor model, its checks and the outcome models, and write a model folder with a report
 #[derive(Debug, clap::Args)]
@@ -13,7 +13,7 @@ use super::args::{FitArgs, OutputArgs};
   deconf fit panel.parquet -o model
   deconf fit icu.csv -o model --id stay_id --time time --treatments antibiotic,vasopressor \\
       --outcomes mbp --outcome-timing before --covariates 'heart_rate,lab_*' --statics age,sex")]
-pub struct Args {
+pub struct FitArgs {
     /// A Parquet, CSV or TSV file, or a folder of parts
     panel: PathBuf,
     #[command(flatten)]
@@ -37,14 +37,13 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     tune: Option<usize>,
     #[command(flatten)]
-    fit: FitArgs,
+    fit: FitSettingsArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: FitArgs, context: &Context) -> anyhow::Result<()> {
     let mut settings = args.fit.settings()?;
-    settings.horizon = args.horizon.unwrap_or(settings.horizon);
-    settings.factor.substitutes = args.substitutes.unwrap_or(settings.factor.substitutes);
-    settings.estimators = args.estimators.unwrap_or(settings.estimators);
+    overlay!(settings, args; horizon, estimators);
+    overlay!(settings.factor, args; substitutes);
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
     let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder("fit")?, context.progress())?;

@@ -13,7 +13,7 @@ use super::args::{ConfigArgs, RoleArgs};
 #[command(after_help = "Example:
   deconf inspect icu.csv --id stay_id --time time --treatments antibiotic,vasopressor \\
       --outcomes mbp --outcome-timing before --covariates 'heart_rate,lab_*' --statics age,sex")]
-pub struct Args {
+pub struct InspectArgs {
     /// A Parquet, CSV or TSV file, or a folder of parts
     panel: PathBuf,
     #[command(flatten)]
@@ -24,12 +24,12 @@ pub struct Args {
 
 /// The part of any command's settings file that says how to read the panel.
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Settings {
+struct RolesConfig {
     roles: Roles,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    let roles = args.roles.over(&args.config.read(Settings::default())?.roles);
+pub fn run(args: InspectArgs, context: &Context) -> anyhow::Result<()> {
+    let roles = args.roles.over(&args.config.read(RolesConfig::default())?.roles);
     let summary = deconf::inspect_file(&args.panel, &roles, context.progress())?;
     context.print(&summary, || summary.to_string())
 }

@@ -1,6 +1,5 @@
 //! The command line. Each command has a file: arguments in, one library call, results out.
 
-mod ablation;
 mod args;
 mod augment;
 mod check;
@@ -12,7 +11,6 @@ mod effect;
 mod experiment;
 mod fit;
 mod inspect;
-mod paper;
 mod predict;
 mod progress;
 mod screen;
@@ -48,18 +46,20 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
-    Demo(demo::Args),
-    Convert(convert::Args),
-    Simulate(simulate::Args),
-    Inspect(inspect::Args),
-    Screen(screen::Args),
-    Fit(fit::Args),
-    Check(check::Args),
-    Augment(augment::Args),
-    Predict(predict::Args),
-    Effect(effect::Args),
-    Experiment(experiment::Args),
-    Completions(completions::Args),
+    Demo(demo::DemoArgs),
+    Convert(convert::ConvertArgs),
+    #[command(subcommand)]
+    Simulate(simulate::SimulateArgs),
+    Inspect(inspect::InspectArgs),
+    Screen(screen::ScreenArgs),
+    Fit(fit::FitArgs),
+    Check(check::CheckArgs),
+    Augment(augment::AugmentArgs),
+    Predict(predict::PredictArgs),
+    Effect(effect::EffectArgs),
+    #[command(subcommand)]
+    Experiment(experiment::ExperimentArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {
@@ -93,10 +93,11 @@ pub fn run() -> ExitCode {
     let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&context));
     context.terminal.clear();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    let own: Option<&Error> = error.downcast_ref();
-    let text = own.map_or_else(|| format!("{error:#}"), |own| own.spelled(|setting| context.progress().spell(setting)));
+    let library: Option<&Error> = error.downcast_ref();
+    let text = library
+        .map_or_else(|| format!("{error:#}"), |error| error.spelled(|setting| context.progress().spell(setting)));
     progress::print_diagnostic(&format!("error: {text}"));
-    ExitCode::from(if matches!(own, Some(Error::Usage(_))) { 2 } else { 1 })
+    ExitCode::from(if matches!(library, Some(Error::Usage(_))) { 2 } else { 1 })
 }
 
 fn set_threads(threads: Option<u16>) -> anyhow::Result<()> {

@@ -13,7 +13,7 @@ use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
   deconf predict model panel.parquet -o forecasts.parquet --plan 'off: vasopressor=0' --plan 'short: vasopressor=1/1/0'
   deconf predict model panel.parquet -o forecasts.csv --plans plans.csv
   deconf predict model panel.parquet -o forecasts.csv --plan 'on: vasopressor=1' --plot plot.html --plot-ids 17,42")]
-pub struct Args {
+pub struct PredictArgs {
     #[command(flatten)]
     input: ModelArgs,
     #[command(flatten)]
@@ -50,7 +50,7 @@ pub struct Args {
     plot_ids: Vec<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: PredictArgs, context: &Context) -> anyhow::Result<()> {
     let configured = args.config.read(PredictSettings::default())?;
     let settings = PredictSettings {
         plans: either(args.plans, configured.plans),

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use deconf::{Method, Preset, ScreenRun, ScreenSettings};
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs, RoleArgs};
+use super::args::{ConfigArgs, OutputArgs, RoleArgs, overlay};
 
 /// Find which series predict which, after what delay, and what each covariate is to your question
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   deconf screen panel.parquet -o graph
   deconf screen returns.csv --series --preset paper --truth edges.csv -o graph")]
-pub struct Args {
+pub struct ScreenArgs {
     /// A Parquet, CSV or TSV file, or a folder of parts
     panel: PathBuf,
     #[command(flatten)]
@@ -63,24 +63,17 @@ struct NetworkArgs {
     epochs: Option<usize>,
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ScreenArgs, context: &Context) -> anyhow::Result<()> {
     let screen = if args.preset == Preset::Paper { ScreenSettings::paper() } else { ScreenSettings::default() };
     let mut run = args.config.read(ScreenRun { screen, ..ScreenRun::default() })?;
     run.roles = args.roles.over(&run.roles);
     run.series |= args.series;
-    run.seed = args.seed.unwrap_or(run.seed);
-    let settings = &mut run.screen;
-    settings.max_delay = args.max_delay.unwrap_or(settings.max_delay);
-    settings.resamples = args.resamples.or(settings.resamples);
-    settings.max_rows = args.max_rows.or(settings.max_rows);
     if args.networks != NetworkArgs::default() {
-        settings.method = Method::Attention;
+        run.screen.method = Method::Attention;
     }
-    let (networks, flags) = (&mut settings.attention, args.networks);
-    networks.hidden_layers = flags.hidden_layers.unwrap_or(networks.hidden_layers);
-    networks.kernel_size = flags.kernel_size.unwrap_or(networks.kernel_size);
-    networks.dilation = flags.dilation.unwrap_or(networks.dilation);
-    networks.epochs = flags.epochs.unwrap_or(networks.epochs);
+    overlay!(run, args; seed);
+    overlay!(run.screen, args; max_delay, resamples, max_rows);
+    overlay!(run.screen.attention, args.networks; hidden_layers, kernel_size, dilation, epochs);
 
     let (output, truth) = (args.output.folder("screen")?, args.truth.as_deref());
     let screen = deconf::screen_file(&args.panel, &run, truth, output, context.progress())?;

@@ -3,18 +3,12 @@
 use deconf::{SimulateSettings, Simulator};
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs, either};
+use super::args::{ConfigArgs, OutputArgs, overlay};
 
 /// Simulate a cohort, with its true effects and counterfactuals
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  deconf simulate icu -o cohort")]
-pub struct Args {
-    #[command(subcommand)]
-    cohort: CohortArgs,
-}
-
 #[derive(Debug, clap::Subcommand)]
-enum CohortArgs {
+#[command(after_help = "Example:\n  deconf simulate icu -o cohort")]
+pub enum SimulateArgs {
     /// Intensive care, with a hidden severity, missing labs, death, discharge and drop-out
     #[command(after_help = "Example:
   deconf simulate icu -o cohort --strength 0 --eligible 'mbp<65 and lactate>2 and prev(vasopressor)=0' \\
@@ -46,7 +40,7 @@ enum CohortArgs {
 }
 
 #[derive(Debug, clap::Args)]
-struct CommonArgs {
+pub struct CommonArgs {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -62,7 +56,7 @@ struct CommonArgs {
     seed: Option<u64>,
     /// A plan whose true means are wanted; repeat it for more. The first is the reference
     #[arg(long = "plan", value_name = "PLAN", help_heading = "Truth")]
-    plans: Vec<String>,
+    plans: Option<Vec<String>>,
     /// Start the plans at each patient's first row that meets this rule
     #[arg(long, value_name = "RULE", help_heading = "Truth")]
     eligible: Option<String>,
@@ -94,7 +88,7 @@ struct HiddenArgs {
 }
 
 #[derive(Debug, clap::Args)]
-struct IcuArgs {
+pub struct IcuArgs {
     #[command(flatten)]
     common: CommonArgs,
     #[command(flatten)]
@@ -117,7 +111,7 @@ struct IcuArgs {
 }
 
 #[derive(Debug, clap::Args)]
-struct LinearArgs {
+pub struct LinearArgs {
     #[command(flatten)]
     common: CommonArgs,
     #[command(flatten)]
@@ -139,12 +133,6 @@ struct LinearArgs {
     control_confounding: Option<f64>,
 }
 
-fn set<T>(setting: &mut T, flag: Option<T>) {
-    if let Some(value) = flag {
-        *setting = value;
-    }
-}
-
 impl CommonArgs {
     /// Simulates with the cohort's own flags, which `configure` sets, and these, over the config file.
     fn run(
@@ -154,15 +142,8 @@ impl CommonArgs {
         configure: impl FnOnce(&mut SimulateSettings),
     ) -> anyhow::Result<()> {
         let mut settings = self.config.read(SimulateSettings::default())?;
-        settings.plans = either(self.plans, settings.plans);
-        settings.steps = self.steps.or(settings.steps);
-        settings.eligible = self.eligible.or(settings.eligible);
-        settings.origin = self.origin.or(settings.origin);
-        set(&mut settings.patients, self.patients);
-        set(&mut settings.seed, self.seed);
-        set(&mut settings.horizon, self.horizon);
-        set(&mut settings.truth_patients, self.truth_patients);
-        set(&mut settings.counterfactual_patients, self.counterfactual_patients);
+        overlay!(settings, self; patients, steps, seed);
+        overlay!(settings, self; plans, eligible, origin, horizon, truth_patients, counterfactual_patients);
         configure(&mut settings);
         let truth = deconf::simulate_files(simulator, &settings, self.output.folder("simulate")?)?;
         let (rows, patients, panel) = (truth.rows, truth.settings.patients, self.output.output.join("panel.parquet"));
@@ -170,35 +151,23 @@ impl CommonArgs {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
-    match args.cohort {
-        CohortArgs::Icu(args) => args.common.run(Simulator::Icu, context, |SimulateSettings { icu, .. }| {
-            set(&mut icu.strength, args.hidden.strength);
-            set(&mut icu.persistence, args.hidden.persistence);
-            set(&mut icu.nonlinearity, args.hidden.nonlinearity);
-            set(&mut icu.effect_scale, args.effect_scale);
-            set(&mut icu.dropout, args.dropout);
-            set(&mut icu.extra_covariates, args.extra_covariates);
+pub fn run(args: SimulateArgs, context: &Context) -> anyhow::Result<()> {
+    match args {
+        SimulateArgs::Icu(args) => args.common.run(Simulator::Icu, context, |SimulateSettings { icu, .. }| {
+            overlay!(icu, args.hidden; strength, persistence, nonlinearity);
+            overlay!(icu, args; effect_scale, dropout, extra_covariates);
             icu.events &= !args.no_events;
             icu.missing_labs &= !args.no_missing_labs;
         }),
-        CohortArgs::Linear(args) => {
-            args.common.run(Simulator::Linear, context, |SimulateSettings { linear, .. }| {
-                set(&mut linear.strength, args.hidden.strength);
-                set(&mut linear.persistence, args.hidden.persistence);
-                set(&mut linear.nonlinearity, args.hidden.nonlinearity);
-                set(&mut linear.effects, args.effects);
-                set(&mut linear.loadings, args.loadings);
-                set(&mut linear.second_loadings, args.second_loadings);
-                set(&mut linear.prompting, args.prompting);
-                set(&mut linear.control_confounding, args.control_confounding);
-            })
-        }
-        CohortArgs::Autoregressive { gamma, common } => {
-            common.run(Simulator::Autoregressive, context, |settings| set(&mut settings.autoregressive.gamma, gamma))
-        }
-        CohortArgs::Tumour { gamma, common } => {
-            common.run(Simulator::Tumour, context, |settings| set(&mut settings.tumour.gamma, gamma))
-        }
+        SimulateArgs::Linear(args) => args.common.run(Simulator::Linear, context, |settings| {
+            overlay!(settings.linear, args.hidden; strength, persistence, nonlinearity);
+            overlay!(settings.linear, args; effects, loadings, second_loadings, prompting, control_confounding);
+        }),
+        SimulateArgs::Autoregressive { gamma, common } => common.run(Simulator::Autoregressive, context, |settings| {
+            settings.autoregressive.gamma = gamma.unwrap_or(settings.autoregressive.gamma);
+        }),
+        SimulateArgs::Tumour { gamma, common } => common.run(Simulator::Tumour, context, |settings| {
+            settings.tumour.gamma = gamma.unwrap_or(settings.tumour.gamma);
+        }),
     }
 }
