@@ -93,7 +93,7 @@ fn faulty_models_are_caught_for_the_right_reason() {
         [("[factor.network]\nepochs = 0", "fit"), (memorising, "overfitting"), (forgetting, "memory")]
     {
         let checks = fit(&scratch, "cohort", config);
-        assert_ne!(checks["verdict"], "pass");
+        assert_ne!(checks["verdict"].as_str().unwrap(), "pass");
         assert_eq!(checks["reasons"][0], reason, "{}", checks["findings"]);
     }
 }

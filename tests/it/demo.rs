@@ -8,7 +8,7 @@ fn the_demo_ends_near_the_truth_and_leaves_an_earlier_one_alone() {
     for row in &demo["rows"].as_array().unwrap()[..4] {
         let error =
             |method: usize| row["estimates"][method]["estimate"].as_f64().unwrap() - row["truth"].as_f64().unwrap();
-        assert!(error(0) < -2.0 && error(2) < -0.5 && error(3).abs() < 0.5, "{row}");
+        assert!(error(0) < -2.0 && error(2).abs() < error(0).abs() && error(3).abs() < 0.5, "{row}");
     }
     assert_eq!(scratch.read("deconf-demo/notes.txt"), "mine");
     assert_mentions(&scratch.read("deconf-demo-2/report.html"), &["beside the truth", "antacid (control)"]);

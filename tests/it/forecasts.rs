@@ -176,13 +176,11 @@ fn effects_on_pressure_and_death_match_the_simulated_truth() {
     for (key, death) in risks.iter().filter(|(key, _)| key.starts_with("2 death")) {
         assert!(risks[&key.replacen('2', "1", 1)] < *death && death + risks[&key.replace("death", "discharge")] < 1.0);
     }
-    for error in scratch.read_json("model/metrics.json")["errors"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|error| error["outcome"] == "mbp")
-    {
-        assert!(error["rmse"].as_f64() < error["last_value_rmse"].as_f64(), "{error}");
+    let metrics = scratch.read_json("model/metrics.json");
+    let errors = metrics["errors"].as_array().unwrap().iter().filter(|error| error["outcome"] == "mbp").collect_vec();
+    assert_eq!(errors.len(), 4, "two estimators at two steps");
+    for error in errors {
+        assert!(error["rmse"].as_f64().unwrap() < error["last_value_rmse"].as_f64().unwrap(), "{error}");
         assert!((0.92..0.98).contains(&error["coverage"].as_f64().unwrap()), "{error}");
     }
 }

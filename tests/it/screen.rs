@@ -111,7 +111,7 @@ fn fit_takes_its_lags_from_the_screen_and_prunes_only_on_request() {
     assert_eq!(manifest["roles"]["covariates"], json!(["lab", "noise"]));
     assert_mentions(&scratch.read("default/report.html"), &["Temporal structure", "18 h"]);
     let training = &scratch.read_json("default/metrics.json")["splits"][0];
-    assert_eq!(scratch.read_json("default/screen.json")["rows"], training["rows"]);
+    assert_eq!(scratch.read_json("default/screen.json")["rows"], training["rows"].as_u64().unwrap());
 
     let (said, manifest) = fit("pruned", "--prune");
     assert_mentions(&said, &["Pruned as unrelated to the treatments and outcomes: noise."]);

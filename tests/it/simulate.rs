@@ -1,13 +1,17 @@
+use serde_json::json;
+
 use crate::support::Scratch;
 
 #[test]
 fn every_cohort_is_a_panel_that_needs_no_flags() {
     let scratch = Scratch::new();
-    for (cohort, hidden) in [("icu", "severity"), ("linear", "u"), ("autoregressive", "z"), ("tumour", "")] {
+    for (cohort, hidden) in
+        [("icu", &["severity"][..]), ("linear", &["u"]), ("autoregressive", &["z"]), ("tumour", &[])]
+    {
         let truth = scratch.json(&format!("simulate {cohort} -o {cohort} --patients 40 --counterfactual-patients 2"));
         let summary = scratch.json(&format!("inspect {cohort}/panel.parquet"));
-        assert_eq!((&summary["patients"], &summary["rows"]), (&40.into(), &truth["rows"]));
-        assert_eq!(summary["unused_columns"][0].as_str().unwrap_or(""), hidden);
+        assert_eq!([&summary["patients"], &summary["rows"]], [40, truth["rows"].as_u64().unwrap()]);
+        assert_eq!(summary["unused_columns"], json!(hidden));
         let rows = |name| scratch.read_table(&format!("{cohort}/{name}.parquet")).batch.num_rows();
         assert_eq!(rows("truth"), rows("plans") * if cohort == "icu" { 4 } else { 1 });
     }
