@@ -5,7 +5,8 @@ use std::array::from_fn;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, normal, numbered};
+use super::mechanism::ColumnRole::*;
+use super::mechanism::{ChartLayout, Hazards, Mechanism, normal, numbered};
 use crate::panel::OutcomeTiming;
 
 const ORDER: usize = 5;
@@ -15,32 +16,32 @@ const HIDDEN: usize = 3;
 pub(super) struct Autoregressive {
     gamma: f64,
     /// By lag and series, the weight of the series' own past.
-    own: [[f64; 4]; ORDER],
+    memory: [[f64; 4]; ORDER],
     /// By lag, series and treatment. A covariate responds only to the treatment of its own number.
     response: [[[f64; 3]; 4]; ORDER],
 }
 
 /// The last steps, newest first; 0 before the start.
 #[derive(Clone)]
-pub(super) struct Patient {
+pub(super) struct RecentSteps {
     series: [[f64; 4]; ORDER],
     treated: [[f64; 3]; ORDER],
 }
 
 impl Autoregressive {
     pub fn new(gamma: f64, rng: &mut ChaCha8Rng) -> Self {
-        let own = from_fn(|lag| from_fn(|_| 1.0 - (lag + 1) as f64 / ORDER as f64 + 0.2 * normal(rng)));
+        let memory = from_fn(|lag| from_fn(|_| 1.0 - (lag + 1) as f64 / ORDER as f64 + 0.2 * normal(rng)));
         let mut weight = |series, treatment| f64::from(series == treatment || series == HIDDEN) * 0.5 * normal(rng);
-        Self { gamma, own, response: from_fn(|_| from_fn(|series| from_fn(|treatment| weight(series, treatment)))) }
+        Self { gamma, memory, response: from_fn(|_| from_fn(|series| from_fn(|treatment| weight(series, treatment)))) }
     }
 
-    fn step(&self, p: &mut Patient, given: [f64; 3], rng: &mut ChaCha8Rng) {
+    fn step(&self, p: &mut RecentSteps, given: [f64; 3], rng: &mut ChaCha8Rng) {
         p.treated.rotate_right(1);
         p.treated[0] = given;
         let next = from_fn(|series| {
             let lagged = |lag: usize| {
                 let response = self.response[lag][series].iter().zip(p.treated[lag]).map(|(weight, a)| weight * a);
-                self.own[lag][series] * p.series[lag][series] + response.sum::<f64>()
+                self.memory[lag][series] * p.series[lag][series] + response.sum::<f64>()
             };
             ((0..ORDER).map(lagged).sum::<f64>() / ORDER as f64 + 0.01 * normal(rng)).clamp(-1.0, 1.0)
         });
@@ -50,40 +51,33 @@ impl Autoregressive {
 }
 
 impl Mechanism for Autoregressive {
-    type State = Patient;
+    type State = RecentSteps;
 
-    fn layout(&self) -> Layout {
-        let mut columns: Vec<Column> = numbered("x", 3).map(|name| Column::new(name, Kind::Covariate)).collect();
-        columns.extend([Column::new("z", Kind::Hidden), Column::new("y", Kind::Outcome)]);
-        Layout {
-            columns,
-            treatments: numbered("a", 3).collect(),
-            events: None,
-            timing: OutcomeTiming::After,
-            // Past outcomes would give the hidden confounder away.
-            no_outcome_history: true,
-            step_seconds: None,
-            default_steps: 29,
-        }
+    fn layout(&self) -> ChartLayout {
+        let mut columns: Vec<_> = numbered("x", 3).map(|name| Covariate.column(name)).collect();
+        columns.extend([Hidden.column("z"), Outcome.column("y")]);
+        let layout = ChartLayout::new(columns, numbered("a", 3).collect(), 29);
+        // Past outcomes would give the hidden confounder away.
+        ChartLayout { timing: OutcomeTiming::After, no_outcome_history: true, ..layout }
     }
 
-    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (Patient, usize) {
-        let mut patient = Patient { series: [[0.0; 4]; ORDER], treated: [[0.0; 3]; ORDER] };
+    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (RecentSteps, usize) {
+        let mut patient = RecentSteps { series: [[0.0; 4]; ORDER], treated: [[0.0; 3]; ORDER] };
         patient.series[0] = from_fn(|_| 2.0 * normal(rng));
         self.step(&mut patient, [0.0; 3], rng);
         (patient, rng.random_range(steps - steps / 3..=steps))
     }
 
-    fn record(&self, p: &Patient, row: &mut [f64]) {
+    fn record(&self, p: &RecentSteps, row: &mut [f64]) {
         row[..4].copy_from_slice(&p.series[0]);
     }
 
-    fn log_odds(&self, p: &Patient, treatment: usize, _: &[bool]) -> f64 {
+    fn log_odds(&self, p: &RecentSteps, treatment: usize, _: &[bool]) -> f64 {
         let drive = |series: &[f64; 4]| self.gamma * series[HIDDEN] + (1.0 - self.gamma) * series[treatment];
         30.0 * p.series.iter().map(drive).sum::<f64>()
     }
 
-    fn advance(&self, p: &mut Patient, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
+    fn advance(&self, p: &mut RecentSteps, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
         self.step(p, from_fn(|treatment| f64::from(given[treatment])), rng);
         let [x1, x2, x3, z] = p.series[0];
         outcomes[0] = self.gamma * z + (1.0 - self.gamma) * (x1 + x2 + x3) / 3.0;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::autoregressive::Autoregressive;
 use super::icu::Icu;
 use super::linear::Linear;
-use super::mechanism::{Kind, Layout, Mechanism};
+use super::mechanism::{ChartLayout, ColumnRole, Mechanism};
 use super::settings::{SimulateSettings, Simulator};
 use super::truth::Truth;
 use super::tumour::Tumour;
@@ -29,7 +29,7 @@ const CELLS_PER_ANSWER: usize = 40;
 pub struct Simulation {
     /// The panel. A hidden confounder is a column with no role.
     pub panel: Panel,
-    /// Questions about the first patients, in the format of `predict --plans`.
+    /// Questions about the first patients, as the table of plans that a forecast takes.
     pub plans: RecordBatch,
     /// Their answers: `id`, `origin`, `plan`, `step`, `outcome`, `truth`.
     pub counterfactuals: RecordBatch,
@@ -67,9 +67,9 @@ fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSett
     let stay = |patient| {
         let mut unit = world.admit(seed, patient);
         let ending = std::iter::repeat_with(|| unit.step_naturally()).find_map(|step| step.ending);
-        Stay { values: unit.treated_rows().to_vec(), ending: ending.expect("every stay ends") }
+        ChartedStay { values: unit.treated_rows().to_vec(), ending: ending.expect("every stay ends") }
     };
-    let stays: Vec<Stay> = (0..settings.patients).into_par_iter().map(stay).collect();
+    let stays: Vec<ChartedStay> = (0..settings.patients).into_par_iter().map(stay).collect();
     let table = table(&world.layout, stays);
     let [plans, counterfactuals] = counterfactuals::tables(&world, seed, asked, &fixed, settings.horizon);
     let truth = Truth {
@@ -94,15 +94,15 @@ fn limit_size(factors: &[usize], settings: &str) -> Result<()> {
     )))
 }
 
-struct Stay {
+struct ChartedStay {
     /// Row by row: the layout's columns, then the treatments.
     values: Vec<f64>,
     ending: Ending,
 }
 
-fn table(layout: &Layout, stays: Vec<Stay>) -> RecordBatch {
+fn table(layout: &ChartLayout, stays: Vec<ChartedStay>) -> RecordBatch {
     let width = layout.width();
-    let length = |stay: &Stay| stay.values.len() / width;
+    let length = |stay: &ChartedStay| stay.values.len() / width;
     let values =
         |column: usize| stays.iter().flat_map(move |stay| stay.values[column..].iter().step_by(width).copied());
     let ids = stays.iter().zip(0..).flat_map(|(stay, id)| std::iter::repeat_n(id, length(stay)));
@@ -124,22 +124,23 @@ fn table(layout: &Layout, stays: Vec<Stay>) -> RecordBatch {
         columns.push((name, Arc::new(Int8Array::from_iter_values(given))));
     }
     for (name, ending) in layout.events.into_iter().flatten().zip([Ending::Event, Ending::Competing]) {
-        let flags = |stay: &Stay| std::iter::repeat_n(0, length(stay) - 1).chain([i8::from(stay.ending == ending)]);
+        let flags =
+            |stay: &ChartedStay| std::iter::repeat_n(0, length(stay) - 1).chain([i8::from(stay.ending == ending)]);
         columns.push((name, Arc::new(Int8Array::from_iter_values(stays.iter().flat_map(flags)))));
     }
     RecordBatch::try_from_iter(columns).expect("columns have one length")
 }
 
-fn metadata(layout: &Layout, seed: u64) -> PanelMetadata {
+fn metadata(layout: &ChartLayout, seed: u64) -> PanelMetadata {
     let roles = Roles {
         id: Some("id".into()),
         time: Some("time".into()),
         treatments: layout.treatments.clone(),
-        outcomes: layout.names(Kind::Outcome),
+        outcomes: layout.names(ColumnRole::Outcome),
         event: layout.events.map(|[event, _]| event.into()),
         competing: layout.events.map(|[_, competing]| competing.into()),
-        covariates: layout.names(Kind::Covariate),
-        statics: layout.names(Kind::Static),
+        covariates: layout.names(ColumnRole::Covariate),
+        statics: layout.names(ColumnRole::Static),
         outcome_timing: Some(layout.timing),
         no_outcome_history: layout.no_outcome_history,
         ..Roles::default()

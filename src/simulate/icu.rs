@@ -6,9 +6,9 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, drift, normal, numbered};
+use super::mechanism::ColumnRole::*;
+use super::mechanism::{ChartLayout, Hazards, Mechanism, drift, normal, numbered};
 use super::settings::IcuSettings;
-use crate::panel::OutcomeTiming;
 use crate::stats::{sigmoid, softplus};
 
 const TREATMENTS: [&str; 5] = ["vasopressor", "fluids", "ventilation", "antibiotic", "antacid"];
@@ -18,7 +18,7 @@ const USUAL_LACTATE: f64 = 1.8;
 pub(super) struct Icu<'a>(pub &'a IcuSettings);
 
 #[derive(Clone)]
-pub(super) struct Patient {
+pub(super) struct IcuState {
     age: f64,
     male: bool,
     severity: f64,
@@ -55,7 +55,7 @@ impl Lab {
     }
 }
 
-impl Patient {
+impl IcuState {
     fn low_pressure(&self) -> f64 {
         (75.0 - self.mbp) / 10.0
     }
@@ -83,7 +83,7 @@ impl Icu<'_> {
         rng.random::<f64>() < chance || !self.0.missing_labs
     }
 
-    fn hazards(&self, p: &Patient, [vasopressor, fluids, ventilation, antibiotic, _]: [f64; 5]) -> Hazards {
+    fn hazards(&self, p: &IcuState, [vasopressor, fluids, ventilation, antibiotic, _]: [f64; 5]) -> Hazards {
         let (low, hidden) = (p.low_pressure(), self.0.strength * p.severity);
         let dropout = self.0.dropout * 0.1 * sigmoid(-1.9 + 0.7 * low + 1.2 * p.lactate.known);
         if !self.0.events {
@@ -98,36 +98,33 @@ impl Icu<'_> {
 }
 
 impl Mechanism for Icu<'_> {
-    type State = Patient;
+    type State = IcuState;
 
-    fn layout(&self) -> Layout {
+    fn layout(&self) -> ChartLayout {
         let mut columns = vec![
-            Column::new("age", Kind::Static).unit("years"),
-            Column::new("sex", Kind::Static).levels(&["F", "M"]),
-            Column::new("mbp", Kind::Outcome).unit("mmHg"),
-            Column::new("lactate", Kind::Outcome).unit("mmol/L"),
-            Column::new("heart_rate", Kind::Covariate).unit("/min"),
-            Column::new("spo2", Kind::Covariate).unit("%"),
-            Column::new("temperature", Kind::Covariate).unit("°C"),
-            Column::new("wbc", Kind::Covariate).unit("10⁹/L"),
-            Column::new("platelets", Kind::Covariate).unit("10⁹/L"),
-            Column::new("severity", Kind::Hidden),
+            Static.column("age").unit("years"),
+            Static.column("sex").levels(&["F", "M"]),
+            Outcome.column("mbp").unit("mmHg"),
+            Outcome.column("lactate").unit("mmol/L"),
+            Covariate.column("heart_rate").unit("/min"),
+            Covariate.column("spo2").unit("%"),
+            Covariate.column("temperature").unit("°C"),
+            Covariate.column("wbc").unit("10⁹/L"),
+            Covariate.column("platelets").unit("10⁹/L"),
+            Hidden.column("severity"),
         ];
-        columns.extend(numbered("extra", self.0.extra_covariates).map(|name| Column::new(name, Kind::Covariate)));
-        Layout {
-            columns,
-            treatments: TREATMENTS.map(String::from).into(),
+        columns.extend(numbered("extra", self.0.extra_covariates).map(|name| Covariate.column(name)));
+        let layout = ChartLayout::new(columns, TREATMENTS.map(String::from).into(), 28);
+        ChartLayout {
             events: self.0.events.then_some(["death", "discharge"]),
-            timing: OutcomeTiming::Before,
-            no_outcome_history: false,
             step_seconds: Some(6.0 * 3600.0),
-            default_steps: 28,
+            ..layout
         }
     }
 
-    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (Patient, usize) {
+    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (IcuState, usize) {
         let (severity, illness) = (normal(rng), normal(rng));
-        let mut patient = Patient {
+        let mut patient = IcuState {
             age: (64.0 + 15.0 * normal(rng)).clamp(18.0, 95.0).round(),
             male: rng.random_bool(0.56),
             severity,
@@ -147,7 +144,7 @@ impl Mechanism for Icu<'_> {
         (patient, steps)
     }
 
-    fn record(&self, p: &Patient, row: &mut [f64]) {
+    fn record(&self, p: &IcuState, row: &mut [f64]) {
         let (named, extra) = row.split_at_mut(row.len() - p.extra.len());
         named.copy_from_slice(&[
             p.age,
@@ -164,7 +161,7 @@ impl Mechanism for Icu<'_> {
         extra.iter_mut().zip(&p.extra).for_each(|(out, &value)| *out = round(value, 100.0));
     }
 
-    fn log_odds(&self, p: &Patient, treatment: usize, _: &[bool]) -> f64 {
+    fn log_odds(&self, p: &IcuState, treatment: usize, _: &[bool]) -> f64 {
         let (low, lactate, bend) = (p.low_pressure(), p.lactate.known, self.0.nonlinearity);
         let (fast, fever) = ((p.heart_rate - 88.0) / 14.0, (p.temperature - 37.2) / 0.7);
         let (start, keep) = match treatment {
@@ -177,7 +174,7 @@ impl Mechanism for Icu<'_> {
         start + keep * f64::from(p.treated[treatment]) + self.0.strength * LOADINGS[treatment] * p.severity
     }
 
-    fn advance(&self, p: &mut Patient, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
+    fn advance(&self, p: &mut IcuState, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
         let doses: [f64; 5] = std::array::from_fn(|treatment| self.0.effect_scale * f64::from(given[treatment]));
         let [vasopressor, fluids, ventilation, antibiotic, _] = doses;
         let hazards = self.hazards(p, doses);

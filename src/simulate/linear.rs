@@ -2,10 +2,10 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, drift, normal, numbered};
+use super::mechanism::ColumnRole::*;
+use super::mechanism::{ChartLayout, Hazards, Mechanism, drift, normal, numbered};
 use super::settings::LinearSettings;
 use crate::linalg::dot;
-use crate::panel::OutcomeTiming;
 
 const ON_OUTCOME: [f64; 3] = [0.5, -0.3, 0.2];
 
@@ -18,7 +18,7 @@ pub(super) struct Linear<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Patient {
+pub(super) struct LinearState {
     x: [f64; 3],
     y: f64,
     /// The shared confounder, the second one, and the last treatment's own.
@@ -45,41 +45,33 @@ impl<'a> Linear<'a> {
 }
 
 impl Mechanism for Linear<'_> {
-    type State = Patient;
+    type State = LinearState;
 
-    fn layout(&self) -> Layout {
-        let mut columns: Vec<Column> = numbered("x", 3).map(|name| Column::new(name, Kind::Covariate)).collect();
-        columns.extend([Column::new("y", Kind::Outcome), Column::new("u", Kind::Hidden)]);
-        Layout {
-            columns,
-            treatments: numbered("a", self.choice.len()).collect(),
-            events: None,
-            timing: OutcomeTiming::Before,
-            no_outcome_history: false,
-            step_seconds: None,
-            default_steps: 24,
-        }
+    fn layout(&self) -> ChartLayout {
+        let mut columns: Vec<_> = numbered("x", 3).map(|name| Covariate.column(name)).collect();
+        columns.extend([Outcome.column("y"), Hidden.column("u")]);
+        ChartLayout::new(columns, numbered("a", self.choice.len()).collect(), 24)
     }
 
-    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (Patient, usize) {
+    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (LinearState, usize) {
         let (x, hidden) = ([(); 3].map(|()| normal(rng)), [(); 3].map(|()| normal(rng)));
-        (Patient { x, y: normal(rng), hidden, treated: vec![false; self.choice.len()] }, steps)
+        (LinearState { x, y: normal(rng), hidden, treated: vec![false; self.choice.len()] }, steps)
     }
 
-    fn record(&self, p: &Patient, row: &mut [f64]) {
+    fn record(&self, p: &LinearState, row: &mut [f64]) {
         row.copy_from_slice(&[p.x[0], p.x[1], p.x[2], p.y, p.hidden[0]]);
     }
 
-    fn log_odds(&self, p: &Patient, treatment: usize, given: &[bool]) -> f64 {
+    fn log_odds(&self, p: &LinearState, treatment: usize, given: &[bool]) -> f64 {
         let s = self.settings;
         let second = s.second_loadings.get(treatment).map_or(0.0, |loading| loading * p.hidden[1]);
-        let own = if treatment + 1 == self.choice.len() { s.control_confounding * p.hidden[2] } else { 0.0 };
+        let specific = if treatment + 1 == self.choice.len() { s.control_confounding * p.hidden[2] } else { 0.0 };
         let prompt = if treatment == 1 && given[0] { s.prompting } else { 0.0 };
         let measured = dot(&p.x, &self.choice[treatment]) + self.bend(p.x) + 0.8 * f64::from(p.treated[treatment]);
-        -0.8 + measured + s.strength * (s.loadings[treatment] * p.hidden[0] + second) + own + prompt
+        -0.8 + measured + s.strength * (s.loadings[treatment] * p.hidden[0] + second) + specific + prompt
     }
 
-    fn advance(&self, p: &mut Patient, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
+    fn advance(&self, p: &mut LinearState, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
         let s = self.settings;
         let second = if s.second_loadings.is_empty() { 0.0 } else { p.hidden[1] };
         let hidden = s.strength * (p.hidden[0] + second) + s.control_confounding * p.hidden[2];

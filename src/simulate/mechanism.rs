@@ -12,7 +12,7 @@ pub(super) trait Mechanism: Sync {
     /// All that is true of a patient at one step, seen or not.
     type State: Clone;
 
-    fn layout(&self) -> Layout;
+    fn layout(&self) -> ChartLayout;
     /// A new patient, and the most rows that they will have given the cohort's limit.
     fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (Self::State, usize);
     /// Writes what is charted before the step's treatment, in the layout's order; NaN if not measured.
@@ -33,8 +33,8 @@ pub(super) struct Hazards {
 }
 
 /// A cohort's columns.
-pub(super) struct Layout {
-    pub columns: Vec<Column>,
+pub(super) struct ChartLayout {
+    pub columns: Vec<ChartColumn>,
     pub treatments: Vec<String>,
     /// The names of the event and the competing event.
     pub events: Option<[&'static str; 2]>,
@@ -44,16 +44,16 @@ pub(super) struct Layout {
     pub default_steps: usize,
 }
 
-pub(super) struct Column {
+pub(super) struct ChartColumn {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ColumnRole,
     pub unit: Option<&'static str>,
     /// The categories that the values index; empty for numbers.
     pub levels: &'static [&'static str],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ColumnRole {
     Static,
     Covariate,
     Outcome,
@@ -61,31 +61,42 @@ pub(super) enum Kind {
     Hidden,
 }
 
-impl Layout {
+impl ChartLayout {
+    /// With no events and no unit of time, and with outcomes that are measured before the row's treatment.
+    pub fn new(columns: Vec<ChartColumn>, treatments: Vec<String>, default_steps: usize) -> Self {
+        let timing = OutcomeTiming::Before;
+        Self { columns, treatments, events: None, timing, no_outcome_history: false, step_seconds: None, default_steps }
+    }
+
     /// The numbers in a row of a chart: the columns, then the treatments.
     pub fn width(&self) -> usize {
         self.columns.len() + self.treatments.len()
     }
 
-    pub fn positions(&self, kind: Kind) -> impl Iterator<Item = usize> {
+    pub fn positions(&self, kind: ColumnRole) -> impl Iterator<Item = usize> {
         (0..self.columns.len()).filter(move |&column| self.columns[column].kind == kind)
     }
 
-    pub fn names(&self, kind: Kind) -> Vec<String> {
+    pub fn names(&self, kind: ColumnRole) -> Vec<String> {
         self.positions(kind).map(|column| self.columns[column].name.clone()).collect()
     }
 
     /// The outcomes, then the events.
     pub fn targets(&self) -> Vec<String> {
-        self.names(Kind::Outcome).into_iter().chain(self.events.iter().flatten().map(ToString::to_string)).collect()
+        self.names(ColumnRole::Outcome)
+            .into_iter()
+            .chain(self.events.iter().flatten().map(ToString::to_string))
+            .collect()
     }
 }
 
-impl Column {
-    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
-        Self { name: name.into(), kind, unit: None, levels: &[] }
+impl ColumnRole {
+    pub fn column(self, name: impl Into<String>) -> ChartColumn {
+        ChartColumn { name: name.into(), kind: self, unit: None, levels: &[] }
     }
+}
 
+impl ChartColumn {
     pub fn unit(self, unit: &'static str) -> Self {
         Self { unit: Some(unit), ..self }
     }

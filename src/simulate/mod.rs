@@ -8,8 +8,6 @@ mod linear;
 mod mechanism;
 mod rules;
 mod settings;
-#[cfg(test)]
-mod tests;
 mod truth;
 mod tumour;
 mod unit;

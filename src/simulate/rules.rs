@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::mechanism::{Kind, Layout};
+use super::mechanism::{ChartLayout, ColumnRole};
 use crate::error::{Error, Result};
 use crate::panel::OutcomeTiming;
 use crate::plan::{Operand, Reading, Rule, Value};
@@ -14,7 +14,7 @@ enum Source {
     Treatment(usize),
 }
 
-fn source(layout: &Layout, name: &str) -> Option<Source> {
+fn source(layout: &ChartLayout, name: &str) -> Option<Source> {
     let column = layout.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
     let treatment = || layout.treatments.iter().position(|own| own.eq_ignore_ascii_case(name));
     let time = || name.eq_ignore_ascii_case("time").then_some(Source::Time);
@@ -22,7 +22,7 @@ fn source(layout: &Layout, name: &str) -> Option<Source> {
 }
 
 /// Refuses a rule that could never be evaluated, which would otherwise just be false.
-pub(super) fn check(layout: &Layout, rule: &Rule) -> Result<()> {
+pub(super) fn check(layout: &ChartLayout, rule: &Rule) -> Result<()> {
     let refuse = |problem: String| Err(Error::usage(format!("rule '{rule}': {problem}")));
     for comparison in rule.comparisons() {
         let mut levels: &[&str] = &[];
@@ -53,7 +53,7 @@ pub(super) fn check(layout: &Layout, rule: &Rule) -> Result<()> {
 }
 
 /// Answers a reading of a checked rule, just before the treatment of the chart's last row.
-pub(super) fn read(layout: &Layout, chart: &[f64], reading: &Reading) -> Value<'static> {
+pub(super) fn read(layout: &ChartLayout, chart: &[f64], reading: &Reading) -> Value<'static> {
     let cell = |row: usize, column: usize| chart[row * layout.width() + column];
     let row = (chart.len() / layout.width() - 1).checked_sub(reading.lag);
     let column = match source(layout, &reading.column) {
@@ -64,7 +64,7 @@ pub(super) fn read(layout: &Layout, chart: &[f64], reading: &Reading) -> Value<'
         }
         _ => return Value::Number(row.map_or(f64::NAN, |row| row as f64)),
     };
-    let is_late = layout.timing == OutcomeTiming::After && layout.columns[column].kind == Kind::Outcome;
+    let is_late = layout.timing == OutcomeTiming::After && layout.columns[column].kind == ColumnRole::Outcome;
     let row = row.and_then(|row| row.checked_sub(usize::from(is_late)));
     if reading.measured {
         return Value::Number(f64::from(row.is_some_and(|row| !cell(row, column).is_nan())));

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::mechanism::{Kind, Mechanism};
+use super::mechanism::{ColumnRole, Mechanism};
 use super::settings::{SimulateSettings, Simulator};
 use super::unit::{Risks, Unit, World};
 use crate::error::{Error, Result};
@@ -158,7 +158,7 @@ pub(super) fn plan_means<M: Mechanism>(
             settings.truth_patients
         )));
     }
-    let outcomes = world.layout.positions(Kind::Outcome).count();
+    let outcomes = world.layout.positions(ColumnRole::Outcome).count();
     let means = iproduct!(0..targets.len(), 0..plans.len(), 0..horizon).map(|(target, plan, step)| {
         let [_, total, squares, present, total_if_present] = sums[cell(plan, step, target)];
         let [_, reference, ..] = sums[cell(0, step, target)];

@@ -6,8 +6,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Column, Hazards, Kind, Layout, Mechanism, normal};
-use crate::panel::OutcomeTiming;
+use super::mechanism::ColumnRole::*;
+use super::mechanism::{ChartLayout, Hazards, Mechanism, normal};
 use crate::stats::{normal_cdf, normal_quantile};
 
 const FATAL_DIAMETER: f64 = 13.0;
@@ -30,7 +30,7 @@ pub(super) struct Tumour {
 }
 
 #[derive(Clone)]
-pub(super) struct Patient {
+pub(super) struct TumourState {
     kind: u8,
     growth: f64,
     radio_response: f64,
@@ -47,21 +47,15 @@ fn volume(diameter: f64) -> f64 {
 }
 
 impl Mechanism for Tumour {
-    type State = Patient;
+    type State = TumourState;
 
-    fn layout(&self) -> Layout {
-        Layout {
-            columns: vec![Column::new("patient_type", Kind::Static), Column::new("volume", Kind::Outcome).unit("cm³")],
-            treatments: vec!["chemo".into(), "radio".into()],
-            events: None,
-            timing: OutcomeTiming::Before,
-            no_outcome_history: false,
-            step_seconds: Some(86_400.0),
-            default_steps: 60,
-        }
+    fn layout(&self) -> ChartLayout {
+        let columns = vec![Static.column("patient_type"), Outcome.column("volume").unit("cm³")];
+        let layout = ChartLayout::new(columns, vec!["chemo".into(), "radio".into()], 60);
+        ChartLayout { step_seconds: Some(86_400.0), ..layout }
     }
 
-    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (Patient, usize) {
+    fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (TumourState, usize) {
         let &[_, mean, deviation, largest] =
             STAGES.choose_weighted(rng, |stage| stage[0]).expect("counts are positive");
         let share_below = |diameter: f64| normal_cdf((diameter.ln() - mean) / deviation);
@@ -75,7 +69,7 @@ impl Mechanism for Tumour {
             }
         };
         let kind = rng.random_range(1..=3);
-        let patient = Patient {
+        let patient = TumourState {
             kind,
             growth,
             radio_response: radio_response + 0.1 * MEAN_RADIO_RESPONSE * f64::from(kind == 1),
@@ -88,11 +82,11 @@ impl Mechanism for Tumour {
         (patient, steps)
     }
 
-    fn record(&self, p: &Patient, row: &mut [f64]) {
+    fn record(&self, p: &TumourState, row: &mut [f64]) {
         row.copy_from_slice(&[f64::from(p.kind), p.volume]);
     }
 
-    fn log_odds(&self, p: &Patient, _: usize, _: &[bool]) -> f64 {
+    fn log_odds(&self, p: &TumourState, _: usize, _: &[bool]) -> f64 {
         if p.day == 0 {
             return f64::NEG_INFINITY;
         }
@@ -100,7 +94,7 @@ impl Mechanism for Tumour {
         self.gamma * (recent / FATAL_DIAMETER - 0.5)
     }
 
-    fn advance(&self, p: &mut Patient, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
+    fn advance(&self, p: &mut TumourState, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
         let (noise, luck) = (0.01 * normal(rng), rng.random::<f64>());
         // The row that shows death or recovery is the patient's last, and the volume stays there.
         let over = p.volume == 0.0 || p.volume >= volume(FATAL_DIAMETER);

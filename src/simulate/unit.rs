@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Hazards, Kind, Layout, Mechanism};
+use super::mechanism::{ChartLayout, ColumnRole, Hazards, Mechanism};
 use super::rules;
 use crate::panel::{Ending, OutcomeTiming};
 use crate::plan::{Reading, Value};
@@ -13,7 +13,7 @@ use crate::stats::sigmoid;
 /// A mechanism with its layout and length.
 pub(super) struct World<M> {
     pub mechanism: M,
-    pub layout: Layout,
+    pub layout: ChartLayout,
     pub steps: usize,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Unit<'a, M: Mechanism> {
 }
 
 /// What a step came to.
-pub(super) struct Step {
+pub(super) struct Transition {
     pub hazards: Hazards,
     /// Set if the step's row is the last one observed. The patient can still be followed beyond it.
     pub ending: Option<Ending>,
@@ -49,7 +49,7 @@ impl<M: Mechanism> World<M> {
         let mut rng = stream(seed, index as u64);
         let (state, most_rows) = self.mechanism.admit(self.steps, &mut rng);
         let given = vec![false; self.layout.treatments.len()];
-        let outcomes = vec![f64::NAN; self.layout.positions(Kind::Outcome).count()];
+        let outcomes = vec![f64::NAN; self.layout.positions(ColumnRole::Outcome).count()];
         let mut unit = Unit { world: self, state, rng, most_rows, chart: Vec::new(), given, outcomes };
         unit.open_row();
         unit
@@ -74,7 +74,7 @@ impl<M: Mechanism> Unit<'_, M> {
     }
 
     /// Treats the row and moves on. `decide` gives each treatment, or `None` to leave it to the clinicians.
-    pub fn step(&mut self, decide: impl Fn(usize, &Self) -> Option<bool>) -> Step {
+    pub fn step(&mut self, decide: impl Fn(usize, &Self) -> Option<bool>) -> Transition {
         let World { mechanism, layout, .. } = self.world;
         for treatment in 0..self.given.len() {
             let luck = self.rng.random::<f64>();
@@ -86,7 +86,10 @@ impl<M: Mechanism> Unit<'_, M> {
         let (columns, treatments) = self.chart[start..].split_at_mut(layout.columns.len());
         treatments.iter_mut().zip(&self.given).for_each(|(out, &given)| *out = f64::from(given));
         if layout.timing == OutcomeTiming::After {
-            layout.positions(Kind::Outcome).zip(&self.outcomes).for_each(|(column, &value)| columns[column] = value);
+            layout
+                .positions(ColumnRole::Outcome)
+                .zip(&self.outcomes)
+                .for_each(|(column, &value)| columns[column] = value);
         }
         self.open_row();
 
@@ -98,14 +101,14 @@ impl<M: Mechanism> Unit<'_, M> {
         } else {
             (leaving < hazards.dropout || self.row() >= self.most_rows).then_some(Ending::Censored)
         };
-        Step { hazards, ending }
+        Transition { hazards, ending }
     }
 
-    pub fn step_naturally(&mut self) -> Step {
+    pub fn step_naturally(&mut self) -> Transition {
         self.step(|_, _| None)
     }
 
-    /// The last step's outcomes and the risks so far, in the order of [`Layout::targets`].
+    /// The last step's outcomes and the risks so far, in the order of [`ChartLayout::targets`].
     pub fn targets(&self, risks: Risks) -> impl Iterator<Item = f64> {
         let risks = self.world.layout.events.map(|_| [risks.event, risks.competing]);
         self.outcomes.iter().copied().chain(risks.into_iter().flatten())

@@ -15,5 +15,6 @@ mod schemas;
 mod screen;
 mod sensitivity;
 mod simulate;
+mod simulators;
 mod stored;
 mod support;

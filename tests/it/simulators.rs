@@ -1,28 +1,34 @@
+//! The simulated cohorts against what they state of themselves.
+
 use arrow::array::AsArray;
 use arrow::datatypes::{Float64Type, Int64Type};
+use deconf::{LinearSettings, SimulateSettings, Simulation, Simulator, Table, simulate};
+use faer::Mat;
+use faer::linalg::solvers::SolveLstsq;
+use itertools::Itertools;
 
-use super::*;
-use crate::stats::{Family, Glm, design, mean};
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
 
 fn small(patients: usize) -> SimulateSettings {
     SimulateSettings { patients, counterfactual_patients: 0, truth_patients: 20_000, ..SimulateSettings::default() }
 }
 
 fn column(simulation: &Simulation, name: &str) -> Vec<f64> {
-    simulation.panel.variable(name).unwrap().values().into_owned()
+    Table::new("panel", simulation.panel.batch().clone()).numbers(name).unwrap()
 }
 
 #[test]
 fn a_regression_that_sees_the_confounder_finds_the_stated_effects() {
     let simulation = simulate(Simulator::Linear, &small(1500)).unwrap();
     let terms = ["a1", "a2", "a3", "a4", "a5", "x1", "x2", "x3", "u"].map(|name| column(&simulation, name));
-    let (time, mut y) = (column(&simulation, "time"), column(&simulation, "y"));
-    y.rotate_left(1);
-    let weights: Vec<f64> = time.iter().map(|&time| f64::from(time < 23.0)).collect();
-    let terms = design(y.len(), 9, |row, out| out.iter_mut().zip(&terms).for_each(|(out, term)| *out = term[row]));
-    let fit = Glm::fit(Family::Linear, &terms, &y, Some(&weights), 0.0).unwrap();
+    let (time, y) = (column(&simulation, "time"), column(&simulation, "y"));
+    let rows = time.iter().positions(|&time| time < 23.0).collect_vec();
+    let design = Mat::from_fn(rows.len(), 10, |row, term| terms.get(term).map_or(1.0, |values| values[rows[row]]));
+    let slopes = design.qr().solve_lstsq(Mat::from_fn(rows.len(), 1, |row, _| y[rows[row] + 1]));
     for (index, expected) in LinearSettings::default().effects.into_iter().enumerate() {
-        assert!((fit.slopes[index] - expected).abs() < 0.04, "{:?}", fit.slopes);
+        assert!((slopes[(index, 0)] - expected).abs() < 0.04, "{slopes:?}");
         assert!((simulation.truth.next_step[index].difference - expected).abs() < 1e-9);
     }
 }
@@ -34,7 +40,7 @@ fn the_true_natural_risk_is_the_panels_own() {
     let simulation = simulate(Simulator::Icu, &settings).unwrap();
     for event in ["death", "discharge"] {
         let observed = column(&simulation, event).iter().sum::<f64>() / 10_000.0;
-        let truth = simulation.truth.means.iter().find(|own| own.outcome == event && own.step == 6).unwrap();
+        let truth = simulation.truth.means.iter().find(|of| of.outcome == event && of.step == 6).unwrap();
         assert!((observed - truth.mean).abs() < 0.013, "{event}: {observed} against {}", truth.mean);
     }
 }
@@ -46,7 +52,7 @@ fn rules_read_the_chart_and_the_plans_own_treatments() {
     let eligible = Some("mbp<65 and prev(vasopressor)=0 and sex=F".into());
     let settings = SimulateSettings { plans, eligible, horizon: 3, truth_patients: 2000, ..small(10) };
     let truth = simulate(Simulator::Icu, &settings).unwrap().truth;
-    let mbp = |plan, step| truth.means.iter().find(|own| own.plan == plan && own.step == step).unwrap().difference;
+    let mbp = |plan, step| truth.means.iter().find(|of| of.plan == plan && of.step == step).unwrap().difference;
     assert!((mbp("rule", 1) - 6.0).abs() < 1e-6);
     assert_eq!(mbp("once", 3), mbp("fixed", 3));
     assert!((0.1..0.44).contains(&truth.eligible_share.unwrap()));
@@ -56,10 +62,10 @@ fn rules_read_the_chart_and_the_plans_own_treatments() {
 fn the_antacid_never_has_an_effect_and_with_null_effects_nothing_has() {
     let mut settings = small(50);
     let effects = simulate(Simulator::Icu, &settings).unwrap().truth.next_step;
-    assert!(effects.iter().filter(|own| own.treatment == "antacid").all(|own| own.difference == 0.0));
-    assert!(effects.iter().filter(|own| own.treatment == "vasopressor").all(|own| own.difference != 0.0));
+    assert!(effects.iter().filter(|of| of.treatment == "antacid").all(|of| of.difference == 0.0));
+    assert!(effects.iter().filter(|of| of.treatment == "vasopressor").all(|of| of.difference != 0.0));
     settings.icu.effect_scale = 0.0;
-    assert!(simulate(Simulator::Icu, &settings).unwrap().truth.next_step.iter().all(|own| own.difference == 0.0));
+    assert!(simulate(Simulator::Icu, &settings).unwrap().truth.next_step.iter().all(|of| of.difference == 0.0));
 }
 
 #[test]
@@ -106,6 +112,7 @@ fn the_autoregressive_outcome_mixes_the_next_confounder_and_covariates() {
     let simulation = simulate(Simulator::Autoregressive, &small(200)).unwrap();
     let [x1, x2, x3, z, y] = ["x1", "x2", "x3", "z", "y"].map(|name| column(&simulation, name));
     assert!((y[3] - 0.6 * z[4] - 0.4 * (x1[4] + x2[4] + x3[4]) / 3.0).abs() < 1e-12);
-    let lengths = || simulation.panel.units().spans().map(|rows| rows.len());
-    assert_eq!((lengths().min(), lengths().max()), (Some(20), Some(29)));
+    let ids = column(&simulation, "id");
+    let lengths = ids.iter().dedup_with_count().map(|(rows, _)| rows);
+    assert_eq!(lengths.minmax().into_option(), Some((20, 29)));
 }
