@@ -69,10 +69,10 @@ pub use effect::{
 };
 pub use error::{Error, Result};
 pub use factor::checks::{
-    Calibration, CalibrationBin, Check, CheckSettings, Checks, Dependence, Finding, Gain, Pair, Predictive, Status,
-    StepCheck, TreatmentCheck, Verdict,
+    Calibration, CalibrationBin, Check, CheckSettings, Checks, Dependence, Finding, FindingCode, Gain, Pair,
+    Predictive, Status, StepCheck, TreatmentCheck, Verdict,
 };
-pub use factor::{Ablation, AblationVariant, FactorSettings, Memory, VariantResult};
+pub use factor::{Ablation, AblationVariant, Absence, FactorSettings, Memory, VariantResult};
 pub use history::Lag;
 pub use io::{Output, Table, discard_unfinished_outputs, read_config, read_table, to_json};
 pub use message::{Message, Place, Setting};
@@ -90,7 +90,7 @@ pub use progress::{Progress, Silent};
 pub use report::{Demo, DemoRow};
 pub use screen::{
     Accuracy, AttentionSettings, Covariate, CovariateRole, Edge, HiddenCause, HiddenCauseSign, Method, Node, Score,
-    Screen, ScreenSettings, SeriesRole,
+    Screen, ScreenSettings, SeriesRole, SkipReason,
 };
 pub use simulate::{
     AutoregressiveSettings, IcuSettings, LinearSettings, SimulateSettings, Simulation, Simulator, TrueEffect, TrueMean,
@@ -100,5 +100,5 @@ pub use stats::OverSeeds;
 pub use workflow::{
     AugmentSummary, CheckPatients, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings, PaperVariant,
     ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect, effect_files,
-    fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
+    fit, fit_file, inspect_file, paper_experiment, predict_file, screen, screen_file, simulate_files, tune,
 };

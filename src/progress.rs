@@ -44,3 +44,12 @@ impl dyn Progress + '_ {
 pub struct Silent;
 
 impl Progress for Silent {}
+
+/// For a part of a run whose own stages are not shown: it passes on nothing but a cancel.
+pub(crate) struct CancelOnly<'a>(pub &'a dyn Progress);
+
+impl Progress for CancelOnly<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}

@@ -25,15 +25,6 @@ impl AblationVariant {
     /// The full model first.
     pub const ALL: [Self; 3] = [Self::Lstm, Self::Mlp, Self::SharedHead];
 
-    /// Its name for people.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Lstm => "LSTM",
-            Self::Mlp => "MLP",
-            Self::SharedHead => "shared head",
-        }
-    }
-
     /// The settings that make this variant of `base`.
     pub fn of(self, base: &FactorSettings) -> FactorSettings {
         let memory = if self == Self::Mlp { Memory::Mlp } else { Memory::Lstm };

@@ -1,15 +1,35 @@
-//! The page of the ablation.
+//! The ablation, as a page and for the terminal.
+
+use std::fmt;
 
 use itertools::Itertools;
 
 use super::toolkit::format::{ABSENT, fixed};
 use super::toolkit::{Axis, Figure, Page, Plot, Series, Table};
 use crate::factor::checks::Verdict;
-use crate::factor::{Ablation, VariantResult};
+use crate::factor::{Ablation, AblationVariant, VariantResult};
 use crate::stats::OverSeeds;
 
+impl AblationVariant {
+    /// Its name for people.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Lstm => "LSTM",
+            Self::Mlp => "MLP",
+            Self::SharedHead => "shared head",
+        }
+    }
+}
+
+/// A row for each variant.
+impl fmt::Display for Ablation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        summary(self).fmt(f)
+    }
+}
+
 /// Figures are means over the seeds, with their standard deviations.
-pub(super) fn summary(ablation: &Ablation) -> Table {
+fn summary(ablation: &Ablation) -> Table {
     let shown = |figure: Option<OverSeeds>, factor: f64, decimals| match figure {
         Some(figure) => [figure.mean, figure.deviation].map(|value| fixed(factor * value, decimals)).join(" ± "),
         None => ABSENT.into(),
@@ -31,7 +51,7 @@ pub(super) fn summary(ablation: &Ablation) -> Table {
 
 /// The ablation's `report.html`.
 pub fn ablation_page(ablation: &Ablation) -> String {
-    let x = Axis::new("steps since the first row").whole();
+    let x = Axis::steps(None, "since the first row");
     let mut plot = Plot::new(x, Axis::new("mean p-value over seeds").range(0.0, 1.0).rule(0.5));
     let seeds = ablation.seeds.len();
     for VariantResult { variant, p_values, .. } in &ablation.variants {

@@ -1,11 +1,13 @@
 //! The page of `demo`: estimates beside the truth, and then the page of `effect`.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::effect::add_effect_sections;
 use super::toolkit::format::{ABSENT, count, fixed};
-use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Table};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Table, paragraphs};
 use crate::effect::{Effects, Estimate};
 
 /// What the demo found: several methods' estimates of the treatments' next-step effects, beside the truth.
@@ -21,6 +23,9 @@ pub struct Demo {
     pub rows: Vec<DemoRow>,
     /// Each method's mean absolute error, apart from the control; absent if it lacks an estimate.
     pub mean_errors: Vec<Option<f64>>,
+    /// All that `effect` found, as in `effects.json`.
+    #[serde(skip)]
+    pub effects: Effects,
 }
 
 /// One treatment in a [`Demo`].
@@ -44,7 +49,7 @@ impl DemoRow {
 
 impl Demo {
     /// How to read it.
-    pub(super) const STORY: [&str; 4] = [
+    const STORY: [&str; 4] = [
         "Sicker patients get more treatment, so the crude effects mislead.",
         "Adjusting for the chart's history helps. The substitute confounder is drawn from the same history, and adds little.",
         "Neither sees a fresh change in severity. The control has no effect, so its apparent effect measures that bias.",
@@ -52,7 +57,7 @@ impl Demo {
     ];
 
     /// A row for each treatment, and one for each method's mean error apart from the control.
-    pub(super) fn table(&self) -> Table {
+    fn table(&self) -> Table {
         let cell = |estimate: &Option<Estimate>| {
             let Some(own) = estimate else { return ABSENT.into() };
             let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
@@ -80,20 +85,33 @@ impl Demo {
         }
         forest
     }
+
+    /// The demo's report, as one offline HTML file.
+    pub fn page(&self) -> String {
+        let mut page =
+            Page::new("deconf demo", format!("{} simulated ICU patients", count(self.effects.findings.patients)));
+        let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
+        page.section("Each estimate beside the truth")
+            .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", self.outcome))
+            .table(self.table())
+            .figure(Figure::new("From the crude estimate to the truth", reading).with(self.forest()))
+            .paragraph(Self::STORY.join(" "))
+            .paragraph(
+                "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
+            );
+        add_effect_sections(&self.effects, &mut page);
+        page.render()
+    }
 }
 
-/// The demo's report, as one offline HTML file.
-pub fn demo_page(demo: &Demo, effects: &Effects) -> String {
-    let mut page = Page::new("deconf demo", format!("{} simulated ICU patients", count(effects.findings.patients)));
-    let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
-    page.section("Each estimate beside the truth")
-        .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", demo.outcome))
-        .table(demo.table())
-        .figure(Figure::new("From the crude estimate to the truth", reading).with(demo.forest()))
-        .paragraph(Demo::STORY.join(" "))
-        .paragraph(
-            "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
+/// Each estimate beside the truth.
+impl fmt::Display for Demo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let introduction = format!(
+            "{} simulated ICU patients, whose severity is hidden from the models.\n\
+             The effect of each treatment on {}, with 95% intervals:",
+            self.patients, self.outcome
         );
-    add_effect_sections(effects, &mut page);
-    page.render()
+        paragraphs(f, [introduction, self.table().to_string(), Self::STORY.join("\n")])
+    }
 }

@@ -2,39 +2,50 @@
 
 use itertools::Itertools;
 
-use super::fit::step_length;
 use super::toolkit::{Axis, Colour, Figure, Page, Plot, Series, Tone, sheet};
+use crate::decisions::Adjustment;
+use crate::model::PredictionRow;
+use crate::outcome::Estimator;
 use crate::panel::{OutcomeTiming, Panel, Variable};
 
 const READING: &str = "Black is what was known at the origin, the dashed line. Each colour is a plan's forecast; its \
                        band should hold 95% of outcomes, and is no interval for the difference between plans.";
 
 /// The forecasts of one unit from one origin.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug)]
 pub struct UnitForecasts {
-    /// The unit's id.
     pub id: String,
     /// Its place in the panel.
     pub unit: usize,
     /// The row that the forecasts start from, counted from 0.
     pub origin: usize,
-    /// Within a plan and outcome, in the order of their steps.
+    /// Within a model, plan and outcome, in the order of their steps.
     pub points: Vec<ForecastPoint>,
 }
 
-/// One forecast.
-#[derive(Debug, Clone, PartialEq)]
+/// What a plot needs of a row of the predictions.
+#[derive(Debug)]
 pub struct ForecastPoint {
-    /// The plan.
+    pub model: (Estimator, Adjustment),
     pub plan: String,
-    /// The outcome or event.
-    pub outcome: String,
-    /// From 1.
-    pub step: usize,
-    /// The expected outcome, or the risk.
-    pub estimate: f64,
+    outcome: String,
+    step: usize,
+    estimate: f64,
     /// The ends of the 95% prediction interval; NaN where there is none.
-    pub interval: (f64, f64),
+    interval: (f64, f64),
+}
+
+impl ForecastPoint {
+    pub fn new(row: &PredictionRow) -> Self {
+        Self {
+            model: (row.estimator, row.adjustment),
+            plan: row.plan.into(),
+            outcome: row.outcome.into(),
+            step: row.step as usize,
+            estimate: row.estimate,
+            interval: row.lower.zip(row.upper).unwrap_or((f64::NAN, f64::NAN)),
+        }
+    }
 }
 
 /// The forecasts as an HTML page, under the warnings that came with them.
@@ -62,10 +73,10 @@ fn title(unit: &UnitForecasts) -> String {
 }
 
 fn plots(panel: &Panel, unit: &UnitForecasts) -> Vec<Plot> {
-    let label = step_length(panel.step, panel.metadata.step_seconds)
-        .map_or("steps since the first row".into(), |length| format!("steps of {length} since the first row"));
     let last = unit.origin + unit.points.iter().map(|point| point.step).max().unwrap_or(0);
-    let x = Axis::new(label).whole().range(0.0, last as f64).rule(unit.origin as f64);
+    let x = Axis::steps(panel.metadata.step_seconds, "since the first row")
+        .range(0.0, last as f64)
+        .rule(unit.origin as f64);
     let outcomes = unit.points.iter().map(|point| &point.outcome).unique();
     let mut plots = outcomes.map(|outcome| outcome_plot(panel, unit, outcome, x.clone(), last)).collect_vec();
     if unit.origin > 0 {
@@ -113,11 +124,9 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
     let mut plot = Plot::new(x, Axis::categories(names)).titled("treatments before the origin");
     for (lane, treatment) in (0..).map(f64::from).zip(panel.treatments.iter().rev()) {
         let given = values(panel, unit, treatment).into_iter().take(unit.origin).positions(|given| given == 1.0);
-        for (first, end) in given
-            .map(|row| (row, row + 1))
-            .coalesce(|run, next| if run.1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) })
-        {
-            let bar = [first, end].map(|step| (step as f64, lane - 0.25, lane + 0.25));
+        let rows = given.collect_vec();
+        for run in rows.chunk_by(|row, next| row + 1 == *next) {
+            let bar = [run[0], run[0] + run.len()].map(|step| (step as f64, lane - 0.25, lane + 0.25));
             plot.add(Series::band("", bar).colour(Colour::Black).solid());
         }
     }

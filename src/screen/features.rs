@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 
 use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::series::{Series, SeriesRole};
+use super::series::{PanelSeries, SeriesRole};
 use super::settings::Method;
-use super::timeline::{Column, Timeline};
+use super::timeline::{PaddedColumn, UnitTimeline};
 use crate::linalg::dot;
 use crate::stats::{mean, quantile, quantile_of_sorted};
 
@@ -20,20 +22,31 @@ const LEAST_MEASURED: usize = 20;
 /// Longer waits between measurements count as this long.
 const LONGEST_WAIT: usize = 64;
 
-pub(super) struct Features {
+/// Why a series could not be screened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "code", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// It has fewer than 20 measurements.
+    TooFewMeasurements,
+    /// It never varies.
+    Constant,
+}
+
+pub(super) struct SeriesColumns {
     /// The value, or one column per category but one. Empty if the series cannot be screened.
-    pub line: Vec<Column>,
+    pub line: Vec<PaddedColumn>,
     /// Bends, uncorrelated with the line.
-    pub curve: Vec<Column>,
-    fine_curve: OnceLock<Vec<Column>>,
+    pub curve: Vec<PaddedColumn>,
+    fine_curve: OnceLock<Vec<PaddedColumn>>,
     /// The mean of the unit's measurements so far, shrunk to 0, if the series is a single line that changes.
-    pub level: Option<Column>,
+    pub level: Option<PaddedColumn>,
     /// Whether the row has a measurement, standardised, unless all have.
-    pub measured: Option<Column>,
+    pub measured: Option<PaddedColumn>,
     /// 1 where there is a measurement.
-    pub known: Column,
+    pub known: PaddedColumn,
     /// The series as an effect: standardised, or 0 and 1. Of categories, it is whether the row has the commonest.
-    pub response: Column,
+    pub response: PaddedColumn,
     pub is_binary: bool,
     /// Whether some categories cannot be told apart.
     pub is_merged: bool,
@@ -41,8 +54,8 @@ pub(super) struct Features {
     pub count: usize,
 }
 
-impl Features {
-    pub fn new(series: &Series, timeline: &Timeline, method: Method) -> Self {
+impl SeriesColumns {
+    pub fn new(series: &PanelSeries, timeline: &UnitTimeline, method: Method) -> Self {
         let recorded = series.variable.values();
         let cells = timeline.cells().map(|(position, row)| (position, recorded[row]));
         let (positions, mut values): (Vec<_>, Vec<_>) = cells.filter(|(_, value)| !value.is_nan()).unzip();
@@ -84,10 +97,10 @@ impl Features {
     }
 
     /// Further bends, between those of `curve`. Few series need them, so they are made on first use.
-    pub fn fine_curve(&self, timeline: &Timeline) -> &[Column] {
+    pub fn fine_curve(&self, timeline: &UnitTimeline) -> &[PaddedColumn] {
         self.fine_curve.get_or_init(|| {
             let positions = self.known.values().iter().positions(|&known| known > 0.0).collect_vec();
-            let measured = |column: &Column| positions.iter().map(|&at| f64::from(column.values()[at])).collect();
+            let measured = |column: &PaddedColumn| positions.iter().map(|&at| f64::from(column.values()[at])).collect();
             let mut basis = Basis { columns: self.line.iter().chain(&self.curve).map(measured).collect() };
             basis.add_bends(&FINE_KNOTS);
             let columns = basis.columns.into_iter().skip(self.line.len() + self.curve.len());
@@ -101,9 +114,9 @@ impl Features {
         !self.line.is_empty()
     }
 
-    /// Why the series is not usable, if so.
-    pub fn fault(&self) -> Option<&'static str> {
-        (!self.is_usable()).then_some(if self.count < LEAST_MEASURED { "too few measurements" } else { "constant" })
+    pub fn skip_reason(&self) -> Option<SkipReason> {
+        let reason = if self.count < LEAST_MEASURED { SkipReason::TooFewMeasurements } else { SkipReason::Constant };
+        (!self.is_usable()).then_some(reason)
     }
 }
 
@@ -112,7 +125,7 @@ fn commonest_first(values: &[f64]) -> Vec<f64> {
     runs.sorted_by_key(|&(count, _)| std::cmp::Reverse(count)).map(|(_, category)| category).collect()
 }
 
-fn standardised_flag(known: &Column, count: usize, timeline: &Timeline) -> Column {
+fn standardised_flag(known: &PaddedColumn, count: usize, timeline: &UnitTimeline) -> PaddedColumn {
     let (share, mut flag) = (count as f32 / timeline.rows() as f32, timeline.zeros());
     for (position, _) in timeline.cells() {
         flag.values_mut()[position] = (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
@@ -165,11 +178,11 @@ impl Basis {
     }
 }
 
-fn running_mean(column: &Column, known: &Column, timeline: &Timeline) -> Column {
+fn running_mean(column: &PaddedColumn, known: &PaddedColumn, timeline: &UnitTimeline) -> PaddedColumn {
     let mut means = timeline.zeros();
-    for stretch in &timeline.stretches {
+    for span in &timeline.spans {
         let (mut sum, mut count) = (0.0, 2.0);
-        for position in stretch.positions.clone() {
+        for position in span.positions.clone() {
             sum += known.values()[position] * column.values()[position];
             count += known.values()[position];
             means.values_mut()[position] = sum / count;
@@ -179,11 +192,11 @@ fn running_mean(column: &Column, known: &Column, timeline: &Timeline) -> Column 
 }
 
 /// Carries each measurement forward within its unit, fading to the mean as fast as best predicts the next one.
-fn fill_from_past(column: &mut Column, known: &Column, timeline: &Timeline) {
+fn fill_from_past(column: &mut PaddedColumn, known: &PaddedColumn, timeline: &UnitTimeline) {
     let (values, known) = (column.values_mut(), known.values());
     let mut by_wait = [(0.0, 0.0); LONGEST_WAIT + 1];
-    for stretch in &timeline.stretches {
-        for (last, next) in stretch.positions.clone().filter(|&position| known[position] > 0.0).tuple_windows() {
+    for span in &timeline.spans {
+        for (last, next) in span.positions.clone().filter(|&position| known[position] > 0.0).tuple_windows() {
             let (squares, products) = &mut by_wait[(next - last).min(LONGEST_WAIT)];
             *squares += f64::from(values[last] * values[last]);
             *products += f64::from(values[last] * values[next]);
@@ -196,8 +209,8 @@ fn fill_from_past(column: &mut Column, known: &Column, timeline: &Timeline) {
     // A tie keeps the value: a series that is never measured twice in a unit shows no sign of fading.
     let choices = (0..=200).rev().map(|step| f64::from(step) / 200.0);
     let kept = choices.min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap_or(1.0) as f32;
-    for stretch in &timeline.stretches {
-        for position in stretch.positions.clone().skip(1).filter(|&position| known[position] == 0.0) {
+    for span in &timeline.spans {
+        for position in span.positions.clone().skip(1).filter(|&position| known[position] == 0.0) {
             // Subnormal numbers would slow every product with this column.
             values[position] = if values[position - 1].abs() > 1e-6 { kept * values[position - 1] } else { 0.0 };
         }

@@ -4,12 +4,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
+use super::discovery::Discovery;
+use super::features::SkipReason;
 use super::roles::{self, Covariate};
-use super::sample::Sample;
+use super::sample::ScreenSample;
 use super::series::{Moment, SeriesRole};
 use super::settings::ScreenSettings;
-use crate::panel::{Panel, describe_seconds};
 
 /// A panel's temporal graph: the contents of `screen.json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +48,9 @@ pub struct Node {
     pub role: SeriesRole,
     /// Why it could not be screened, if so.
     pub skipped: Option<String>,
+    /// The same as a code.
+    #[serde(default)]
+    pub skip_reason: Option<SkipReason>,
 }
 
 /// The cause helps to predict the effect, given the effect's other causes.
@@ -123,32 +126,34 @@ pub struct Score {
 }
 
 impl Screen {
-    pub(super) fn new(panel: &Panel, sample: &Sample, settings: &ScreenSettings, mut findings: Findings) -> Self {
-        findings.links.sort_by(|a, b| a.effect.cmp(&b.effect).then(b.score.total_cmp(&a.score)));
+    /// The fields for people, `skipped` and `delay_time`, are left for the report to fill in.
+    pub(super) fn new(sample: &ScreenSample, settings: &ScreenSettings, mut discovery: Discovery) -> Self {
+        discovery.links.sort_by(|a, b| a.effect.cmp(&b.effect).then(b.score.total_cmp(&a.score)));
         let nodes = sample.all().map(|index| Node {
             name: sample.name(index),
             role: sample.role(index),
-            skipped: sample.features[index].fault().map(str::to_owned),
+            skipped: None,
+            skip_reason: sample.features[index].skip_reason(),
         });
-        let edges = findings.links.iter().map(|link| Edge {
+        let edges = discovery.links.iter().map(|link| Edge {
             cause: sample.name(link.cause),
             effect: sample.name(link.effect),
             delay: link.delays[0],
-            delay_time: describe_delay(panel, link.delays[0]),
+            delay_time: String::new(),
             delays: link.delays.iter().copied().sorted().collect(),
             score: link.score,
             validation: link.validation,
             stability: link.stability,
-            directed: findings.is_directed(link),
+            directed: discovery.is_directed(link),
         });
         let timeline = &sample.timeline;
         Self {
             nodes: nodes.collect(),
             edges: edges.collect(),
-            hidden_causes: hidden_causes(sample, &findings),
-            covariates: roles::classify(sample, &findings),
-            lags: lags(sample, &findings),
-            units: timeline.stretches.len(),
+            hidden_causes: hidden_causes(sample, &discovery),
+            covariates: roles::classify(sample, &discovery),
+            lags: lags(sample, &discovery),
+            units: timeline.spans.len(),
             rows: timeline.rows(),
             rows_offered: timeline.rows_offered,
             max_delay: timeline.max_delay,
@@ -167,42 +172,32 @@ impl Screen {
         self.nodes.iter().filter_map(|node| Some((node.name.as_str(), node.skipped.as_deref()?)))
     }
 
-    /// The covariates and statics that `--prune` drops.
+    /// The covariates and statics that a fit with `prune` drops.
     pub fn prunable(&self) -> impl Iterator<Item = &str> {
         self.covariates.iter().filter(|covariate| covariate.prunable).map(|covariate| covariate.name.as_str())
     }
 }
 
-fn hidden_causes(sample: &Sample, findings: &Findings) -> Vec<HiddenCause> {
-    let of = |group: &[usize], sign| HiddenCause { series: group.iter().map(|&own| sample.name(own)).collect(), sign };
-    let factor = (!findings.sharing.is_empty()).then(|| of(&findings.sharing, HiddenCauseSign::SharedFactor));
-    let pairs = findings.links.iter().filter(|link| link.cause < link.effect && findings.is_mutual(link));
+fn hidden_causes(sample: &ScreenSample, discovery: &Discovery) -> Vec<HiddenCause> {
+    let of =
+        |group: &[usize], sign| HiddenCause { series: group.iter().map(|&index| sample.name(index)).collect(), sign };
+    let factor = (!discovery.sharing.is_empty()).then(|| of(&discovery.sharing, HiddenCauseSign::SharedFactor));
+    let pairs = discovery.links.iter().filter(|link| link.cause < link.effect && discovery.is_mutual(link));
     factor.into_iter().chain(pairs.map(|link| of(&[link.cause, link.effect], HiddenCauseSign::MutualPair))).collect()
 }
 
 /// Delays count rows between measurements. Lags count back from the row of a treatment, whose outcome may stand in
 /// the next row.
-fn lags(sample: &Sample, findings: &Findings) -> Vec<(String, usize)> {
-    let links = findings.links.iter().filter(|link| sample.role(link.effect).is_in_question());
+fn lags(sample: &ScreenSample, discovery: &Discovery) -> Vec<(String, usize)> {
+    let links = discovery.links.iter().filter(|link| sample.role(link.effect).is_in_question());
     let by_links = links.flat_map(|link| {
         let shift = usize::from(sample.series[link.effect].moment == Moment::BeforeTreatment);
         link.delays.iter().map(move |delay| (link.cause, delay.saturating_sub(shift)))
     });
     // A mean so far acts at every delay. That of a treatment needs no lags: the models count earlier treatments.
     let is_treatment = |index| sample.role(index) == SeriesRole::Treatment;
-    let levels = findings.levels.iter().filter(|&&(cause, effect)| !is_treatment(cause) && is_treatment(effect));
+    let levels = discovery.levels.iter().filter(|&&(cause, effect)| !is_treatment(cause) && is_treatment(effect));
     let by_levels = levels.map(|&(cause, _)| cause).cartesian_product(1..=sample.timeline.max_delay);
     let lags = by_links.chain(by_levels).filter(|&(_, lag)| lag > 1).sorted().dedup();
     lags.map(|(cause, lag)| (sample.name(cause), lag)).collect()
-}
-
-fn describe_delay(panel: &Panel, delay: usize) -> String {
-    let size = panel.step.map_or(1.0, |step| step.size());
-    match (panel.metadata().step_seconds, &panel.roles().time) {
-        _ if delay == 0 => "same step".into(),
-        (Some(seconds), _) => describe_seconds(seconds * delay as f64),
-        (None, Some(column)) if size != 1.0 => format!("{} ({column})", (size * delay as f64) as f32),
-        _ if delay == 1 => "1 step".into(),
-        _ => format!("{delay} steps"),
-    }
 }

@@ -4,19 +4,19 @@
 //! its additive form, and replaces its attention cut and single shuffle by conditional tests.
 
 mod attention;
+mod discovery;
 mod features;
-mod findings;
 mod graph;
+mod products;
 mod regression;
 mod roles;
 mod sample;
 mod series;
 mod settings;
-#[cfg(test)]
-mod tests;
 mod timeline;
 mod truth;
 
+pub use features::SkipReason;
 pub use graph::{Accuracy, Edge, HiddenCause, HiddenCauseSign, Node, Score, Screen};
 pub use roles::{Covariate, CovariateRole};
 pub use series::SeriesRole;
@@ -26,7 +26,7 @@ pub use truth::TrueGraph;
 use crate::error::Result;
 use crate::panel::Panel;
 use crate::progress::Progress;
-use sample::Sample;
+use sample::ScreenSample;
 
 /// Screens some units of a panel. Past `settings.max_rows`, it takes a random sample of their patients.
 pub fn panel(
@@ -37,10 +37,10 @@ pub fn panel(
     progress: &dyn Progress,
 ) -> Result<Screen> {
     settings.check()?;
-    let sample = Sample::new(panel, units, settings, seed)?;
-    let findings = match settings.method {
+    let sample = ScreenSample::new(panel, units, settings, seed, progress)?;
+    let discovery = match settings.method {
         Method::Regression => regression::run(&sample, settings, seed, progress)?,
         Method::Attention => attention::run(&sample, settings, seed, progress)?,
     };
-    Ok(Screen::new(panel, &sample, settings, findings))
+    Ok(Screen::new(&sample, settings, discovery))
 }

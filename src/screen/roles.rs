@@ -4,8 +4,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
-use super::sample::Sample;
+use super::discovery::Discovery;
+use super::sample::ScreenSample;
 use super::series::SeriesRole;
 
 /// With fewer measurements, finding no link is no reason to drop a covariate.
@@ -31,21 +31,6 @@ pub enum CovariateRole {
     NotScreened,
 }
 
-impl CovariateRole {
-    /// The role in words.
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::ConfounderOfSeveral => "confounder of several treatments",
-            Self::ConfounderOfOne => "confounder of one treatment",
-            Self::OutcomePredictor => "outcome predictor",
-            Self::TreatmentPredictor => "treatment predictor",
-            Self::AffectedByTreatment => "only affected by treatment",
-            Self::Unrelated => "unrelated",
-            Self::NotScreened => "not screened",
-        }
-    }
-}
-
 /// A covariate or static, and what it is to the question.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Covariate {
@@ -60,22 +45,22 @@ pub struct Covariate {
     /// The treatments that have an edge to it. If it is a confounder too, adjusting for it in a plain regression
     /// would block part of their effect.
     pub affected_by: Vec<String>,
-    /// Whether `fit --prune` drops it: it is unrelated, well measured, and without even a faint link to the question.
+    /// Whether a fit with `prune` drops it: it is unrelated, well measured, and without even a faint link to the question.
     pub prunable: bool,
 }
 
-pub(super) fn classify(sample: &Sample, findings: &Findings) -> Vec<Covariate> {
+pub(super) fn classify(sample: &ScreenSample, discovery: &Discovery) -> Vec<Covariate> {
     let is_treatment = |index: &usize| sample.role(*index) == SeriesRole::Treatment;
     let all_treatments = sample.all().filter(is_treatment).collect_vec();
     if all_treatments.is_empty() {
         return Vec::new();
     }
-    let firm = Paths::firm(sample, findings);
-    let faint = Paths::faint(sample, findings);
+    let firm = Paths::firm(sample, discovery);
+    let faint = Paths::faint(sample, discovery);
     let names = |indices: Vec<usize>| indices.into_iter().map(|index| sample.name(index)).collect();
     let covariates = sample.all().filter(|&index| !sample.role(index).is_in_question()).map(|index| {
-        let treatments = all_treatments.iter().copied().filter(|&own| firm.links(index, own)).collect_vec();
-        let affected_by = all_treatments.iter().copied().filter(|&own| firm.links(own, index)).collect_vec();
+        let treatments = all_treatments.iter().copied().filter(|&other| firm.links(index, other)).collect_vec();
+        let affected_by = all_treatments.iter().copied().filter(|&other| firm.links(other, index)).collect_vec();
         let (distant, outcomes): (Vec<_>, Vec<_>) = firm.ends(index).into_iter().partition(is_treatment);
         let features = &sample.features[index];
         let role = match (treatments.len(), outcomes.len()) {
@@ -88,7 +73,7 @@ pub(super) fn classify(sample: &Sample, findings: &Findings) -> Vec<Covariate> {
             _ => CovariateRole::Unrelated,
         };
         let was_seen_well =
-            sample.measurements(index) >= LEAST_TO_PRUNE && !features.is_merged && !findings.sharing.contains(&index);
+            sample.measurements(index) >= LEAST_TO_PRUNE && !features.is_merged && !discovery.sharing.contains(&index);
         let leads_nowhere = faint.as_ref().is_some_and(|faint| faint.ends(index).is_empty());
         let prunable = role == CovariateRole::Unrelated && was_seen_well && leads_nowhere;
         let [treatments, outcomes, affected_by] = [treatments, outcomes, affected_by].map(names);
@@ -99,30 +84,30 @@ pub(super) fn classify(sample: &Sample, findings: &Findings) -> Vec<Covariate> {
 
 /// A directed graph of the series.
 struct Paths<'a> {
-    sample: &'a Sample<'a>,
+    sample: &'a ScreenSample<'a>,
     /// By cause.
     effects: Vec<Vec<usize>>,
 }
 
 impl<'a> Paths<'a> {
-    fn new(sample: &'a Sample, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
+    fn new(sample: &'a ScreenSample, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut effects = vec![Vec::new(); sample.series.len()];
         pairs.for_each(|(cause, effect)| effects[cause].push(effect));
         Self { sample, effects }
     }
 
     /// The links that decide a role. Two covariates that only move together do not lead to each other.
-    fn firm(sample: &'a Sample, findings: &Findings) -> Self {
-        let links = findings.links.iter().filter(|link| {
-            sample.role(link.effect).is_in_question() || findings.is_directed(link) || link.delays.len() > 1
+    fn firm(sample: &'a ScreenSample, discovery: &Discovery) -> Self {
+        let links = discovery.links.iter().filter(|link| {
+            sample.role(link.effect).is_in_question() || discovery.is_directed(link) || link.delays.len() > 1
         });
-        Self::new(sample, links.map(|link| (link.cause, link.effect)).chain(findings.levels.iter().copied()))
+        Self::new(sample, links.map(|link| (link.cause, link.effect)).chain(discovery.levels.iter().copied()))
     }
 
     /// Every link and every sign of one, if those were looked for.
-    fn faint(sample: &'a Sample, findings: &Findings) -> Option<Self> {
-        let links = findings.links.iter().map(|link| (link.cause, link.effect));
-        Some(Self::new(sample, links.chain(findings.hints.as_ref()?.iter().copied())))
+    fn faint(sample: &'a ScreenSample, discovery: &Discovery) -> Option<Self> {
+        let links = discovery.links.iter().map(|link| (link.cause, link.effect));
+        Some(Self::new(sample, links.chain(discovery.faint.as_ref()?.iter().copied())))
     }
 
     fn links(&self, cause: usize, effect: usize) -> bool {

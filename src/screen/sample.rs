@@ -2,31 +2,39 @@
 
 use rayon::prelude::*;
 
-use super::features::Features;
-use super::series::{Series, SeriesRole};
+use super::features::SeriesColumns;
+use super::series::{PanelSeries, SeriesRole};
 use super::settings::ScreenSettings;
-use super::timeline::Timeline;
+use super::timeline::UnitTimeline;
 use crate::error::{Error, Result};
 use crate::panel::Panel;
+use crate::progress::Progress;
 
 /// The most series that can be screened: the work grows with their square.
 const MOST_SERIES: usize = 500;
 
 /// A series is known by its index in `series` and `features`.
-pub(super) struct Sample<'a> {
-    pub series: Vec<Series<'a>>,
-    pub features: Vec<Features>,
-    pub timeline: Timeline,
+pub(super) struct ScreenSample<'a> {
+    pub series: Vec<PanelSeries<'a>>,
+    pub features: Vec<SeriesColumns>,
+    pub timeline: UnitTimeline,
 }
 
-impl<'a> Sample<'a> {
-    pub fn new(panel: &'a Panel, units: &[u32], settings: &ScreenSettings, seed: u64) -> Result<Self> {
-        let series = Series::all(panel);
+impl<'a> ScreenSample<'a> {
+    pub fn new(
+        panel: &'a Panel,
+        units: &[u32],
+        settings: &ScreenSettings,
+        seed: u64,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let series = PanelSeries::all(panel);
         if series.len() > MOST_SERIES {
             return Err(Error::data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
         }
-        let timeline = Timeline::new(panel.units(), units, settings, series.len(), seed);
-        let features = series.par_iter().map(|series| Features::new(series, &timeline, settings.method)).collect();
+        let timeline = UnitTimeline::new(panel.units(), units, settings, series.len(), seed);
+        let encode = |series| progress.check().map(|()| SeriesColumns::new(series, &timeline, settings.method));
+        let features = series.par_iter().map(encode).collect::<Result<_>>()?;
         Ok(Self { series, features, timeline })
     }
 
@@ -54,10 +62,10 @@ impl<'a> Sample<'a> {
 
     /// How often a series was measured. A static counts once in a unit.
     pub fn measurements(&self, index: usize) -> usize {
-        let Features { known, count, .. } = &self.features[index];
+        let SeriesColumns { known, count, .. } = &self.features[index];
         if self.role(index) != SeriesRole::Static {
             return *count;
         }
-        self.timeline.stretches.iter().filter(|unit| known.values()[unit.positions.clone()].contains(&1.0)).count()
+        self.timeline.spans.iter().filter(|unit| known.values()[unit.positions.clone()].contains(&1.0)).count()
     }
 }

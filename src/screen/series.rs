@@ -39,7 +39,7 @@ pub(super) enum Moment {
     AfterTreatment,
 }
 
-pub(super) struct Series<'a> {
+pub(super) struct PanelSeries<'a> {
     pub variable: Cow<'a, Variable>,
     pub role: SeriesRole,
     pub moment: Moment,
@@ -47,7 +47,7 @@ pub(super) struct Series<'a> {
     pub is_cause: bool,
 }
 
-impl<'a> Series<'a> {
+impl<'a> PanelSeries<'a> {
     pub fn all(panel: &'a Panel) -> Vec<Self> {
         let roles = panel.roles();
         let is_after = roles.outcome_timing == Some(OutcomeTiming::After);
@@ -68,8 +68,8 @@ impl<'a> Series<'a> {
 
     fn event(panel: &Panel, name: &str, ending: Ending) -> Self {
         let mut values = vec![0.0; panel.rows()];
-        for (rows, &own) in panel.units().spans().zip(&panel.units().endings) {
-            values[rows.end - 1] = if own == Ending::Unknown { f64::NAN } else { f64::from(own == ending) };
+        for (rows, &actual) in panel.units().spans().zip(&panel.units().endings) {
+            values[rows.end - 1] = if actual == Ending::Unknown { f64::NAN } else { f64::from(actual == ending) };
         }
         let variable = Cow::Owned(Variable::from_values(name, values));
         Self { variable, role: SeriesRole::Event, moment: Moment::AfterTreatment, is_cause: false }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require, require_within};
+use crate::message::{message, setting};
 
 pub(super) const DEFAULT_ROWS: usize = 50_000;
 const LONGEST_DELAY: usize = 256;
@@ -139,16 +140,17 @@ impl ScreenSettings {
         require_within("screen.max_rows", self.max_rows.unwrap_or(100), 100, 50_000_000)?;
         self.attention.check()?;
         let thresholds = |of: &Self| (of.max_delay, of.alpha, of.min_gain, of.min_gain_shared);
-        let unused = match self.method {
-            Method::Regression if self.attention != AttentionSettings::default() => {
-                "the networks' settings apply only with `method = \"attention\"` (or --preset paper)"
-            }
-            Method::Attention if thresholds(self) != thresholds(&Self::default()) => {
+        match self.method {
+            Method::Regression if self.attention != AttentionSettings::default() => Err(Error::Usage(message!(
+                "the networks' settings apply only with `method = \"attention\"` (or ",
+                setting("preset").to("paper"),
+                ")"
+            ))),
+            Method::Attention if thresholds(self) != thresholds(&Self::default()) => Err(Error::usage(
                 "`max_delay`, `alpha` and the least gains apply only to the regression method; a network's reach \
-                 follows from `kernel_size`, `dilation` and `hidden_layers`"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::usage(unused))
+                 follows from `kernel_size`, `dilation` and `hidden_layers`",
+            )),
+            _ => Ok(()),
+        }
     }
 }

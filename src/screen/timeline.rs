@@ -19,15 +19,15 @@ const DEFAULT_CELLS: usize = 50 * DEFAULT_ROWS;
 const LEAST_UNITS: usize = 32;
 
 /// A unit's place.
-pub(super) struct Stretch {
+pub(super) struct UnitSpan {
     pub positions: Range<usize>,
     first_row: usize,
     patient: u32,
 }
 
-pub(super) struct Timeline {
+pub(super) struct UnitTimeline {
     /// In random order by patient, so that any beginning of the timeline is a random sample too.
-    pub stretches: Vec<Stretch>,
+    pub spans: Vec<UnitSpan>,
     /// The number of positions, a multiple of [`LANES`].
     pub length: usize,
     /// The longest delay that can be seen.
@@ -39,12 +39,12 @@ pub(super) struct Timeline {
 
 /// A number for each position, with zeros before the first and after the last.
 #[derive(Clone)]
-pub(super) struct Column {
+pub(super) struct PaddedColumn {
     values: Buffer,
     margin: usize,
 }
 
-impl Column {
+impl PaddedColumn {
     /// At each position, the value of `delay` positions earlier.
     #[inline]
     pub fn delayed(&self, delay: usize) -> &[f32] {
@@ -61,7 +61,7 @@ impl Column {
     }
 }
 
-impl Timeline {
+impl UnitTimeline {
     pub fn new(all: &Units, units: &[u32], settings: &ScreenSettings, series: usize, seed: u64) -> Self {
         let rows_offered: usize = units.iter().map(|&unit| all.rows(unit as usize).len()).sum();
         let most_rows = settings.max_rows.unwrap_or(match settings.method {
@@ -81,35 +81,42 @@ impl Timeline {
         let rank = |unit: &&u32| {
             xxh3_64_with_seed(&all.patient_keys[all.patient[**unit as usize] as usize].to_le_bytes(), order)
         };
-        let (mut stretches, mut end, mut rows) = (Vec::new(), 0, 0);
+        let (mut spans, mut end, mut rows) = (Vec::new(), 0, 0);
         for &unit in units.iter().sorted_by_cached_key(rank) {
             // Gaps cost as much as rows, and can outnumber them where most units are short.
             if is_sampled && (rows >= most_rows || end >= 3 * most_rows) {
                 break;
             }
             let (first_row, patient) = (all.starts[unit as usize], all.patient[unit as usize]);
-            stretches.push(Stretch { positions: end..end + steps(unit), first_row, patient });
+            spans.push(UnitSpan { positions: end..end + steps(unit), first_row, patient });
             rows += steps(unit);
             end += steps(unit) + max_delay;
         }
-        Self { stretches, length: padded(end), max_delay, rows_offered, margin: 2 * padded(max_delay + 1) }
+        Self { spans, length: padded(end), max_delay, rows_offered, margin: 2 * padded(max_delay + 1) }
     }
 
     pub fn rows(&self) -> usize {
-        self.stretches.iter().map(|stretch| stretch.positions.len()).sum()
+        self.spans.iter().map(|span| span.positions.len()).sum()
     }
 
     /// Each position that holds a row, with that row of the panel.
     pub fn cells(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.stretches.iter().flat_map(|stretch| stretch.positions.clone().zip(stretch.first_row..))
+        self.spans.iter().flat_map(|span| span.positions.clone().zip(span.first_row..))
     }
 
-    pub fn zeros(&self) -> Column {
-        Column { values: Buffer::zeros(self.margin + self.length + LANES), margin: self.margin }
+    pub fn zeros(&self) -> PaddedColumn {
+        PaddedColumn { values: Buffer::zeros(self.margin + self.length + LANES), margin: self.margin }
+    }
+
+    /// A column that begins with these values.
+    pub fn filled(&self, values: impl Iterator<Item = f32>) -> PaddedColumn {
+        let mut column = self.zeros();
+        column.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        column
     }
 
     /// A column with these values at these positions, and 0 elsewhere.
-    pub fn placed(&self, positions: &[usize], values: impl IntoIterator<Item = f64>) -> Column {
+    pub fn placed(&self, positions: &[usize], values: impl IntoIterator<Item = f64>) -> PaddedColumn {
         let mut column = self.zeros();
         let slots = column.values_mut();
         positions.iter().zip(values).for_each(|(&position, value)| slots[position] = value as f32);
@@ -117,9 +124,9 @@ impl Timeline {
     }
 
     /// A column whose value follows from the step within the unit and the unit's length. It is 0 in the gaps.
-    pub fn by_step(&self, value: impl Fn(usize, usize) -> f32) -> Column {
+    pub fn by_step(&self, value: impl Fn(usize, usize) -> f32) -> PaddedColumn {
         let mut column = self.zeros();
-        for Stretch { positions, .. } in &self.stretches {
+        for UnitSpan { positions, .. } in &self.spans {
             for (step, slot) in column.values_mut()[positions.clone()].iter_mut().enumerate() {
                 *slot = value(step, positions.len());
             }
@@ -129,7 +136,7 @@ impl Timeline {
 
     /// The first `extent` positions in [`BLOCKS`] runs: of whole patients if there are enough, or else of steps.
     pub fn blocks(&self, extent: usize) -> Vec<Range<usize>> {
-        let patients = self.stretches.iter().dedup_by(|a, b| a.patient == b.patient);
+        let patients = self.spans.iter().dedup_by(|a, b| a.patient == b.patient);
         let starts = patients.map(|first| first.positions.start).take_while(|&start| start < extent).collect_vec();
         let cut = |block: usize| match block {
             BLOCKS => extent,

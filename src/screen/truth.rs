@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::graph::{Accuracy, Score, Screen};
-use super::series::Series;
+use super::series::PanelSeries;
 use crate::error::Result;
 use crate::io::{BadCell, Table, did_you_mean, labels, plain_name};
 use crate::panel::Panel;
@@ -16,7 +16,7 @@ pub struct TrueGraph(BTreeMap<(String, String), Vec<usize>>);
 impl TrueGraph {
     /// Reads a table with the columns `cause`, `effect` and perhaps `delay`, which name series of `panel`.
     pub fn new(table: &Table, panel: &Panel) -> Result<Self> {
-        let series = Series::all(panel);
+        let series = PanelSeries::all(panel);
         let (causes, effects) = (named_series(table, "cause", &series)?, named_series(table, "effect", &series)?);
         let delays = table.find("delay")?.map(|_| table.numbers("delay")).transpose()?.unwrap_or_default();
         let mut edges: BTreeMap<_, Vec<usize>> = BTreeMap::new();
@@ -60,9 +60,9 @@ impl TrueGraph {
     }
 }
 
-fn named_series(table: &Table, column: &str, series: &[Series]) -> Result<Vec<String>> {
+fn named_series(table: &Table, column: &str, series: &[PanelSeries]) -> Result<Vec<String>> {
     let cells = labels(table.column(column)?).map_err(|bad| table.cell_error(column, bad))?;
-    let names = series.iter().map(Series::name);
+    let names = series.iter().map(PanelSeries::name);
     let resolve = |(row, cell): (usize, Option<&str>)| {
         let cell = cell.unwrap_or_default();
         let loosely = || names.clone().find(|name| plain_name(name) == plain_name(cell));

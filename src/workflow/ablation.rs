@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, require, require_within};
 use crate::factor::checks::{self, CheckUnits};
 use crate::factor::{Ablation, AblationVariant, Absence, FactorModel, VariantResult};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::panel::{Encoder, Panel};
-use crate::progress::{Progress, Silent};
+use crate::progress::{CancelOnly, Progress};
 use crate::report::ablation_page;
 use crate::simulate::{SimulateSettings, Simulator, simulate};
 
@@ -22,12 +22,13 @@ pub fn ablation(
     progress: &dyn Progress,
 ) -> Result<Ablation> {
     settings.check()?;
-    require((1..=1000).contains(&seeds), "seeds", seeds, "from 1 to 1000")?;
+    require_within("seeds", seeds, 1, 1000)?;
     require(settings.factor.substitutes > 0, "factor.substitutes", 0, "1 or more for an ablation")?;
     let given = panel.map(|path| Panel::read(path, &settings.roles)).transpose()?;
     let seeds: Vec<u64> = (0..seeds as u64).map(|index| settings.seed.wrapping_add(index)).collect();
     let mut runs = AblationVariant::ALL.map(|variant| (variant, Vec::new()));
     progress.start("ablation", (seeds.len() * runs.len()) as u64);
+    let quiet = &CancelOnly(progress);
     for &seed in &seeds {
         let simulation = SimulateSettings { seed, counterfactual_patients: 0, ..SimulateSettings::default() };
         let panel = match &given {
@@ -40,9 +41,9 @@ pub fn ablation(
         }
         let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {
-            let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, &Silent)?.infer(&data);
-            runs.push(checks::run(&data, Some(&inference), &units, &settings.checks, seed, &Silent)?);
-            progress.advance(1);
+            let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, quiet)?.infer(&data);
+            runs.push(checks::run(&data, Some(&inference), &units, &settings.checks, seed, quiet)?);
+            progress.step(1)?;
         }
     }
     let variants = runs.iter().map(|(variant, runs)| VariantResult::new(*variant, runs)).collect();

@@ -5,9 +5,11 @@ use std::path::Path;
 use super::encode::encode;
 use crate::error::Result;
 use crate::factor::checks::{self, CheckUnits, Checks, Overlap};
+use crate::message::{message, setting};
 use crate::model::Model;
 use crate::panel::Panel;
 use crate::progress::Progress;
+use crate::report::word_checks;
 
 /// Which of a panel's patients are checked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -53,15 +55,19 @@ pub fn check(
         CheckUnits::by_split(&data).held_out
     };
     if overlap.is_some() && held_out.len() < data.units.count() {
-        progress.warn(&format!(
-            "{} {} ids of patients that the model trained on, so only {} of its {} units are checked. If these are all \
-             new patients, add `--patients all`.",
-            panel.source,
-            if overlap == Some(Overlap::Found) { "has" } else { "may have" },
-            held_out.len(),
-            data.units.count()
-        ));
+        let (source, has) = (&panel.source, if overlap == Some(Overlap::Found) { "has" } else { "may have" });
+        let (checked, all) = (held_out.len(), data.units.count());
+        progress.warn(&progress.word(message!(
+            "{source} {has} ids of patients that the model trained on, so only {checked} of its {all} units are \
+             checked. If these are all new patients, add `",
+            setting("patients").to("all"),
+            "`."
+        )));
     }
     let units = CheckUnits { held_out, trained: Vec::new() };
-    checks::run(&data, model.infer(&data).as_ref(), &units, &settings.checks, seed.unwrap_or(settings.seed), progress)
+    let seed = seed.unwrap_or(settings.seed);
+    Ok(word_checks(
+        checks::run(&data, model.infer(&data).as_ref(), &units, &settings.checks, seed, progress)?,
+        progress,
+    ))
 }

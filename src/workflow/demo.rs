@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::io::{Output, Table};
 use crate::model::{FitSettings, PredictSettings};
 use crate::progress::Progress;
-use crate::report::{Demo, DemoRow, demo_page};
+use crate::report::{Demo, DemoRow};
 use crate::simulate::{SimulateSettings, Simulator, Truth, simulate};
 use crate::stats::mean;
 
@@ -40,7 +40,7 @@ pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> 
 
     let model = fit(panel, &FitSettings { seed, horizon: HORIZON, ..Default::default() }, progress)?;
     let model_folder = output.subfolder("model", "fit")?;
-    write_model(&model, panel, &model_folder)?;
+    write_model(&model, panel, &model_folder, progress)?;
     model_folder.commit()?;
 
     let plans = Table::new("plans.parquet", simulation.plans.clone());
@@ -55,14 +55,14 @@ pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> 
         ..Default::default()
     };
     let effects = effect(&model, panel, &settings, progress)?.effects;
-    let demo = compare(&effects, &simulation.truth);
-    output.write_json("effects.json", &effects)?;
-    output.write("report.html", demo_page(&demo, &effects))?;
+    let demo = compare(effects, &simulation.truth);
+    output.write_json("effects.json", &demo.effects)?;
+    output.write("report.html", demo.page())?;
     output.commit()?;
     Ok(demo)
 }
 
-fn compare(effects: &Effects, truth: &Truth) -> Demo {
+fn compare(effects: Effects, truth: &Truth) -> Demo {
     let rows = truth.next_step.iter().filter(|truth| truth.outcome == OUTCOME).map(|truth| {
         let plan = format!("{}=1", truth.treatment);
         let estimate = |&(_, estimator, adjustment): &(&str, _, _)| {
@@ -88,5 +88,6 @@ fn compare(effects: &Effects, truth: &Truth) -> Demo {
         outcome: "mean blood pressure six hours later (mmHg)".into(),
         methods: METHODS.map(|(name, ..)| name.into()).into(),
         rows,
+        effects,
     }
 }

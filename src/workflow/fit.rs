@@ -19,7 +19,7 @@ use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Mode
 use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::Progress;
-use crate::report::{Sentences, fit_page, word_caveats};
+use crate::report::{Sentences, word_caveats, word_checks};
 use crate::screen::Screen;
 
 /// What `fit` found.
@@ -48,18 +48,17 @@ pub fn fit_file(
     let tuning = trials.map(|trials| tune(&panel, settings, trials, progress)).transpose()?;
     let model = fit(&panel, tuning.as_ref().map_or(settings, |Tuning { settings, .. }| settings), progress)?;
     tuning.iter().try_for_each(|tuning| tuning.write(&output))?;
-    let unused_columns = write_model(&model, &panel, &output)?.unused_columns;
+    let unused_columns = write_model(&model, &panel, &output, progress)?.unused_columns;
     let report = output.path().join("report.html").display().to_string();
     output.commit()?;
     Ok(FitSummary { report, unused_columns, checks: model.checks, metrics: model.metrics })
 }
 
 /// Writes a model and its report into a folder, and returns the summary of the panel that the report shows.
-pub(super) fn write_model(model: &Model, panel: &Panel, folder: &Output) -> Result<Summary> {
-    let graph = model.screen.as_ref().map(|screen| crate::report::screen::section(screen, &model.metrics.pruned));
+pub(super) fn write_model(model: &Model, panel: &Panel, folder: &Output, progress: &dyn Progress) -> Result<Summary> {
     let summary = panel.figures();
     model.write(folder)?;
-    folder.write("report.html", fit_page(model, &summary, graph))?;
+    folder.write("report.html", model.page(&summary, progress))?;
     Ok(summary)
 }
 
@@ -98,7 +97,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     };
     Ok(Model {
         manifest,
-        checks,
+        checks: word_checks(checks, progress),
         metrics,
         screen,
         learned: Learned { roster: Roster::of_training(&data), encoder, factor, decisions, targets, outcome_models },

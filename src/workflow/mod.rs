@@ -25,6 +25,6 @@ pub use inspect::inspect_file;
 pub use paper::{PaperExperiment, PaperResult, PaperSettings, PaperVariant, paper_experiment};
 pub use plot::ForecastPlot;
 pub use predict::{AugmentSummary, augment_file, predict_file};
-pub use screen::{ScreenRun, screen_file};
+pub use screen::{ScreenRun, screen, screen_file};
 pub use simulate::simulate_files;
 pub use tune::{Trial, Tuning, tune};

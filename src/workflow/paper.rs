@@ -2,20 +2,22 @@
 
 use std::fmt;
 
+use arrow::array::RecordBatch;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::PaperVariant::*;
 use super::fit;
 use crate::decisions::Adjustment;
 use crate::error::{Result, require};
 use crate::io::{Output, Table};
-use crate::model::{FitSettings, Model, PredictSettings};
-use crate::outcome::Estimator;
-use crate::panel::{Panel, PanelMetadata};
-use crate::progress::{Progress, Silent};
-use crate::report::text::table;
-use crate::simulate::{SimulateSettings, Simulation, Simulator, simulate};
+use crate::model::{FitSettings, PredictSettings};
+use crate::outcome::{Estimator, HeldOutError};
+use crate::panel::Panel;
+use crate::progress::{CancelOnly, Progress};
+use crate::report::toolkit::table;
+use crate::simulate::{AutoregressiveSettings, SimulateSettings, Simulation, Simulator, simulate};
 use crate::stats::{OverSeeds, mean};
 
 /// Further patients, never fitted on, whose true effects are compared with the forecast ones.
@@ -94,54 +96,47 @@ pub struct PaperResult {
     pub effect_rmse: OverSeeds,
 }
 
-/// One model's outcome error and effect error on one cohort.
-type Score = ((Estimator, PaperVariant), [f64; 2]);
+/// One model's errors on one cohort.
+struct CohortErrors {
+    estimator: Estimator,
+    variant: PaperVariant,
+    outcome_rmse: f64,
+    effect_rmse: f64,
+}
 
 /// Simulates, fits and scores every variant, and writes `experiment.json`.
 pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn Progress) -> Result<PaperExperiment> {
     require(settings.seeds >= 1, "seeds", settings.seeds, "1 or more")?;
     require(settings.patients >= 100, "patients", settings.patients, "100 or more")?;
-    let cohort = |gamma, seed| {
-        let patients = settings.patients + SCORED_PATIENTS;
-        let mut cohort = SimulateSettings {
-            patients,
-            seed,
-            horizon: 1,
-            counterfactual_patients: SCORED_PATIENTS,
-            ..Default::default()
-        };
-        cohort.autoregressive.gamma = gamma;
-        cohort
+    let cohort = |gamma, seed| SimulateSettings {
+        patients: settings.patients + SCORED_PATIENTS,
+        seed,
+        horizon: 1,
+        counterfactual_patients: SCORED_PATIENTS,
+        autoregressive: AutoregressiveSettings { gamma },
+        ..Default::default()
     };
     settings.gammas.iter().try_for_each(|&gamma| cohort(gamma, 0).check())?;
-    let fitted = [
-        PaperVariant::OneSubstitute,
-        PaperVariant::FiveSubstitutes,
-        PaperVariant::CovariateWithheld,
-        PaperVariant::Oracle,
-    ];
+    let fitted = [OneSubstitute, FiveSubstitutes, CovariateWithheld, Oracle];
     progress.start("fits", (settings.gammas.len() * fitted.len()) as u64 * settings.seeds);
     let mut results = Vec::new();
     for &gamma in &settings.gammas {
-        let mut scores = Vec::new();
+        let mut errors = Vec::new();
         for seed in 0..settings.seeds {
             let simulation = simulate(Simulator::Autoregressive, &cohort(gamma, seed))?;
             for variant in fitted {
-                scores.extend(score_variant(
-                    &simulation,
-                    variant,
-                    FitSettings { seed, horizon: 1, ..settings.fit.clone() },
-                )?);
-                progress.advance(1);
+                let settings = FitSettings { seed, horizon: 1, ..settings.fit.clone() };
+                errors.extend(score_variant(&simulation, variant, settings, &CancelOnly(progress))?);
+                progress.step(1)?;
             }
         }
-        scores.sort_by_key(|(model, _)| *model);
-        results.extend(scores.chunk_by(|a, b| a.0 == b.0).map(|by_seed| {
-            let (estimator, variant) = by_seed[0].0;
-            let [outcome_rmse, effect_rmse] = [0, 1]
-                .map(|measure| OverSeeds::of(by_seed.iter().map(|(_, errors)| errors[measure])).unwrap_or_default());
-            PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse }
-        }));
+        errors.sort_by_key(|errors| (errors.estimator, errors.variant));
+        for by_seed in errors.chunk_by(|a, b| (a.estimator, a.variant) == (b.estimator, b.variant)) {
+            let CohortErrors { estimator, variant, .. } = by_seed[0];
+            let outcome_rmse = OverSeeds::of(by_seed.iter().map(|errors| errors.outcome_rmse)).unwrap_or_default();
+            let effect_rmse = OverSeeds::of(by_seed.iter().map(|errors| errors.effect_rmse)).unwrap_or_default();
+            results.push(PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse });
+        }
     }
     let experiment = PaperExperiment { settings: settings.clone(), results };
     output.write_json("experiment.json", &experiment)?;
@@ -150,48 +145,48 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
 }
 
 /// The fit with one substitute also gives the confounded models, which are the same but for the substitute.
-fn score_variant(simulation: &Simulation, variant: PaperVariant, mut settings: FitSettings) -> Result<Vec<Score>> {
-    let mut metadata: PanelMetadata = simulation.panel.metadata.clone();
+fn score_variant(
+    simulation: &Simulation,
+    variant: PaperVariant,
+    mut settings: FitSettings,
+    progress: &dyn Progress,
+) -> Result<Vec<CohortErrors>> {
+    let mut metadata = simulation.panel.metadata.clone();
     settings.factor.substitutes = 1;
     match variant {
-        PaperVariant::FiveSubstitutes => settings.factor.substitutes = 5,
-        PaperVariant::CovariateWithheld => metadata.roles.covariates.retain(|name| name != "x1"),
-        PaperVariant::Oracle => {
+        FiveSubstitutes => settings.factor.substitutes = 5,
+        CovariateWithheld => metadata.roles.covariates.retain(|name| name != "x1"),
+        Oracle => {
             settings.factor.substitutes = 0;
             metadata.roles.covariates.push("z".into());
         }
-        PaperVariant::Confounded | PaperVariant::OneSubstitute => {}
+        Confounded | OneSubstitute => {}
     }
     let (table, scored_rows) = (&simulation.panel.table, simulation.panel.units.starts[SCORED_PATIENTS]);
-    let model = fit(
-        &Panel::from_batch(table.slice(scored_rows, table.num_rows() - scored_rows), metadata)?,
-        &settings,
-        &Silent,
-    )?;
-    let scored = model.panel_from(table.slice(0, scored_rows))?;
-    let mut scores = Vec::new();
-    for error in &model.metrics.errors {
-        let variant = match (variant, error.adjustment) {
-            (PaperVariant::OneSubstitute, Adjustment::Observed) => PaperVariant::Confounded,
-            (PaperVariant::Oracle, _) | (_, Adjustment::Substitute) => variant,
+    let training = Panel::from_batch(table.slice(scored_rows, table.num_rows() - scored_rows), metadata)?;
+    let model = fit(&training, &settings, progress)?;
+    let (scored, plans) =
+        (model.panel_from(table.slice(0, scored_rows))?, Table::new("plans", simulation.plans.clone()));
+    let mut errors = Vec::new();
+    for &HeldOutError { estimator, adjustment, rmse, .. } in &model.metrics.errors {
+        let variant = match (variant, adjustment) {
+            (OneSubstitute, Adjustment::Observed) => Confounded,
+            (Oracle, _) | (_, Adjustment::Substitute) => variant,
             _ => continue,
         };
-        let asked = PredictSettings {
-            estimator: Some(error.estimator),
-            adjustment: Some(error.adjustment),
-            ..Default::default()
-        };
-        scores.push(((error.estimator, variant), [error.rmse, effect_error(simulation, &model, &scored, &asked)?]));
+        let asked = PredictSettings { estimator: Some(estimator), adjustment: Some(adjustment), ..Default::default() };
+        let (forecasts, _) = model.predict(&scored, &asked, Some(&plans), progress)?;
+        let effect_rmse = effect_error(simulation, forecasts)?;
+        errors.push(CohortErrors { estimator, variant, outcome_rmse: rmse, effect_rmse });
     }
-    Ok(scores)
+    Ok(errors)
 }
 
-fn effect_error(simulation: &Simulation, model: &Model, scored: &Panel, asked: &PredictSettings) -> Result<f64> {
-    let (forecasts, _) = model.predict(scored, asked, Some(&Table::new("plans", simulation.plans.clone())), &Silent)?;
+fn effect_error(simulation: &Simulation, forecasts: RecordBatch) -> Result<f64> {
     let effects = Table::new("forecasts", forecasts).numbers("effect")?;
     let truths = Table::new("truth", simulation.counterfactuals.clone()).numbers("truth")?;
     // Both tables have, for each origin, the plan with no treatment and then a plan for each treatment.
-    let plans = 1 + scored.roles().treatments.len();
+    let plans = 1 + simulation.panel.roles().treatments.len();
     let by_origin = effects.chunks(plans).zip_eq(truths.chunks(plans));
     let squares = by_origin
         .flat_map(|(effects, truths)| (1..plans).map(|plan| (effects[plan] - (truths[plan] - truths[0])).powi(2)));
@@ -215,10 +210,8 @@ fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> &OverSeeds)
     let lines: Vec<_> = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator)).collect();
     let variants = lines.iter().take(1).copied().flatten().map(|result| result.variant.title());
     let rows = lines.iter().map(|results| {
-        let cells = results
-            .iter()
-            .map(measure)
-            .map(|error| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation));
+        let cell = |error: &OverSeeds| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation);
+        let cells = results.iter().map(measure).map(cell);
         [results[0].gamma.to_string(), results[0].estimator.name().into()].into_iter().chain(cells).collect()
     });
     table(&["gamma", "model"].into_iter().chain(variants).collect::<Vec<_>>(), rows)

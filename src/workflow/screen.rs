@@ -11,10 +11,11 @@ use crate::caveat::Concern;
 use crate::error::{Error, Result};
 use crate::history::Lag;
 use crate::io::{Output, Table, is_categorical, read_table};
+use crate::message::{message, setting};
 use crate::model::{FitSettings, Metrics};
 use crate::panel::{Panel, Roles};
 use crate::progress::Progress;
-use crate::report;
+use crate::report::word_screen;
 use crate::screen::{self, Screen, ScreenSettings, TrueGraph};
 
 /// The settings of `screen`, as in its config file.
@@ -40,15 +41,26 @@ pub fn screen_file(
     progress: &dyn Progress,
 ) -> Result<Screen> {
     run.screen.check()?;
-    let table = read_table(path)?;
+    let screen = screen(read_table(path)?, run, truth.map(read_table).transpose()?.as_ref(), progress)?;
+    output.write_json("screen.json", &screen)?;
+    output.write("screen.dot", screen.dot())?;
+    output.write("report.html", screen.page(progress))?;
+    output.commit()?;
+    Ok(screen)
+}
+
+/// Finds which series of a panel, or of one multivariate series, predict which. `truth` is a table of known edges to
+/// score them against, with the columns `cause`, `effect` and perhaps `delay`.
+pub fn screen(table: Table, run: &ScreenRun, truth: Option<&Table>, progress: &dyn Progress) -> Result<Screen> {
     if !run.series && run.roles.id.is_none() && table.metadata.is_none() {
-        let problem = "give --id and the other roles of a panel's columns, or --series for one multivariate series";
-        return Err(Error::usage(format!("{}: {problem}", table.source)));
+        let as_panel = message!("give ", setting("id"), " and the other roles of a panel's columns");
+        let problem = message!(as_panel, ", or ", setting("series"), " for one multivariate series");
+        return Err(Error::Usage(problem.in_source(&table.source)));
     }
     let panel = if run.series { as_one_unit(table, &run.roles)? } else { Panel::for_screen(table, &run.roles)? };
-    let truth = truth.map(|path| TrueGraph::new(&read_table(path)?, &panel)).transpose()?;
+    let truth = truth.map(|edges| TrueGraph::new(edges, &panel)).transpose()?;
     let units: Vec<u32> = (0..panel.units().count() as u32).collect();
-    let mut screen = screen::panel(&panel, &units, &run.screen, run.seed, progress)?;
+    let mut screen = word_screen(screen::panel(&panel, &units, &run.screen, run.seed, progress)?, &panel);
     if screen.nodes.iter().all(|node| node.skipped.is_some()) {
         return Err(panel.error("there is nothing to screen: no series varies and has 20 measurements"));
     }
@@ -56,10 +68,6 @@ pub fn screen_file(
         progress.warn(&format!("`{name}` was not screened: {reason}"));
     }
     screen.truth = truth.map(|truth| truth.score(&screen));
-    output.write_json("screen.json", &screen)?;
-    output.write("screen.dot", report::screen::dot(&screen))?;
-    output.write("report.html", report::screen::page(&screen).render())?;
-    output.commit()?;
     Ok(screen)
 }
 
@@ -76,7 +84,8 @@ pub(super) fn screen_for_fit(
     }
     let own = if settings.prune { settings.screen.for_pruning()? } else { settings.screen.clone() };
     let screen = match screen::panel(panel, training, &own, settings.seed, progress) {
-        Ok(screen) => screen,
+        Ok(screen) => word_screen(screen, panel),
+        Err(Error::Cancelled) => return Err(Error::Cancelled),
         Err(error) if settings.prune => return Err(error),
         Err(error) => {
             metrics.caveats.push(Concern::NoScreen { cause: error.spelled(|setting| progress.spell(setting)) }.into());
@@ -101,16 +110,16 @@ pub(super) fn screen_for_fit(
 fn as_one_unit(mut table: Table, roles: &Roles) -> Result<Panel> {
     let mut roles = roles.clone();
     if roles.id.is_some() || roles.group.is_some() || table.metadata.is_some() {
-        return Err(Error::usage(format!("{}: a table with units is a panel; leave out --series", table.source)));
+        let problem = message!("a table with units is a panel; leave out ", setting("series"));
+        return Err(Error::Usage(problem.in_source(&table.source)));
     }
     if roles.covariates.is_empty() {
         let time = roles.time.as_ref().map(|name| table.position(name)).transpose()?;
         let columns = table.names().zip(table.batch.columns()).enumerate().filter(|(index, _)| Some(*index) != time);
         let is_not_numeric = |column: &ArrayRef| column.data_type().is_temporal() || is_categorical(column);
         if let Some((_, (name, _))) = columns.into_iter().find(|(_, (_, column))| is_not_numeric(column)) {
-            return Err(table.error(format!(
-                "column `{name}` does not hold numbers; name it with --time, or name the series with --covariates"
-            )));
+            let problem = message!("column `{name}` does not hold numbers; name it with ", setting("time"));
+            return Err(table.error(message!(problem, ", or name the series with ", setting("covariates"))));
         }
         roles.covariates.push("*".into());
     }

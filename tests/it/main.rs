@@ -1,4 +1,4 @@
-//! Tests that drive the binary, each in a scratch folder of its own.
+//! Tests that drive the binary, each in a scratch folder of its own, and the public library.
 
 mod checks;
 mod convert;
@@ -7,7 +7,9 @@ mod effect;
 mod faults;
 mod files;
 mod forecasts;
+mod graphs;
 mod inspect;
+mod library;
 mod model;
 mod reference;
 mod report;

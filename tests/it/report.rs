@@ -2,6 +2,10 @@
 
 use std::process::Command;
 
+use deconf::{Edge, Node, Screen, SeriesRole, Silent};
+use itertools::Itertools;
+use rand::RngExt;
+
 use crate::support::{Scratch, assert_mentions, outside_data};
 
 /// Fits a small cohort whose names and ids would show if they were taken for markup or leaked.
@@ -77,6 +81,40 @@ fn predict_plots_the_chosen_units() {
     let page = scratch.read("plot.html");
     assert_mentions(&page, &["Too few patients to tell", "from row 3", "observed later", "R-MSN with substitutes"]);
     assert_eq!(page.matches("Unit stay").count(), 4);
+}
+
+/// A failure to lay out a graph would fail a whole fit.
+#[test]
+fn any_graph_is_drawn_whole() {
+    let mut rng = crate::support::stream(0, 0);
+    for _ in 0..300 {
+        let names = (0..rng.random_range(2..30)).map(|index| format!("series {index}")).collect_vec();
+        let pairs = (0..rng.random_range(1..=30)).map(|_| {
+            let cause = rng.random_range(0..names.len());
+            (cause, (cause + rng.random_range(1..names.len())) % names.len())
+        });
+        let edges = pairs.unique().map(|(cause, effect)| Edge {
+            cause: names[cause].clone(),
+            effect: names[effect].clone(),
+            delay: 1,
+            delay_time: "6 h".into(),
+            delays: vec![1],
+            score: 0.5,
+            validation: 0.5,
+            stability: None,
+            directed: cause % 5 > 0,
+        });
+        let node =
+            |name: &String| Node { name: name.clone(), role: SeriesRole::Covariate, skipped: None, skip_reason: None };
+        let screen = Screen { nodes: names.iter().map(node).collect(), edges: edges.collect(), ..Screen::default() };
+        let drawing = screen.page(&Silent);
+        // Two edges with no direction between one pair are one line.
+        let lines = screen.edges.iter().unique_by(|Edge { cause, effect, directed, .. }| {
+            if *directed || cause < effect { (cause, effect, *directed) } else { (effect, cause, false) }
+        });
+        assert_eq!(drawing.matches(">6 h</text>").count(), lines.count());
+        assert!(!drawing.contains("NaN"));
+    }
 }
 
 #[test]

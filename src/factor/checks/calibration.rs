@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::sample::{Sample, guarded_error};
+use super::sample::{CheckSample, guarded_error};
 use super::{Calibration, CalibrationBin};
 use crate::stats::{chi_square_tail, mean, sigmoid};
 
 const MOST_BINS: usize = 10;
 const LEAST_ROWS_PER_BIN: usize = 50;
 
-pub(super) fn check(sample: &Sample, treatment: usize) -> Calibration {
+pub(super) fn check(sample: &CheckSample, treatment: usize) -> Calibration {
     let bins = bins(sample, treatment);
     let gap = |bin: &CalibrationBin| bin.observed - bin.predicted;
     let squares: f64 = bins.iter().map(|bin| bin.rows as f64 * (gap(bin).powi(2) - bin.standard_error.powi(2))).sum();
@@ -22,7 +22,7 @@ pub(super) fn check(sample: &Sample, treatment: usize) -> Calibration {
 }
 
 /// Bins of equal size, by predicted probability.
-fn bins(sample: &Sample, treatment: usize) -> Vec<CalibrationBin> {
+fn bins(sample: &CheckSample, treatment: usize) -> Vec<CalibrationBin> {
     let logit = |row: usize| sample.logits[(row, treatment)];
     let rows = sample.held_out().sorted_by(|&first, &second| logit(first).total_cmp(&logit(second))).collect_vec();
     let count = (rows.len() / LEAST_ROWS_PER_BIN).clamp(1, MOST_BINS);

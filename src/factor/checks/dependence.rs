@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::sample::{Sample, guarded_error};
+use super::sample::{CheckSample, guarded_error};
 use super::{Dependence, Pair};
 use crate::linalg::{Matrix, dot};
 use crate::stats::{Z_95, chi_square_tail, mean, sigmoid, two_sided_p};
@@ -35,7 +35,7 @@ struct Covariance {
 }
 
 /// Tests every pair on the residuals of these log-odds. The verdict sets `flagged`.
-pub(super) fn test(sample: &Sample, logits: &Matrix) -> Dependence {
+pub(super) fn test(sample: &CheckSample, logits: &Matrix) -> Dependence {
     let residuals = (0..sample.treatments()).map(|treatment| Residuals::new(sample, logits, treatment)).collect_vec();
     let covariances = residuals.iter().tuple_combinations();
     let covariances = covariances.map(|(first, second)| Covariance::new(first, second, &sample.patients)).collect_vec();
@@ -66,7 +66,7 @@ pub(super) fn test(sample: &Sample, logits: &Matrix) -> Dependence {
 }
 
 impl Residuals {
-    fn new(sample: &Sample, logits: &Matrix, treatment: usize) -> Self {
+    fn new(sample: &CheckSample, logits: &Matrix, treatment: usize) -> Self {
         let chances = logits.column(treatment).map(|logit| sigmoid(logit.into())).collect_vec();
         Self {
             values: chances.iter().enumerate().map(|(row, chance)| sample.treated(row, treatment) - chance).collect(),

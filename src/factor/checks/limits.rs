@@ -1,6 +1,6 @@
 //! How large and how clear a fault must be to count.
 
-use super::{Checks, Gain, Status};
+use super::{FindingCode, Gain, Status};
 
 /// A fault is clear if its p-value is below this, after allowing for the number of treatments or pairs.
 pub(super) const SIGNIFICANCE: f64 = 0.01;
@@ -18,13 +18,13 @@ pub(super) const EXCESS_LOSS: Limits = Limits { warn: 0.02, fail: 0.05 };
 pub(super) const CALIBRATION: Limits = Limits { warn: 0.04, fail: 0.10 };
 
 /// A pass needs this many held-out patients,
-pub(super) const PATIENTS_TO_PASS: usize = 100;
+pub const PATIENTS_TO_PASS: usize = 100;
 /// this many with each treatment and as many without it,
-pub(super) const TREATED_TO_PASS: usize = 20;
+pub const TREATED_TO_PASS: usize = 20;
 /// the power to see a typical correlation of this size,
-pub(super) const CORRELATION_TO_SEE: f64 = 0.05;
+pub const CORRELATION_TO_SEE: f64 = 0.05;
 /// and to see this odds ratio between each treatment and some other.
-pub(super) const ODDS_RATIO_TO_SEE: f64 = 1.5;
+pub const ODDS_RATIO_TO_SEE: f64 = 1.5;
 /// With fewer held-out patients, standard errors by patient are too rough to fail a model on.
 pub(super) const PATIENTS_TO_FAIL: usize = 30;
 
@@ -37,9 +37,7 @@ pub(super) struct Limits {
 
 /// What a check's figures say, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reading {
-    /// The check only informs, or does not apply.
-    Neutral,
+pub(super) enum Grade {
     Fine,
     /// Large enough to fail, but it could be chance: there are too few patients to tell.
     Unclear,
@@ -48,33 +46,32 @@ pub(super) enum Reading {
 }
 
 impl Limits {
-    pub fn read(self, size: f64, p_value: f64) -> Reading {
+    pub fn read(self, size: f64, p_value: f64) -> Grade {
         match p_value < SIGNIFICANCE {
-            true if size >= self.fail => Reading::Large,
-            true if size >= self.warn => Reading::Small,
-            false if size >= self.fail => Reading::Unclear,
-            _ => Reading::Fine,
+            true if size >= self.fail => Grade::Large,
+            true if size >= self.warn => Grade::Small,
+            false if size >= self.fail => Grade::Unclear,
+            _ => Grade::Fine,
+        }
+    }
+
+    /// Why a fault of this size was read as fine.
+    pub fn excuse(self, size: f64) -> FindingCode {
+        if size < self.warn { FindingCode::Negligible } else { FindingCode::Chance }
+    }
+}
+
+impl From<Grade> for Status {
+    fn from(grade: Grade) -> Self {
+        match grade {
+            Grade::Unclear => Self::Note,
+            Grade::Fine => Self::Pass,
+            Grade::Small => Self::Warn,
+            Grade::Large => Self::Fail,
         }
     }
 }
 
-impl From<Reading> for Status {
-    fn from(reading: Reading) -> Self {
-        match reading {
-            Reading::Neutral | Reading::Unclear => Self::Note,
-            Reading::Fine => Self::Pass,
-            Reading::Small => Self::Warn,
-            Reading::Large => Self::Fail,
-        }
-    }
-}
-
-pub(super) fn read_overfitting(gap: Gain) -> Reading {
+pub(super) fn read_overfitting(gap: Gain) -> Grade {
     EXCESS_LOSS.read(gap.estimate, gap.p_value())
-}
-
-/// A substitute is meant to carry what treatments share. Forgetting what only one depends on breaks no assumption.
-pub(super) fn forgets_shared_history(checks: &Checks) -> bool {
-    let typical = checks.dependence.typical_without_history.zip(checks.dependence.typical_correlation);
-    typical.is_some_and(|(without_history, with_it)| without_history - with_it >= CORRELATION.warn)
 }

@@ -12,23 +12,24 @@ mod sample;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod wording;
 
 use itertools::Itertools;
+pub use limits::{CORRELATION_TO_SEE, ODDS_RATIO_TO_SEE, PATIENTS_TO_PASS, TREATED_TO_PASS};
 pub use result::{
-    Calibration, CalibrationBin, Check, Checks, Dependence, Finding, Gain, Pair, Predictive, Status, StepCheck,
-    TreatmentCheck, Verdict,
+    Calibration, CalibrationBin, Check, Checks, Dependence, Finding, FindingCode, Gain, Pair, Predictive, Status,
+    StepCheck, TreatmentCheck, Verdict,
 };
 pub use roster::{Overlap, Roster};
+pub use sample::CheckUnits;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::limits::{Reading, read_overfitting};
+use self::limits::{Grade, read_overfitting};
 use self::probes::{Gains, Probes};
-use self::sample::{Sample, patients_of};
+use self::sample::{CheckSample, patients_of};
 use super::{Absence, Inference};
-use crate::error::{Result, require};
-use crate::panel::{Encoded, Split};
+use crate::error::{Result, require, require_within};
+use crate::panel::Encoded;
 use crate::progress::Progress;
 use crate::seed;
 
@@ -59,29 +60,13 @@ impl CheckSettings {
 
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        require((20..=10_000).contains(&self.replicas), "checks.replicas", self.replicas, "from 20 to 10000")?;
+        require_within("checks.replicas", self.replicas, 20, 10_000)?;
         require(self.most_rows >= 10_000, "checks.most_rows", self.most_rows, "10000 or more")
     }
 }
 
-/// The units that the checks may use.
-#[derive(Debug, Clone, Default)]
-pub struct CheckUnits {
-    /// Units of patients that the model did not train on.
-    pub held_out: Vec<u32>,
-    /// Units that it did train on. They show overfitting, and add power to the test of dependence if there is none.
-    pub trained: Vec<u32>,
-}
-
-impl CheckUnits {
-    /// For the panel that the model was fitted to: its validation and test patients are held out.
-    pub fn by_split(data: &Encoded) -> Self {
-        let held_out = [Split::Validation, Split::Test].map(|split| data.units_in(split)).concat();
-        Self { held_out, trained: data.units_in(Split::Train) }
-    }
-}
-
 /// Runs every check that applies. Without an inference there is no factor model, and only dependence is tested.
+/// The fields for people are left for the report to fill in.
 pub fn run(
     data: &Encoded,
     inference: Option<&Inference>,
@@ -92,27 +77,35 @@ pub fn run(
 ) -> Result<Checks> {
     settings.check()?;
     progress.start("checks", 1);
-    let sample = Sample::new(data, inference, units, settings.most_rows);
-    let is_sampled = sample.is_cut;
+    let sample = CheckSample::new(data, inference, units, settings.most_rows);
     let mut checks = Checks {
         patients: sample.held_out_patients,
         rows: sample.held_out_rows,
         available_patients: patients_of(data, &units.held_out).len(),
+        sampled: sample.is_cut,
+        no_model: Absence::of(data, 0).filter(|_| inference.is_none()),
         ..Checks::default()
     };
     if sample.held_out_patients >= LEAST_PATIENTS && sample.treatments() > 1 {
-        measure(&mut checks, sample, settings.replicas, seed::derive(seed, "checks"))?;
+        measure(&mut checks, sample, settings.replicas, seed::derive(seed, "checks"), progress)?;
     }
-    verdict::judge(&mut checks, Absence::of(data, 0).filter(|_| inference.is_none()), is_sampled);
-    progress.advance(1);
+    verdict::judge(&mut checks);
+    progress.step(1)?;
     Ok(checks)
 }
 
 /// Fills in the figures.
-fn measure(checks: &mut Checks, mut sample: Sample, replicas: usize, seed: u64) -> Result<()> {
+fn measure(
+    checks: &mut Checks,
+    mut sample: CheckSample,
+    replicas: usize,
+    seed: u64,
+    progress: &dyn Progress,
+) -> Result<()> {
+    progress.check()?;
     checks.overfitting = sample.overfitting();
     // An overfitted model has memorised its training patients, whose residuals then hide what it missed.
-    if checks.overfitting.is_some_and(|gap| read_overfitting(gap) != Reading::Fine) {
+    if checks.overfitting.is_some_and(|gap| read_overfitting(gap) != Grade::Fine) {
         sample.drop_trained();
     }
     let Some(inference) = sample.inference else {
@@ -124,7 +117,7 @@ fn measure(checks: &mut Checks, mut sample: Sample, replicas: usize, seed: u64) 
         typical_without_history: dependence::test(&sample, &probes.of_inputs).typical_correlation,
         ..dependence::test(&sample, probes.best(&sample))
     };
-    let replicated = predictive::check(&sample, inference, replicas, seed);
+    let replicated = predictive::check(&sample, inference, replicas, seed, progress)?;
     let (gains, substitute) = probes.gains(&sample);
     let treatments = replicated.by_treatment.into_iter().zip(gains).enumerate();
     checks.treatments =
@@ -133,7 +126,7 @@ fn measure(checks: &mut Checks, mut sample: Sample, replicas: usize, seed: u64) 
     Ok(())
 }
 
-fn describe(sample: &Sample, treatment: usize, predictive: Option<Predictive>, gains: Gains) -> TreatmentCheck {
+fn describe(sample: &CheckSample, treatment: usize, predictive: Option<Predictive>, gains: Gains) -> TreatmentCheck {
     let rows_with = |given| sample.held_out().filter(move |&row| sample.treated(row, treatment) == given);
     let patients_with = |given| rows_with(given).map(|row| sample.patients[row]).dedup().count();
     let shares = [0.0, 1.0].map(|given| rows_with(given).count() as f64 / sample.held_out_rows as f64);

@@ -4,9 +4,11 @@ use itertools::Itertools;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::sample::Sample;
+use super::sample::CheckSample;
 use super::{Predictive, StepCheck};
+use crate::error::Result;
 use crate::factor::Inference;
+use crate::progress::Progress;
 use crate::seed;
 use crate::stats::{Z_95, mean, two_sided_p, variance};
 
@@ -20,7 +22,7 @@ pub(super) struct Replicated {
 }
 
 /// One step's test statistic: the real treatments' first, then each replica's.
-struct Statistic {
+struct StepStatistic {
     /// Summed log-probabilities, less the part that all share.
     values: Vec<f64>,
     /// The share of the other values that lie below each, with ties counted half.
@@ -28,7 +30,7 @@ struct Statistic {
     decisions: usize,
 }
 
-impl Statistic {
+impl StepStatistic {
     fn new(values: Vec<f64>, decisions: usize) -> Self {
         let sorted = values.iter().copied().sorted_by(f64::total_cmp).collect_vec();
         let p_value = |value: &f64| {
@@ -39,16 +41,22 @@ impl Statistic {
     }
 }
 
-pub(super) fn check(sample: &Sample, inference: &Inference, replicas: usize, seed: u64) -> Replicated {
+pub(super) fn check(
+    sample: &CheckSample,
+    inference: &Inference,
+    replicas: usize,
+    seed: u64,
+    progress: &dyn Progress,
+) -> Result<Replicated> {
     let mut by_step = sample.held_out().into_group_map_by(|&row| sample.steps[row]).into_iter().collect_vec();
     by_step.retain(|(_, rows)| rows.len() >= LEAST_UNITS);
     by_step.sort_by_key(|(step, _)| *step);
     let seed = seed::derive(seed, "replicas");
     // For each step, each treatment's statistic and then that of all together.
-    let statistics: Vec<Vec<Statistic>> = by_step
+    let statistics = by_step
         .par_iter()
-        .map(|(step, rows)| replicate(sample, inference, rows, replicas, seed::stream(seed, *step as u64)))
-        .collect();
+        .map(|(step, rows)| replicate(sample, inference, rows, replicas, seed::stream(seed, *step as u64), progress));
+    let statistics: Vec<Vec<StepStatistic>> = statistics.collect::<Result<_>>()?;
     let treatments = sample.treatments();
     let steps = by_step.iter().zip(&statistics).map(|((time, rows), statistics)| StepCheck {
         time: *time,
@@ -57,24 +65,23 @@ pub(super) fn check(sample: &Sample, inference: &Inference, replicas: usize, see
         by_treatment: statistics[..treatments].iter().map(|statistic| statistic.p_values[0]).collect(),
     });
     let over_steps = |index: usize| summarise(&statistics.iter().map(|step| &step[index]).collect_vec());
-    Replicated {
-        steps: steps.collect(),
-        overall: over_steps(treatments),
-        by_treatment: (0..treatments).map(over_steps).collect(),
-    }
+    let by_treatment = (0..treatments).map(over_steps).collect();
+    Ok(Replicated { steps: steps.collect(), overall: over_steps(treatments), by_treatment })
 }
 
 fn replicate(
-    sample: &Sample,
+    sample: &CheckSample,
     inference: &Inference,
     rows: &[usize],
     replicas: usize,
     mut rng: impl RngExt,
-) -> Vec<Statistic> {
+    progress: &dyn Progress,
+) -> Result<Vec<StepStatistic>> {
     let mut draws = vec![0u32; replicas];
     let mut total = vec![0.0; 1 + replicas];
     let mut statistics = Vec::new();
     for treatment in 0..sample.treatments() {
+        progress.check()?;
         let mut values = vec![0.0; 1 + replicas];
         for &row in rows {
             // The statistic is linear in the treatment, so giving it adds this much.
@@ -88,16 +95,16 @@ fn replicate(
             }
         }
         total.iter_mut().zip(&values).for_each(|(total, value)| *total += value);
-        statistics.push(Statistic::new(values, rows.len()));
+        statistics.push(StepStatistic::new(values, rows.len()));
     }
-    statistics.push(Statistic::new(total, rows.len() * sample.treatments()));
-    statistics
+    statistics.push(StepStatistic::new(total, rows.len() * sample.treatments()));
+    Ok(statistics)
 }
 
 /// Judges the real treatments against what the replicas get when each is treated as the real one.
-fn summarise(steps: &[&Statistic]) -> Option<Predictive> {
+fn summarise(steps: &[&StepStatistic]) -> Option<Predictive> {
     let versions = 0..steps.first()?.values.len();
-    let over_steps = |of: fn(&Statistic) -> &[f64]| {
+    let over_steps = |of: fn(&StepStatistic) -> &[f64]| {
         versions.clone().map(|index| steps.iter().map(|step| of(step)[index]).sum::<f64>()).collect_vec()
     };
     let means = over_steps(|step| &step.p_values).iter().map(|sum| sum / steps.len() as f64).collect_vec();

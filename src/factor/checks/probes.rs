@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Gain;
-use super::sample::{Sample, row_means};
+use super::sample::{CheckSample, row_means};
 use crate::error::Result;
 use crate::history::{Clock, Feature, Features, History, Source, Statistic};
 use crate::linalg::Matrix;
@@ -36,13 +36,13 @@ pub(super) struct Probes {
 }
 
 /// Without a factor model: log-odds from all that is known before the row's treatment.
-pub(super) fn logits_from_scratch(sample: &Sample, seed: u64) -> Result<Matrix> {
+pub(super) fn logits_from_scratch(sample: &CheckSample, seed: u64) -> Result<Matrix> {
     let terms = Terms::new(sample);
     terms.cross_fit(sample, 0..terms.values.columns(), None, seed)
 }
 
 impl Probes {
-    pub fn fit(sample: &Sample, seed: u64) -> Result<Self> {
+    pub fn fit(sample: &CheckSample, seed: u64) -> Result<Self> {
         let (terms, model) = (Terms::new(sample), Some(&sample.logits));
         let probe = |columns, offsets| terms.cross_fit(sample, columns, offsets, seed);
         let both = |first, second, offsets| rayon::join(|| probe(first, offsets), || probe(second, offsets));
@@ -59,13 +59,13 @@ impl Probes {
     }
 
     /// The better of the two corrections. With many useless terms, that of the history can be the worse.
-    pub fn best(&self, sample: &Sample) -> &Matrix {
+    pub fn best(&self, sample: &CheckSample) -> &Matrix {
         let loss = |logits| mean(sample.losses(logits, sample.held_out()).values());
         if loss(&self.of_inputs) < loss(&self.of_history) { &self.of_inputs } else { &self.of_history }
     }
 
     /// Each treatment's gains, and what the substitute saves on all together.
-    pub fn gains(&self, sample: &Sample) -> (Vec<Gains>, Gain) {
+    pub fn gains(&self, sample: &CheckSample) -> (Vec<Gains>, Gain) {
         let [own, inputs, history, without, with] =
             [&sample.logits, &self.of_inputs, &self.of_history, &self.without_substitute, &self.with_substitute]
                 .map(|logits| sample.losses(logits, sample.held_out()));
@@ -95,7 +95,7 @@ struct Terms {
 }
 
 impl Terms {
-    fn new(sample: &Sample) -> Self {
+    fn new(sample: &CheckSample) -> Self {
         let (data, treatments, rows) = (sample.data, sample.treatments(), sample.rows.len());
         let treated = Matrix::from_fn(rows, treatments, |row, treatment| sample.treated(row, treatment) as f32);
         let by_treatment = |value: &dyn Fn(f32, f32) -> f32| {
@@ -134,7 +134,13 @@ impl Terms {
     }
 
     /// Each row's log-odds from a network that saw none of its patient's rows.
-    fn cross_fit(&self, sample: &Sample, columns: Range<usize>, offsets: Option<&Matrix>, seed: u64) -> Result<Matrix> {
+    fn cross_fit(
+        &self,
+        sample: &CheckSample,
+        columns: Range<usize>,
+        offsets: Option<&Matrix>,
+        seed: u64,
+    ) -> Result<Matrix> {
         let (rows, treatments) = (self.treated.rows(), self.treated.columns());
         let read = |row: usize, out: &mut [f32]| out.copy_from_slice(&self.values.row(row)[columns.clone()]);
         let fold_of = |row: usize| sample.patients[row] % FOLDS;

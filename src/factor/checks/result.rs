@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::factor::Absence;
 use crate::stats::{clustered_standard_error, mean, normal_cdf};
 
 /// How far the factor model can be relied on.
@@ -68,31 +69,56 @@ pub enum Check {
     Substitute,
 }
 
-impl Check {
-    /// Its name for people.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Model => "Factor model",
-            Self::Size => "Cohort size",
-            Self::Overfitting => "Overfitting",
-            Self::Fit => "Fit to the inputs",
-            Self::Memory => "Memory",
-            Self::Dependence => "Dependence",
-            Self::Predictive => "Predictive check",
-            Self::Calibration => "Calibration",
-            Self::Substitute => "Substitute",
-        }
-    }
+/// What a check found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FindingCode {
+    /// Nothing: no fault, no lack of patients, or no gain from the substitute.
+    Nothing,
+    /// A fault that is too small to matter.
+    Negligible,
+    /// A fault that would be small, and could be chance.
+    Chance,
+    /// A fault that would be large, but could be chance.
+    Unclear,
+    /// A fault that is clear, and matters.
+    Fault,
+    /// The model forgets history, but little that treatments share.
+    UnsharedHistory,
+    /// The substitute helps to predict the treatments.
+    Helps,
+    /// There is no factor model.
+    NoModel,
+    /// Too few patients were held out.
+    FewPatients,
+    /// A treatment was given to only `figure` of them.
+    RarelyGiven,
+    /// A treatment was withheld from only `figure` of them.
+    RarelyWithheld,
+    /// A correlation below `figure` could go unseen.
+    UndetectableCorrelation,
+    /// An odds ratio below `figure` between a treatment and any other could go unseen.
+    UndetectableOddsRatio,
 }
 
-/// One check's result in words.
+/// One check's result.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// Which check.
     pub check: Check,
     /// Its result.
     pub status: Status,
-    /// What it found, with the figures.
+    /// What it found. Null in a model of deconf 0.1.0.
+    #[serde(default)]
+    pub code: Option<FindingCode>,
+    /// The treatment or pair where it is worst. Empty if it is about all together.
+    #[serde(default)]
+    pub treatments: Vec<String>,
+    /// The size of what it found there.
+    #[serde(default)]
+    pub figure: Option<f64>,
+    /// What it found in words, with the figures.
     pub text: String,
 }
 
@@ -272,6 +298,12 @@ pub struct Checks {
     pub rows: usize,
     /// The held-out patients that there were to sample from.
     pub available_patients: usize,
+    /// Whether patients were left out, held-out or training ones, to keep to `most_rows`.
+    #[serde(default)]
+    pub sampled: bool,
+    /// Why there is no factor model, if so.
+    #[serde(default)]
+    pub no_model: Option<Absence>,
     /// The predictive check at each step with enough patients.
     pub steps: Vec<StepCheck>,
     /// The predictive check over those steps. Null if there are none.
@@ -284,13 +316,4 @@ pub struct Checks {
     pub substitute: Option<Gain>,
     /// Each treatment's checks. Empty without a factor model.
     pub treatments: Vec<TreatmentCheck>,
-}
-
-impl Checks {
-    /// One sentence for commands that use the model to repeat, unless the verdict is a pass.
-    pub fn caution(&self) -> Option<String> {
-        let Self { verdict, headline, meaning, .. } = self;
-        (*verdict != Verdict::Pass)
-            .then(|| format!("The verdict of the model's checks is `{verdict}`. {headline}. {meaning}"))
-    }
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{CheckUnits, Gain};
+use super::Gain;
 use crate::factor::Inference;
 use crate::linalg::Matrix;
-use crate::panel::Encoded;
+use crate::panel::{Encoded, Split};
 use crate::stats::{clustered_standard_error, logit, mean, softplus};
 
 /// However long their stays, this many patients are kept: standard errors go by patient.
@@ -15,7 +15,24 @@ const LEAST_SAMPLED_PATIENTS: usize = 500;
 /// Probabilities stay this far from 0 and 1, so that no loss is infinite.
 const LEAST_PROBABILITY: f64 = 1e-6;
 
-pub(super) struct Sample<'a> {
+/// The units that the checks may use.
+#[derive(Debug, Clone, Default)]
+pub struct CheckUnits {
+    /// Units of patients that the model did not train on.
+    pub held_out: Vec<u32>,
+    /// Units that it did train on. They show overfitting, and add power to the test of dependence if there is none.
+    pub trained: Vec<u32>,
+}
+
+impl CheckUnits {
+    /// For the panel that the model was fitted to: its validation and test patients are held out.
+    pub fn by_split(data: &Encoded) -> Self {
+        let held_out = [Split::Validation, Split::Test].map(|split| data.units_in(split)).concat();
+        Self { held_out, trained: data.units_in(Split::Train) }
+    }
+}
+
+pub(super) struct CheckSample<'a> {
     pub data: &'a Encoded,
     pub inference: Option<&'a Inference>,
     /// Each row's place in the panel. A unit's rows stand together, in time order.
@@ -39,7 +56,7 @@ pub(super) fn patients_of(data: &Encoded, units: &[u32]) -> Vec<Vec<u32>> {
     sorted.chunk_by(|first, second| key(first) == key(second)).map(<[u32]>::to_vec).collect()
 }
 
-impl<'a> Sample<'a> {
+impl<'a> CheckSample<'a> {
     pub fn new(data: &'a Encoded, inference: Option<&'a Inference>, units: &CheckUnits, most_rows: usize) -> Self {
         let mut sample = Self {
             data,

@@ -15,7 +15,7 @@ use crate::stats::{logit, mean, sigmoid, variance};
 
 /// The parts of each treatment's true log-odds.
 #[derive(Clone, Copy)]
-struct Parts {
+struct LogOddsParts {
     /// From the row's input, with the intercept.
     input: f64,
     /// From the input of the row before.
@@ -25,7 +25,7 @@ struct Parts {
 }
 
 #[derive(Clone, Copy)]
-struct World {
+struct Scenario {
     patients: usize,
     steps: usize,
     /// Each treatment's loading on a hidden cause that is fresh in every row.
@@ -36,11 +36,11 @@ struct World {
     shares_history: bool,
 }
 
-const PLAIN: World =
-    World { patients: 600, steps: 12, hidden: &[0.0; 3], intercept: 0.0, history: 0.0, shares_history: false };
+const PLAIN: Scenario =
+    Scenario { patients: 600, steps: 12, hidden: &[0.0; 3], intercept: 0.0, history: 0.0, shares_history: false };
 
-impl World {
-    fn build(self, model: impl Fn(Parts) -> f64) -> (Encoded, Inference) {
+impl Scenario {
+    fn build(self, model: impl Fn(LogOddsParts) -> f64) -> (Encoded, Inference) {
         let (rows, treatments, rng) = (self.patients * self.steps, self.hidden.len(), &mut seed::stream(1, 0));
         let mut normal = |columns| Matrix::from_fn(rows, columns, |_, _| rng.sample::<f32, _>(StandardNormal));
         let (inputs, hidden) = (normal(treatments), normal(1));
@@ -55,7 +55,7 @@ impl World {
                 rng.random_bool(sigmoid(input + history + self.hidden[treatment] * f64::from(hidden[(row, 0)])));
             given[(row, treatment)] = f32::from(is_given);
             let guess = if splits[row / self.steps] == Split::Train { is_given } else { rng.random() };
-            sigmoid(model(Parts { input, history, memorised: if guess { 1.0 } else { -1.0 } })) as f32
+            sigmoid(model(LogOddsParts { input, history, memorised: if guess { 1.0 } else { -1.0 } })) as f32
         });
         let names = |prefix: &str| (1..=treatments).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
         let column = |values: Vec<f32>| Arc::new(Float32Array::from(values)) as ArrayRef;
@@ -90,7 +90,7 @@ impl World {
         (data, inference)
     }
 
-    fn check(self, model: impl Fn(Parts) -> f64) -> Checks {
+    fn check(self, model: impl Fn(LogOddsParts) -> f64) -> Checks {
         let (data, inference) = self.build(model);
         checked(&data, Some(&inference))
     }
@@ -103,22 +103,22 @@ fn checked(data: &Encoded, inference: Option<&Inference>) -> Checks {
     checks
 }
 
-fn right(parts: Parts) -> f64 {
+fn right(parts: LogOddsParts) -> f64 {
     parts.input + parts.history
 }
 
 #[test]
 fn a_right_model_passes() {
-    let checks = World { history: 0.8, ..PLAIN }.check(right);
+    let checks = Scenario { history: 0.8, ..PLAIN }.check(right);
     assert_eq!(checks.verdict, Verdict::Pass, "{:#?}", checks.findings);
-    assert_eq!((checks.patients, checks.steps.len(), checks.caution()), (200, 12, None));
+    assert_eq!((checks.patients, checks.steps.len()), (200, 12));
 }
 
 #[test]
 fn p_values_of_a_right_model_are_uniform() {
-    let (data, inference) = World { patients: 90, steps: 300, ..PLAIN }.build(right);
-    let sample = Sample::new(&data, Some(&inference), &CheckUnits::by_split(&data), 60_000);
-    let replicated = predictive::check(&sample, &inference, 400, 0);
+    let (data, inference) = Scenario { patients: 90, steps: 300, ..PLAIN }.build(right);
+    let sample = CheckSample::new(&data, Some(&inference), &CheckUnits::by_split(&data), 60_000);
+    let replicated = predictive::check(&sample, &inference, 400, 0, &Silent).unwrap();
     let p_values: Vec<f64> = replicated.steps.iter().map(|step| step.p_value).collect();
     assert!((mean(&p_values) - 0.5).abs() < 0.05 && (variance(&p_values) - 1.0 / 12.0).abs() < 0.015);
     let margin = replicated.overall.unwrap().upper - 0.5;
@@ -134,7 +134,7 @@ fn a_model_that_ignores_its_inputs_passes_only_the_papers_check() {
 #[test]
 fn a_model_that_forgets_fails_only_if_treatments_share_that_history() {
     for (shares_history, verdict) in [(true, Verdict::Fail), (false, Verdict::Warn)] {
-        let checks = World { history: 1.0, shares_history, ..PLAIN }.check(|parts| 0.85 * parts.input);
+        let checks = Scenario { history: 1.0, shares_history, ..PLAIN }.check(|parts| 0.85 * parts.input);
         assert_eq!((checks.verdict, checks.reasons.as_slice()), (verdict, &[Check::Memory][..]));
     }
 }
@@ -157,7 +157,7 @@ fn confidence_shows_in_the_direction_of_the_p_values() {
 
 #[test]
 fn dependence_of_either_sign_is_found() {
-    let checks = World { hidden: &[0.7, 0.7, -0.7], ..PLAIN }.check(|parts| 0.9 * parts.input);
+    let checks = Scenario { hidden: &[0.7, 0.7, -0.7], ..PLAIN }.check(|parts| 0.9 * parts.input);
     assert_eq!((checks.verdict, checks.reasons.as_slice()), (Verdict::Fail, &[Check::Dependence][..]));
     let Dependence { flagged, pairs, .. } = checks.dependence;
     assert!(flagged && pairs[0].lower > 0.0 && pairs[1].upper < 0.0 && pairs[2].upper < 0.0);
@@ -165,9 +165,9 @@ fn dependence_of_either_sign_is_found() {
 
 #[test]
 fn rare_treatments_are_judged_by_their_odds_ratio() {
-    let rare = World { patients: 5000, intercept: -4.0, ..PLAIN };
+    let rare = Scenario { patients: 5000, intercept: -4.0, ..PLAIN };
     // A shared normal cause of variance v multiplies rare odds by exp(v / 2), and makes their odds ratio exp(v).
-    let checks = World { hidden: &[0.7; 3], ..rare }.check(|parts| parts.input + 0.245);
+    let checks = Scenario { hidden: &[0.7; 3], ..rare }.check(|parts| parts.input + 0.245);
     let Dependence { typical_correlation, typical_odds_ratio, .. } = checks.dependence;
     let (correlation, odds_ratio) = (typical_correlation.unwrap(), typical_odds_ratio.unwrap());
     assert!(correlation < 0.03 && (odds_ratio - 0.49f64.exp()).abs() < 0.3, "{correlation}, {odds_ratio}");
@@ -176,9 +176,9 @@ fn rare_treatments_are_judged_by_their_odds_ratio() {
 
 #[test]
 fn treatments_that_hardly_ever_coincide_do_not_pass() {
-    let checks = World { patients: 5000, intercept: -6.0, ..PLAIN }.check(right);
+    let checks = Scenario { patients: 5000, intercept: -6.0, ..PLAIN }.check(right);
     assert_eq!(checks.reasons, [Check::Size]);
-    assert!(checks.findings[0].text.contains("odds ratio"), "{}", checks.findings[0].text);
+    assert_eq!(checks.findings[0].code, Some(FindingCode::UndetectableOddsRatio));
 }
 
 #[test]
@@ -186,12 +186,13 @@ fn many_treated_rows_of_a_few_patients_do_not_pass() {
     let (mut data, inference) = PLAIN.build(right);
     (30 * PLAIN.steps..data.rows()).for_each(|row| data.treatments[(row, 0)] = 0.0);
     let size = &checked(&data, Some(&inference)).findings[0];
-    assert!(size.status == Status::Warn && size.text.contains("`a1` was given to only 10 "), "{}", size.text);
+    assert_eq!((size.status, size.code), (Status::Warn, Some(FindingCode::RarelyGiven)));
+    assert_eq!((&*size.treatments[0], size.figure), ("a1", Some(10.0)));
 }
 
 #[test]
 fn overconfidence_shows_in_two_steps() {
-    let checks = World { patients: 3000, steps: 2, ..PLAIN }.check(|parts| 2.0 * parts.input);
+    let checks = Scenario { patients: 3000, steps: 2, ..PLAIN }.check(|parts| 2.0 * parts.input);
     assert!(checks.reasons.contains(&Check::Predictive), "{:#?}", checks.findings);
 }
 
@@ -199,8 +200,8 @@ fn overconfidence_shows_in_two_steps() {
 fn a_large_fault_that_could_be_chance_does_not_pass() {
     let mut checks = PLAIN.check(right);
     checks.treatments[0].inputs = Gain { estimate: 0.06, standard_error: 0.03, baseline: 0.6 };
-    verdict::judge(&mut checks, None, false);
-    assert_eq!(checks.reasons, [Check::Size]);
+    verdict::judge(&mut checks);
+    assert_eq!((checks.reasons, checks.findings[0].code), (vec![Check::Size], Some(FindingCode::Unclear)));
 }
 
 #[test]
@@ -208,34 +209,33 @@ fn a_significant_trifle_passes() {
     let mut checks = PLAIN.check(right);
     (checks.dependence.p_value, checks.dependence.typical_correlation) = (Some(1e-12), Some(0.005));
     checks.dependence.typical_odds_ratio = Some(1.03);
-    checks
-        .dependence
-        .pairs
-        .iter_mut()
-        .for_each(|pair| (pair.correlation, pair.odds_ratio, pair.p_value) = (0.005, 1.03, 1e-6));
-    verdict::judge(&mut checks, None, false);
+    for pair in &mut checks.dependence.pairs {
+        (pair.correlation, pair.odds_ratio, pair.p_value) = (0.005, 1.03, 1e-6);
+    }
+    verdict::judge(&mut checks);
     assert_eq!(checks.verdict, Verdict::Pass);
 }
 
 #[test]
 fn a_small_cohort_never_passes() {
     for (patients, steps) in [(1, 3), (4, 1), (7, 1), (9, 2), (15, 4), (120, 12), (330, 2)] {
-        let checks = World { patients, steps, ..PLAIN }.check(right);
-        assert_eq!((checks.verdict, checks.headline.as_str()), (Verdict::Warn, "Too few patients to tell"));
+        let checks = Scenario { patients, steps, ..PLAIN }.check(right);
+        assert_eq!((checks.verdict, checks.reasons[0]), (Verdict::Warn, Check::Size));
         assert!(checks.findings.iter().all(|finding| finding.status != Status::Pass));
     }
 }
 
 #[test]
 fn one_row_per_unit_has_no_memory_to_check() {
-    let checks = World { patients: 6000, steps: 1, ..PLAIN }.check(right);
+    let checks = Scenario { patients: 6000, steps: 1, ..PLAIN }.check(right);
     assert_eq!((checks.verdict, checks.steps.len(), checks.treatments[0].memory), (Verdict::Pass, 1, None));
 }
 
 #[test]
 fn without_a_model_only_dependence_is_tested() {
-    let single = checked(&World { hidden: &[0.0], ..PLAIN }.build(right).0, None);
+    let single = checked(&Scenario { hidden: &[0.0], ..PLAIN }.build(right).0, None);
     assert_eq!((single.verdict, single.reasons, single.dependence.p_value), (Verdict::Warn, vec![Check::Model], None));
-    let confounded = checked(&World { hidden: &[1.0, 1.0], ..PLAIN }.build(right).0, None);
+    assert_eq!(single.no_model, Some(Absence::OneTreatment));
+    let confounded = checked(&Scenario { hidden: &[1.0, 1.0], ..PLAIN }.build(right).0, None);
     assert_eq!(confounded.reasons, [Check::Dependence, Check::Model]);
 }

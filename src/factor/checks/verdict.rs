@@ -4,26 +4,25 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::findings::{self, Found};
-use super::limits::{PATIENTS_TO_FAIL, Reading};
-use super::{Check, Checks, Finding, Status, Verdict, wording};
-use crate::factor::Absence;
+use super::findings::{self, finding};
+use super::limits::PATIENTS_TO_FAIL;
+use super::{Check, Checks, FindingCode, Status, Verdict};
 
-/// Fills in the findings, the verdict and the advice. `is_sampled` says that the panel had more rows to check.
-pub(super) fn judge(checks: &mut Checks, absence: Option<Absence>, is_sampled: bool) {
+/// Fills in the findings, the verdict and its reasons.
+pub(super) fn judge(checks: &mut Checks) {
     let found = findings::of_figures(checks);
-    let size = findings::size(checks, &found);
-    let is_small = size.reading != Reading::Fine;
-    let preamble = [absence.map(findings::no_model), (is_small || absence.is_none()).then_some(size)];
-    let finding = |Found { check, reading, text }| {
-        let status = match reading.into() {
-            Status::Pass if is_small => Status::Note,
-            Status::Fail if checks.patients < PATIENTS_TO_FAIL => Status::Warn,
-            status => status,
-        };
-        Finding { check, status, text }
-    };
-    checks.findings = preamble.into_iter().flatten().chain(found).map(finding).collect();
+    let lack = findings::lack_of_patients(checks, &found);
+    let is_small = lack.is_some();
+    let no_model = checks.no_model.map(|_| finding(Check::Model, Status::Warn, FindingCode::NoModel));
+    let enough = no_model.is_none().then(|| finding(Check::Size, Status::Pass, FindingCode::Nothing));
+    checks.findings = no_model.into_iter().chain(lack.or(enough)).chain(found).collect();
+    for finding in &mut checks.findings {
+        match finding.status {
+            Status::Pass if is_small => finding.status = Status::Note,
+            Status::Fail if checks.patients < PATIENTS_TO_FAIL => finding.status = Status::Warn,
+            _ => {}
+        }
+    }
 
     let faults = checks.findings.iter().filter(|finding| finding.status >= Status::Warn);
     let faults = faults.sorted_by_key(|finding| Reverse(finding.status)).collect_vec();
@@ -34,6 +33,4 @@ pub(super) fn judge(checks: &mut Checks, absence: Option<Absence>, is_sampled: b
     };
     checks.reasons = faults.iter().map(|finding| finding.check).collect();
     checks.dependence.flagged = checks.reasons.contains(&Check::Dependence);
-    (checks.headline, checks.meaning) = wording::summary(checks);
-    checks.advice = wording::advice(checks, absence, is_sampled);
 }

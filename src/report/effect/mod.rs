@@ -175,7 +175,7 @@ fn subgroups(effects: &Effects, section: &mut Section) {
             {
                 match findings.primary(&estimand.outcome, &plan.name, last_step(estimand), measure) {
                     Some(estimate) => add_row(&mut forest, name, estimand, estimate),
-                    None => _ = forest.row(name, [], WITHHELD),
+                    None => forest.row(name, [], WITHHELD),
                 }
             }
         }

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use crate::decisions::Adjustment;
 use crate::effect::sensitivity::{Factors, Leftover, NegativeOutcome};
 use crate::effect::{Effects, Estimand};
-use crate::report::text::table;
 use crate::report::toolkit::format::{p_value, percent};
 use crate::report::toolkit::{Section, Table, Tone};
 
@@ -85,7 +84,7 @@ fn plain(passage: Passage) -> String {
         Passage::Paragraph(text) => text,
         Passage::List(items) => bullets(items).join("\n"),
         Passage::Callout(_, headline, items) => [vec![format!("{headline}.")], bullets(items)].concat().join("\n"),
-        Passage::Table(text) => table(&text.header, text.rows),
+        Passage::Table(text) => text.to_string(),
     }
 }
 

@@ -2,11 +2,10 @@
 
 use itertools::Itertools;
 
-use super::steps_label;
 use crate::factor::checks::{Checks, Dependence, Gain, Predictive, Status, TreatmentCheck, Verdict};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, fixed, p_value, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, HeatMap, Mark, Plot, Section, Series, Table, Tone};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, HeatMap, Mark, Page, Plot, Section, Series, Table, Tone};
 use crate::stats::Z_95;
 
 /// Beyond this many pairs, the forest shows the strongest and a heat map shows all.
@@ -22,7 +21,7 @@ pub(super) fn call_out(section: &mut Section, checks: &Checks) {
     section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
 }
 
-pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
+pub(super) fn add_verdict(page: &mut Page, checks: &Checks, notes: &[String]) {
     let findings = checks.findings.iter().map(|finding| {
         let tone = match finding.status {
             Status::Note => Tone::Note,
@@ -32,8 +31,8 @@ pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
         };
         (tone, finding.check.title().to_owned(), finding.text.clone())
     });
-    let mut section = Section::new("Verdict");
-    call_out(&mut section, checks);
+    let section = page.section("Verdict");
+    call_out(section, checks);
     section.heading("What to try next").list(&checks.advice).heading("What each check found");
     if !checks.treatments.is_empty() {
         section.paragraph(
@@ -46,20 +45,16 @@ pub(super) fn verdict(checks: &Checks, notes: &[String]) -> Section {
     if !notes.is_empty() {
         section.heading("Notes on this fit").list(notes);
     }
-    section
 }
 
-pub(super) fn section(checks: &Checks, cohort: &Summary) -> Option<Section> {
+pub(super) fn add_figures(page: &mut Page, checks: &Checks, cohort: &Summary) {
     if checks.treatments.is_empty() && checks.dependence.pairs.is_empty() {
-        return None;
+        return;
     }
-    let mut section = Section::new("Checks");
+    let section = page.section("Checks");
     if !checks.treatments.is_empty() {
-        let sampled = if checks.patients < checks.available_patients {
-            format!(", drawn at random from {}", count(checks.available_patients))
-        } else {
-            String::new()
-        };
+        let drawn = format!(", drawn at random from {}", count(checks.available_patients));
+        let sampled = if checks.patients < checks.available_patients { &drawn } else { "" };
         section.paragraph(format!(
             "The factor model predicts each treatment from the row's inputs and the substitute. It is checked on {} \
              patients that it did not train on{sampled}.",
@@ -80,12 +75,11 @@ pub(super) fn section(checks: &Checks, cohort: &Summary) -> Option<Section> {
         );
         section.table(losses(&checks.treatments));
     }
-    Some(section)
 }
 
 fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
     let ends = [checks.steps.first(), checks.steps.last()].into_iter().flatten().map(|step| step.time as f64).dedup();
-    let x = Axis::new(steps_label(cohort, "since the first row")).whole();
+    let x = Axis::steps(cohort.step_seconds, "since the first row");
     let mut plot = Plot::new(x, Axis::new("p-value").range(0.0, 1.0).rule(0.5));
     let band = ends.map(|time| (time, 0.025, 0.975));
     let points = checks.steps.iter().map(|step| (step.time as f64, step.p_value));
@@ -102,9 +96,8 @@ fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
 fn mean_p_values(overall: Predictive, treatments: &[TreatmentCheck]) -> Figure {
     let mut forest = Forest::new(Axis::new("mean p-value over steps").range(0.0, 1.0).rule(0.5));
     let each = treatments.iter().filter_map(|treatment| Some((treatment.name.as_str(), treatment.predictive?)));
-    for (name, Predictive { mean_p_value, lower, upper, excess_loss, .. }) in
-        [("all together", overall)].into_iter().chain(each)
-    {
+    for (name, predictive) in [("all together", overall)].into_iter().chain(each) {
+        let Predictive { mean_p_value, lower, upper, excess_loss, .. } = predictive;
         let marks = [Mark::point("observed", mean_p_value).within("expected 95% of the time", lower, upper)];
         forest.row(name, marks, format!("{mean_p_value:.2}; excess log-loss {}", fixed(excess_loss, 3)));
     }
@@ -148,9 +141,8 @@ fn dependence(dependence: &Dependence) -> Figure {
         pairs.iter().find(|pair| pair.first == *column && pair.second == *row).map_or(f64::NAN, |pair| pair.correlation)
     };
     let values = rows.iter().map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect();
-    figure
-        .with(forest.titled("The strongest pairs"))
-        .with(HeatMap::new(rows, columns, values, 0.15, 2).titled("All pairs"))
+    let map = HeatMap { title: "All pairs".into(), rows, columns, values, limit: 0.15 };
+    figure.with(forest.titled("The strongest pairs")).with(map)
 }
 
 fn calibration(treatments: &[TreatmentCheck]) -> Figure {
@@ -186,23 +178,18 @@ fn losses(treatments: &[TreatmentCheck]) -> Table {
         let margin = Gain { estimate: Z_95 * gain.standard_error, ..gain };
         format!("{} ± {}", fixed(100.0 * gain.share(), 1), percent(margin.share()))
     };
-    let mut table = Table::new([
+    let header = [
         "Treatment",
         "Log-loss with no inputs",
         "Log-loss of the model",
         "Saved by a second model",
         "Saved by more history",
         "Saved by the substitute",
-    ]);
-    for treatment in treatments {
-        table.row([
-            treatment.name.clone(),
-            fixed(treatment.constant_log_loss, 3),
-            fixed(treatment.log_loss, 3),
-            saved(treatment.inputs),
-            treatment.memory.map_or(ABSENT.into(), saved),
-            saved(treatment.substitute),
-        ]);
-    }
-    table
+    ];
+    let rows = treatments.iter().map(|of| {
+        let losses = [of.constant_log_loss, of.log_loss].map(|loss| fixed(loss, 3));
+        let gains = [Some(of.inputs), of.memory, Some(of.substitute)].map(|gain| gain.map_or(ABSENT.into(), saved));
+        [of.name.clone()].into_iter().chain(losses).chain(gains).collect()
+    });
+    Table::of(header, rows)
 }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{step_length, steps_label};
-use crate::panel::{ColumnSummary, InputRole, Summary};
+use crate::panel::{ColumnSummary, Summary, describe_seconds};
+use crate::report::text::name_and_role;
 use crate::report::toolkit::format::{ABSENT, count, fixed, interval, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table, Tone};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table, Tone};
 
 /// A longer table of columns would push the checks out of sight, and goes to the end.
 const MOST_COLUMNS: usize = 20;
@@ -14,9 +14,8 @@ const MOST_LEVELS: usize = 3;
 const MOST_MISSING: usize = 12;
 const LEAST_MISSING: f64 = 0.02;
 
-pub(super) fn section(cohort: &Summary) -> Section {
-    let mut section = Section::new("Cohort");
-    section.facts(facts(cohort));
+pub(super) fn add_section(page: &mut Page, cohort: &Summary) {
+    let section = page.section("Cohort").facts(facts(cohort));
     if !cohort.later_filters.is_empty() {
         let warning = "Patients had to survive, or be treated, to be included. That can bias every effect.";
         let paragraphs = cohort.later_filters.iter().map(String::as_str).chain([warning]);
@@ -24,42 +23,31 @@ pub(super) fn section(cohort: &Summary) -> Section {
     }
     if cohort.columns.len() > MOST_COLUMNS {
         section.paragraph(format!("The {} columns are described at the end of the page.", cohort.columns.len()));
-    } else if !cohort.columns.is_empty() {
+    } else {
         section.table(columns(cohort));
     }
     if !cohort.unused_columns.is_empty() {
         let names = cohort.unused_columns.iter().map(|name| format!("`{name}`")).join(", ");
         section.paragraph(format!("Not used: {names}."));
     }
-    section.figure(missing(cohort));
-    let mut table =
-        Table::new(["Treatment", "Units ever treated", "Rows treated", "Starts after the first row", "Stops"]);
-    for of in &cohort.treatments {
-        table.row([
-            of.name.clone(),
-            percent(of.share_of_units),
-            percent(of.share_of_rows),
-            count(of.starts),
-            count(of.stops),
-        ]);
-    }
-    section.heading("Treatments").table(table);
+    let header = ["Treatment", "Units ever treated", "Rows treated", "Starts after the first row", "Stops"];
+    let rows = cohort.treatments.iter().map(|of| {
+        vec![of.name.clone(), percent(of.share_of_units), percent(of.share_of_rows), count(of.starts), count(of.stops)]
+    });
+    section.figure(missing(cohort)).heading("Treatments").table(Table::of(header, rows));
     if cohort.steps.len() > 1 {
         section.figure(over_time(cohort));
     }
-    section
 }
 
-pub(super) fn appendix(cohort: &Summary) -> Option<Section> {
-    (cohort.columns.len() > MOST_COLUMNS).then(|| {
-        let mut section = Section::new("Columns");
-        section.table(columns(cohort));
-        section
-    })
+pub(super) fn add_appendix(page: &mut Page, cohort: &Summary) {
+    if cohort.columns.len() > MOST_COLUMNS {
+        page.section("Columns").table(columns(cohort));
+    }
 }
 
 fn facts(cohort: &Summary) -> Vec<(String, String)> {
-    let steps = match step_length(cohort.step, cohort.step_seconds) {
+    let steps = match cohort.step_seconds.map(describe_seconds) {
         Some(length) => format!("steps of {length} per unit (median)"),
         None => "steps per unit (median)".into(),
     };
@@ -77,17 +65,8 @@ fn facts(cohort: &Summary) -> Vec<(String, String)> {
 }
 
 fn columns(cohort: &Summary) -> Table {
-    let mut table = Table::new(["Column", "Role", "Median (quartiles), or shares", "Missing"]);
-    for column in &cohort.columns {
-        let role = match column.role {
-            InputRole::Outcome => "outcome",
-            InputRole::Covariate => "covariate",
-            InputRole::Static => "static",
-        };
-        let unit = column.unit.iter().map(|unit| format!(" ({unit})")).join("");
-        table.row([column.name.clone() + &unit, role.into(), typical(column), percent(column.missing)]);
-    }
-    table
+    let row = |column| [name_and_role(column), [typical(column), percent(column.missing)]].concat();
+    Table::of(["Column", "Role", "Median (quartiles), or shares", "Missing"], cohort.columns.iter().map(row))
 }
 
 /// Never the extremes or the rare categories, which are single patients' values.
@@ -126,18 +105,15 @@ fn missing(cohort: &Summary) -> Figure {
 }
 
 fn over_time(cohort: &Summary) -> Figure {
-    let x = Axis::new(steps_label(cohort, "since the first row")).whole();
+    let x = Axis::steps(cohort.step_seconds, "since the first row");
     let mut treated = Plot::new(x.clone(), Axis::new("share treated").percent().including(0.0));
     for (index, treatment) in cohort.treatments.iter().enumerate() {
-        treated.add(Series::line(
-            &treatment.name,
-            cohort.steps.iter().map(|step| (step.step as f64, step.treated[index])),
-        ));
+        let shares = cohort.steps.iter().map(|step| (step.step as f64, step.treated[index]));
+        treated.add(Series::line(&treatment.name, shares));
     }
     let mut remaining = Plot::new(x, Axis::new("units remaining").whole().including(0.0));
-    remaining.add(
-        Series::line("", cohort.steps.iter().map(|step| (step.step as f64, step.units as f64))).colour(Colour::Black),
-    );
+    let units = cohort.steps.iter().map(|step| (step.step as f64, step.units as f64));
+    remaining.add(Series::line("", units).colour(Colour::Black));
     Figure::new(
         "Treatments over time",
         "The share on each treatment among the units that remain. Late steps rest on few units, who are seldom \

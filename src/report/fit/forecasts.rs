@@ -3,16 +3,15 @@
 use itertools::Itertools;
 
 use super::checks::call_out;
-use super::{steps_label, unit_of};
 use crate::decisions::Adjustment;
 use crate::factor::checks::{Checks, Verdict};
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table};
 
-pub(super) fn training(curves: &[Curve]) -> Option<Section> {
+pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
     let curves = curves.iter().filter(|curve| !curve.training.is_empty()).unique_by(|curve| &curve.network);
     let plots = curves.map(|curve| {
         let by_epoch = |losses: &[f64]| (1..).map(f64::from).zip(losses.iter().copied()).collect_vec();
@@ -24,7 +23,7 @@ pub(super) fn training(curves: &[Curve]) -> Option<Section> {
     });
     let plots = plots.collect_vec();
     if plots.is_empty() {
-        return None;
+        return;
     }
     let figure = Figure::new(
         "Learning curves",
@@ -33,9 +32,7 @@ pub(super) fn training(curves: &[Curve]) -> Option<Section> {
          different patients, so compare their shapes, not their levels. The numerator and denominator networks give \
          the R-MSN's weights, and its encoder and decoder the forecasts.",
     );
-    let mut section = Section::new("Training");
-    section.figure(figure.with_all(plots));
-    Some(section)
+    page.section("Training").figure(figure.with_all(plots));
 }
 
 fn adjusted(adjustment: Adjustment) -> &'static str {
@@ -51,10 +48,10 @@ fn model_of(error: &HeldOutError) -> (Estimator, Adjustment) {
     (error.estimator, error.adjustment)
 }
 
-pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Section> {
+pub(super) fn add_errors(page: &mut Page, errors: &[HeldOutError], cohort: &Summary) {
     // The model that `predict` uses by default comes first.
     let models = errors.iter().map(model_of).sorted().rev().dedup().collect_vec();
-    let default = *models.first()?;
+    let Some(&default) = models.first() else { return };
     let outcomes = errors.iter().map(|error| &error.outcome).unique();
     let by_outcome =
         outcomes.map(|name| errors.iter().filter(|error| error.outcome == *name).collect_vec()).collect_vec();
@@ -63,8 +60,7 @@ pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Sectio
         "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
          A lower error shows better prediction, not less bias in the effects.",
     );
-    let mut section = Section::new("Forecast errors");
-    section
+    page.section("Forecast errors")
         .paragraph(
             "The MSM (marginal structural model) is a weighted regression. The R-MSN (recurrent marginal structural \
              network) is a weighted neural network that reads the whole history.",
@@ -72,7 +68,6 @@ pub(super) fn errors(errors: &[HeldOutError], cohort: &Summary) -> Option<Sectio
         .figure(figure.with_all(by_outcome.iter().map(|errors| error_plot(errors, &models, cohort))))
         .paragraph(format!("`deconf predict` uses the {} by default. At its first and last step:", model_name(default)))
         .table(error_table(&by_outcome, default));
-    Some(section)
 }
 
 /// One outcome's errors by step.
@@ -81,7 +76,7 @@ fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], coho
     let last_value = of(models[0]).filter_map(|error| Some((error.step as f64, error.last_value_rmse?))).collect_vec();
     let (outcome, is_event) = (&errors[0].outcome, last_value.is_empty());
     let unit = unit_of(cohort, outcome).unwrap_or(if is_event { "chance in the step" } else { "the outcome's units" });
-    let x = Axis::new(steps_label(cohort, "ahead")).whole();
+    let x = Axis::steps(cohort.step_seconds, "ahead");
     // From zero, so that a trifle between the models does not fill the plot.
     let mut plot = Plot::new(x, Axis::new(format!("error ({unit})")).including(0.0)).titled(outcome);
     for &model in models {
@@ -94,7 +89,7 @@ fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], coho
 }
 
 fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> Table {
-    let mut table = Table::new([
+    let header = [
         "Outcome",
         "Step",
         "Forecasts",
@@ -102,34 +97,38 @@ fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)
         "Error of the last value",
         "Inside the 95% interval",
         "Interval width",
-    ]);
-    let shown = |value: Option<f64>, show: fn(f64) -> String| value.map_or(ABSENT.into(), show);
-    for errors in by_outcome {
+    ];
+    let first_and_last = by_outcome.iter().flat_map(|errors| {
         let mut steps = errors.iter().filter(|error| model_of(error) == model);
-        for error in [steps.next(), steps.next_back()].into_iter().flatten() {
-            table.row([
-                error.outcome.clone(),
-                error.step.to_string(),
-                count(error.forecasts),
-                number(error.rmse),
-                shown(error.last_value_rmse, number),
-                shown(error.coverage, percent),
-                shown(error.interval_width, number),
-            ]);
-        }
-    }
-    table
+        [steps.next(), steps.next_back()]
+    });
+    let rows = first_and_last.flatten().map(|error| {
+        vec![
+            error.outcome.clone(),
+            error.step.to_string(),
+            count(error.forecasts),
+            number(error.rmse),
+            error.last_value_rmse.map_or(ABSENT.into(), number),
+            error.coverage.map_or(ABSENT.into(), percent),
+            error.interval_width.map_or(ABSENT.into(), number),
+        ]
+    });
+    Table::of(header, rows)
 }
 
-pub(super) fn coefficients(coefficients: &[Coefficient], cohort: &Summary, checks: &Checks) -> Option<Section> {
+fn unit_of<'a>(cohort: &'a Summary, column: &str) -> Option<&'a str> {
+    cohort.columns.iter().find(|summary| summary.name == column)?.unit.as_deref()
+}
+
+pub(super) fn add_coefficients(page: &mut Page, coefficients: &[Coefficient], cohort: &Summary, checks: &Checks) {
     let next_step = coefficients.iter().filter(|coefficient| coefficient.step == 1).collect_vec();
     if next_step.is_empty() {
-        return None;
+        return;
     }
-    let mut section = Section::new("Treatment coefficients");
+    let section = page.section("Treatment coefficients");
     // These are the figures that get quoted, and the verdict is many screens away.
     if checks.verdict != Verdict::Pass {
-        call_out(&mut section, checks);
+        call_out(section, checks);
     }
     if next_step.iter().any(|of| of.adjustment == Adjustment::Substitute) {
         section.paragraph(
@@ -147,7 +146,6 @@ pub(super) fn coefficients(coefficients: &[Coefficient], cohort: &Summary, check
         "`metrics.json` has the coefficients of every step. For the effect of a whole plan in the population, \
          run `deconf effect`.",
     );
-    Some(section)
 }
 
 /// One outcome's coefficients, on the scale that clinicians quote.
@@ -162,8 +160,8 @@ fn forest(outcome: &str, scale: CoefficientScale, coefficients: &[&Coefficient],
     };
     let mut forest = Forest::new(axis).titled(outcome);
     for treatment in cohort.treatments.iter().map(|treatment| &treatment.name) {
-        let own = coefficients.iter().filter(|of| of.outcome == outcome && of.treatment == *treatment);
-        let marks = own.map(|of| {
+        let of_treatment = coefficients.iter().filter(|of| of.outcome == outcome && of.treatment == *treatment);
+        let marks = of_treatment.map(|of| {
             let [estimate, lower, upper] = [of.estimate, of.lower, of.upper].map(shown);
             let colour = Colour::Nth(usize::from(of.adjustment != Adjustment::Substitute));
             let mark = Mark::interval(adjusted(of.adjustment), estimate, lower, upper).colour(colour);

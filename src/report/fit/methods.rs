@@ -2,19 +2,17 @@
 
 use itertools::Itertools;
 
-use super::{listed, step_length};
 use crate::factor::Memory;
 use crate::model::{FitSettings, Model};
 use crate::nn::NetworkSettings;
 use crate::outcome::Estimator;
-use crate::panel::{OutcomeTiming, Summary};
-use crate::report::toolkit::Section;
-use crate::report::toolkit::format::count;
+use crate::panel::{OutcomeTiming, Summary, describe_seconds};
+use crate::report::toolkit::Page;
+use crate::report::toolkit::format::{count, plural};
 
-pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
+pub(super) fn add_section(page: &mut Page, model: &Model, cohort: &Summary) {
     let manifest = &model.manifest;
-    let mut section = Section::new("Methods");
-    section.paragraph(data(model, cohort));
+    let section = page.section("Methods").paragraph(data(model, cohort));
     for paragraph in [screen(model), factor_model(model), outcome_models(&manifest.settings)].into_iter().flatten() {
         section.paragraph(paragraph);
     }
@@ -30,12 +28,19 @@ pub(super) fn section(model: &Model, cohort: &Summary) -> Section {
         "`manifest.json` has every setting. The panel's checksum is `{}`.",
         manifest.input_checksum
     ));
-    section
+}
+
+/// `a`, `a and b`, `a, b and c`.
+fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    match names.into_iter().map(|name| name.to_string()).collect_vec().as_slice() {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        names => names.concat(),
+    }
 }
 
 fn data(model: &Model, cohort: &Summary) -> String {
     let roles = &cohort.roles;
-    let step = step_length(cohort.step, cohort.step_seconds).map(|length| format!(" of {length}")).unwrap_or_default();
+    let step = cohort.step_seconds.map_or(String::new(), |seconds| format!(" of {}", describe_seconds(seconds)));
     let units =
         if cohort.units == cohort.patients { String::new() } else { format!(" in {} units", count(cohort.units)) };
     let mut text =
@@ -125,6 +130,7 @@ fn factor_model(model: &Model) -> Option<String> {
 
 fn outcome_models(settings: &FitSettings) -> Option<String> {
     let FitSettings { estimators, horizon, weights, rmsn, factor, .. } = settings;
+    let ensemble = rmsn.members.filter(|&count| count > 1).map(|count| format!("; the mean of {count} such networks"));
     let describe = |estimator: &Estimator| match estimator {
         Estimator::Msm => "a marginal structural model with logistic propensities (Robins, Hernán and Brumback, \
                            Epidemiology 2000)"
@@ -132,10 +138,7 @@ fn outcome_models(settings: &FitSettings) -> Option<String> {
         Estimator::Rmsn => format!(
             "a recurrent marginal structural network (Lim, Alaa and van der Schaar, NeurIPS 2018; {}{})",
             trained(&rmsn.network),
-            rmsn.members
-                .filter(|&members| members > 1)
-                .map(|members| format!("; the mean of {members} such networks"))
-                .unwrap_or_default(),
+            ensemble.as_deref().unwrap_or_default(),
         ),
     };
     estimators.first()?;
@@ -144,11 +147,11 @@ fn outcome_models(settings: &FitSettings) -> Option<String> {
         share => format!("were truncated by {share:.2}% at each end"),
     };
     Some(format!(
-        "We forecast outcomes up to {horizon} step{} ahead with {}{}. Stabilised inverse-probability weights covered \
+        "We forecast outcomes up to {} ahead with {}{}. Stabilised inverse-probability weights covered \
          {}, and, where these varied, staying under observation and having the outcome measured; they {truncation}. \
          Their numerators conditioned on {}. Prediction intervals were calibrated on the validation set by conformal \
          prediction, under the treatments really given.",
-        if *horizon == 1 { "" } else { "s" },
+        plural(*horizon, "step"),
         listed(estimators.iter().sorted().dedup().map(describe)),
         if factor.substitutes > 0 { ", with and without the substitute" } else { "" },
         if weights.joint { "the joint treatments" } else { "the treatments, taken as independent" },

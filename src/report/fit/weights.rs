@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::decisions::{EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
+use crate::decisions::{Balance, EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 use crate::report::toolkit::format::{count, fixed, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Plot, Section, Series, Table};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table};
 
 /// The usual bound on a standardised difference.
 const BALANCED: f64 = 0.1;
@@ -12,8 +12,8 @@ const BALANCED: f64 = 0.1;
 const WORST_INPUTS: usize = 5;
 const MOST_STEPS: usize = 6;
 
-pub(super) fn section(weights: &WeightDiagnostics) -> Section {
-    let mut section = Section::new("Overlap and balance");
+pub(super) fn add_section(page: &mut Page, weights: &WeightDiagnostics) {
+    let section = page.section("Overlap and balance");
     section
         .paragraph(
             "Weights make treated and untreated patients comparable, which works only where both exist. These are the \
@@ -41,22 +41,22 @@ pub(super) fn section(weights: &WeightDiagnostics) -> Section {
     if !weights.steps.is_empty() {
         section.figure(spread(&weights.steps));
     }
-    section
 }
 
 fn overview(treatments: &[TreatmentDiagnostics]) -> Table {
     let extreme = format!("Rows with a propensity within {}% of 0 or 1", 100.0 * EXTREME_PROPENSITY);
     let [before, after] = ["before", "after"].map(|when| format!("Inputs out of balance {when} weighting"));
-    let mut table = Table::new(["Treatment".into(), extreme, before, after]);
-    for TreatmentDiagnostics { name, extreme_share, balance, .. } in treatments {
-        let out_of_balance = |differences: Vec<f64>| {
-            let out = differences.iter().filter(|difference| difference.abs() > BALANCED).count();
-            format!("{out} of {}", differences.len())
+    let rows = treatments.iter().map(|TreatmentDiagnostics { name, extreme_share, balance, .. }| {
+        let out_of_balance = |difference: fn(&Balance) -> f64| {
+            format!(
+                "{} of {}",
+                balance.iter().filter(|input| difference(input).abs() > BALANCED).count(),
+                balance.len()
+            )
         };
-        let (before, after) = balance.iter().map(|input| (input.before, input.after)).unzip();
-        table.row([name.clone(), percent(*extreme_share), out_of_balance(before), out_of_balance(after)]);
-    }
-    table
+        vec![name.clone(), percent(*extreme_share), out_of_balance(|of| of.before), out_of_balance(|of| of.after)]
+    });
+    Table::of(["Treatment".into(), extreme, before, after], rows)
 }
 
 fn overlap(treatment: &TreatmentDiagnostics) -> Plot {

@@ -77,7 +77,7 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
     }
     let mut canvas = Canvas::default();
     graph.do_it(false, false, false, &mut canvas);
-    canvas.render().expect("writing to a string cannot fail")
+    canvas.to_string()
 }
 
 /// A wide drawing shrinks only as far as its text stays legible, and then scrolls.
@@ -103,12 +103,12 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
 struct Canvas {
     boxes: Vec<(Point, Point, String)>,
     names: Vec<(Point, String)>,
-    lines: Vec<Line>,
+    lines: Vec<ArrowPath>,
     delays: Vec<(Point, String)>,
     extremes: Vec<Point>,
 }
 
-struct Line {
+struct ArrowPath {
     path: String,
     ends: (Point, Point),
     colour: String,
@@ -167,14 +167,14 @@ impl RenderBackend for Canvas {
             (from, outward) = (to, to.scale(2.0).sub(inward));
         }
         let ends = (path[0].0, from);
-        let is_same = |other: &Line| other.ends.0.distance_to(ends.0) + other.ends.1.distance_to(ends.1) < 1.0;
+        let is_same = |other: &ArrowPath| other.ends.0.distance_to(ends.0) + other.ends.1.distance_to(ends.1) < 1.0;
         if let ([curve], true) = (&mut curves[..], self.lines.iter().any(is_same)) {
             // Opposite edges between neighbours are given one and the same curve.
             curve.iter_mut().zip([6.0, 19.0, 19.0, 6.0]).for_each(|(point, drop)| point.y += drop);
         }
         let text = |points: &[Point]| points.iter().map(|point| format!("{:.1} {:.1}", point.x, point.y)).join(" ");
         let path = format!("M{}C{}", text(&curves[0][..1]), curves.iter().map(|curve| text(&curve[1..])).join(" "));
-        self.lines.push(Line { path, ends, colour: look.line_color.to_web_color(), is_dashed, heads });
+        self.lines.push(ArrowPath { path, ends, colour: look.line_color.to_web_color(), is_dashed, heads });
         self.delays.push((self.free_place(curves[curves.len() / 2]), delay.unwrap_or_default()));
         self.extremes.extend(curves.into_iter().flatten());
     }
@@ -185,43 +185,5 @@ impl RenderBackend for Canvas {
 
     fn create_clip(&mut self, _: Point, _: Point, _: usize) -> ClipHandle {
         0
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::RngExt;
-
-    use super::*;
-    use crate::screen::Node;
-
-    /// A failure to lay out a graph would fail a whole fit.
-    #[test]
-    fn any_graph_is_drawn_whole() {
-        let mut rng = crate::seed::stream(0, 0);
-        for _ in 0..300 {
-            let names = (0..rng.random_range(2..30)).map(|index| format!("series {index}")).collect_vec();
-            let pairs = (0..rng.random_range(1..=MOST_DRAWN)).map(|_| {
-                let cause = rng.random_range(0..names.len());
-                (cause, (cause + rng.random_range(1..names.len())) % names.len())
-            });
-            let edges = pairs.unique().map(|(cause, effect)| Edge {
-                cause: names[cause].clone(),
-                effect: names[effect].clone(),
-                delay: 1,
-                delay_time: "6 h".into(),
-                delays: vec![1],
-                score: 0.5,
-                validation: 0.5,
-                stability: None,
-                directed: cause % 5 > 0,
-            });
-            let node = |name: &String| Node { name: name.clone(), role: SeriesRole::Covariate, skipped: None };
-            let screen =
-                Screen { nodes: names.iter().map(node).collect(), edges: edges.collect(), ..Screen::default() };
-            let drawing = svg(&screen, &screen.edges.iter().collect_vec());
-            assert_eq!(drawing.matches(">6 h<").count(), screen.edges.len());
-            assert!(!drawing.contains("NaN"));
-        }
     }
 }

@@ -1,67 +1,123 @@
-//! The screen's page, its section in a fit's report, and its graph as DOT.
+//! The screen's page, its section in a fit's report, and its text for the terminal.
 
 mod dot;
 mod drawing;
 
+use std::fmt;
+
 use itertools::Itertools;
 
-pub use dot::dot;
-
-use super::toolkit::format::{ABSENT, count, fixed, percent};
-use super::toolkit::{Chart, Figure, Page, Section, Table, Tone};
-use crate::screen::{Accuracy, CovariateRole, Edge, HiddenCauseSign, Method, Screen};
+use super::toolkit::format::{ABSENT, count, fixed, percent, plural};
+use super::toolkit::{Chart, Figure, Page, Section, Table, Tone, paragraphs};
+use crate::message::{message, setting};
+use crate::panel::{Panel, describe_seconds};
+use crate::progress::Progress;
+use crate::screen::{Accuracy, CovariateRole, Edge, HiddenCauseSign, Method, Screen, SkipReason};
 use drawing::{MOST_DRAWN, STABLE, arrows};
 
-/// The columns of [`related_covariates`].
-pub const COVARIATE_HEADER: [&str; 5] = ["covariate", "role", "drives", "leads to", "affected by"];
-
-/// The columns of [`edge_row`].
-pub const EDGE_HEADER: [&str; 6] = ["cause", "effect", "delay", "score", "validation", "stability"];
-
+const NO_EDGES: &str = "No edges between different series were found.";
 const CAUTION: &str = "An edge says that its cause helps to predict its effect, given the effect's other causes. That \
     is causation only if nothing unmeasured drives both, and a missing edge does not show that there is no effect.";
 
-/// The page of `deconf screen`.
-pub fn page(screen: &Screen) -> Page {
-    let mut page = Page::new("Temporal structure", describe_sample(screen));
-    let opening = page.section("").paragraph(CAUTION);
-    if let Some(accuracy) = &screen.truth {
-        opening.callout(Tone::Note, "Against the known graph", [describe_accuracy(accuracy)]);
+/// Fills in why each series was skipped, and each delay in the panel's time unit.
+pub fn word_screen(mut screen: Screen, panel: &Panel) -> Screen {
+    for node in &mut screen.nodes {
+        node.skipped = node.skip_reason.map(|reason| match reason {
+            SkipReason::TooFewMeasurements => "too few measurements".into(),
+            SkipReason::Constant => "constant".into(),
+        });
     }
-    draw(page.section("Graph"), screen);
-    if !screen.covariates.is_empty() {
-        covariates(page.section("Covariates"), screen);
+    let size = panel.step.map_or(1.0, |step| step.size());
+    for edge in &mut screen.edges {
+        edge.delay_time = match (panel.metadata().step_seconds, &panel.roles().time) {
+            _ if edge.delay == 0 => "same step".into(),
+            (Some(seconds), _) => describe_seconds(seconds * edge.delay as f64),
+            (None, Some(column)) if size != 1.0 => format!("{} ({column})", (size * edge.delay as f64) as f32),
+            _ => plural(edge.delay, "step"),
+        };
     }
-    if !screen.hidden_causes.is_empty() {
-        page.section("Suspected hidden causes").list(describe_hidden_causes(screen));
-    }
-    if !screen.edges.is_empty() {
-        edges(page.section("Edges"), screen);
-    }
-    page
+    screen
 }
 
-/// The section of a fit's report. `pruned` are the covariates that the fit dropped.
-pub fn section(screen: &Screen, pruned: &[String]) -> Section {
-    let mut section = Section::new("Temporal structure");
+impl CovariateRole {
+    /// The role in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::ConfounderOfSeveral => "confounder of several treatments",
+            Self::ConfounderOfOne => "confounder of one treatment",
+            Self::OutcomePredictor => "outcome predictor",
+            Self::TreatmentPredictor => "treatment predictor",
+            Self::AffectedByTreatment => "only affected by treatment",
+            Self::Unrelated => "unrelated",
+            Self::NotScreened => "not screened",
+        }
+    }
+}
+
+impl Screen {
+    /// The screen's report, as one offline HTML file. `progress` spells the settings that it names.
+    pub fn page(&self, progress: &dyn Progress) -> String {
+        let mut page = Page::new("Temporal structure", describe_sample(self));
+        let opening = page.section("").paragraph(CAUTION);
+        if let Some(accuracy) = &self.truth {
+            opening.callout(Tone::Note, "Against the known graph", [describe_accuracy(accuracy)]);
+        }
+        draw(page.section("Graph"), self);
+        if !self.covariates.is_empty() {
+            covariates(page.section("Covariates"), self);
+        }
+        if !self.hidden_causes.is_empty() {
+            page.section("Suspected hidden causes").list(describe_hidden_causes(self));
+        }
+        if !self.edges.is_empty() {
+            page.section("Edges").paragraph(describe_scores(self, progress)).table(edge_table(self.edges.iter()));
+        }
+        page.render()
+    }
+}
+
+/// Adds the section of a fit's report. `pruned` are the covariates that the fit dropped.
+pub(super) fn add_section(page: &mut Page, screen: &Screen, pruned: &[String], progress: &dyn Progress) {
+    let section = page.section("Temporal structure");
     section.paragraph(format!("{} {CAUTION} Every edge is in `screen.json`.", describe_sample(screen)));
-    draw(&mut section, screen);
+    draw(section, screen);
     if !screen.covariates.is_empty() {
         covariates(section.heading("Covariates"), screen);
     }
     if pruned.is_empty() {
         section.paragraph("No covariate was dropped.");
     } else {
-        section.callout(Tone::Warn, "Dropped by `--prune`", [pruned.join(", ")]);
+        section.callout(
+            Tone::Warn,
+            progress.word(message!("Dropped by `", setting("prune"), "`")),
+            [pruned.join(", ")],
+        );
     }
     if !screen.hidden_causes.is_empty() {
         section.heading("Suspected hidden causes").list(describe_hidden_causes(screen));
     }
-    section
+}
+
+/// The edges, and each covariate's role.
+impl fmt::Display for Screen {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let edges = edge_table(self.edges.iter().filter(|edge| edge.cause != edge.effect));
+        let persistent = self.nodes.iter().map(|node| &node.name).filter(|name| self.has_self_link(name)).join(", ");
+        let related = Some(related_covariates(self)).filter(|table| !table.rows.is_empty());
+        let parts = [
+            describe_sample(self),
+            if edges.rows.is_empty() { NO_EDGES.into() } else { edges.to_string() },
+            if persistent.is_empty() { persistent } else { format!("Depend on their own past: {persistent}.") },
+            describe_hidden_causes(self).join("\n"),
+            related.iter().map(Table::to_string).chain(unrelated_covariates(self)).join("\n"),
+            self.truth.iter().map(describe_accuracy).collect(),
+        ];
+        paragraphs(f, parts)
+    }
 }
 
 /// What was screened, in a sentence.
-pub fn describe_sample(screen: &Screen) -> String {
+fn describe_sample(screen: &Screen) -> String {
     let units = if screen.units > 1 { format!(" of {} units", count(screen.units)) } else { String::new() };
     let sampled = (screen.rows < screen.rows_offered).then(|| format!(", sampled from {}", count(screen.rows_offered)));
     let skipped = screen.skipped().map(|(name, reason)| format!("{name} ({reason})")).join(", ");
@@ -76,7 +132,7 @@ pub fn describe_sample(screen: &Screen) -> String {
 }
 
 /// The suspected hidden causes, in a sentence for each kind.
-pub fn describe_hidden_causes(screen: &Screen) -> Vec<String> {
+fn describe_hidden_causes(screen: &Screen) -> Vec<String> {
     let of = |sign| screen.hidden_causes.iter().filter(move |cause| cause.sign == sign).map(|cause| &cause.series);
     let factors = of(HiddenCauseSign::SharedFactor).map(|series| {
         let (count, names) = (series.len(), series.join(", "));
@@ -89,39 +145,36 @@ pub fn describe_hidden_causes(screen: &Screen) -> Vec<String> {
     factors.chain(pairs).collect()
 }
 
-/// A row of name, role, treatments driven, outcomes led to and treatments affected by, for each covariate with any.
-pub fn related_covariates(screen: &Screen) -> Vec<Vec<String>> {
+fn related_covariates(screen: &Screen) -> Table {
     let related = screen.covariates.iter().filter(|covariate| covariate.role < CovariateRole::Unrelated);
     let rows = related.sorted_by_key(|covariate| covariate.role).map(|covariate| {
         let lists = [&covariate.treatments, &covariate.outcomes, &covariate.affected_by].map(|names| names.join(", "));
         [covariate.name.clone(), covariate.role.describe().into()].into_iter().chain(lists).collect()
     });
-    rows.collect()
+    Table::of(["covariate", "role", "drives", "leads to", "affected by"], rows)
 }
 
 /// The names of the covariates with no link, if there are any.
-pub fn unrelated_covariates(screen: &Screen) -> Option<String> {
+fn unrelated_covariates(screen: &Screen) -> Option<String> {
     let unrelated = screen.covariates.iter().filter(|covariate| covariate.role == CovariateRole::Unrelated);
     let names = unrelated.map(|covariate| &covariate.name).join(", ");
     (!names.is_empty()).then(|| format!("Unrelated, as far as these rows show: {names}."))
 }
 
-/// An edge as a row of a table.
-pub fn edge_row(edge: &Edge) -> Vec<String> {
-    let direction = if edge.directed { "" } else { ", either way" };
-    let all = if edge.delays.len() > 1 { format!(" (steps {})", edge.delays.iter().join(", ")) } else { String::new() };
-    vec![
-        edge.cause.clone(),
-        edge.effect.clone(),
-        format!("{}{direction}{all}", edge.delay_time),
-        fixed(edge.score, 3),
-        fixed(edge.validation, 3),
-        edge.stability.map_or(ABSENT.into(), percent),
-    ]
+fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> Table {
+    let rows =
+        edges.map(|Edge { cause, effect, delay_time, delays, score, validation, stability, directed, .. }| {
+            let direction = if *directed { "" } else { ", either way" };
+            let all = if delays.len() > 1 { format!(" (steps {})", delays.iter().join(", ")) } else { String::new() };
+            let (delay, stability) =
+                (format!("{delay_time}{direction}{all}"), stability.map_or(ABSENT.into(), percent));
+            vec![cause.clone(), effect.clone(), delay, fixed(*score, 3), fixed(*validation, 3), stability]
+        });
+    Table::of(["cause", "effect", "delay", "score", "validation", "stability"], rows)
 }
 
 /// The agreement with a known graph, in sentences.
-pub fn describe_accuracy(Accuracy { all, without_self_links, delay_accuracy }: &Accuracy) -> String {
+fn describe_accuracy(Accuracy { all, without_self_links, delay_accuracy }: &Accuracy) -> String {
     let delays =
         delay_accuracy.map(|share| format!(" {} of the true edges found have the right delay.", percent(share)));
     format!(
@@ -142,7 +195,7 @@ fn draw(section: &mut Section, screen: &Screen) {
         arrows(screen).partition(|edge| is_in_question(&edge.cause) || is_in_question(&edge.effect));
     let parts = match near.len() + far.len() {
         0 => {
-            section.paragraph("No edges between different series were found.");
+            section.paragraph(NO_EDGES);
             return;
         }
         1..=MOST_DRAWN => vec![("Edges between series", [near, far].concat())],
@@ -160,10 +213,10 @@ fn draw(section: &mut Section, screen: &Screen) {
 
 /// How to read the drawings.
 fn key(screen: &Screen) -> String {
-    let mut key =
+    let mut key = String::from(
         "Arrows run from cause to effect and give the delay, 0 being within a step. A dashed line has no known \
-                   direction, and ↻ marks a series that depends on its own past."
-            .to_owned();
+         direction, and ↻ marks a series that depends on its own past.",
+    );
     if screen.edges.iter().any(drawing::is_pale) {
         key += &format!(" Pale edges were found in under {:.0}% of resamples.", 100.0 * STABLE);
     }
@@ -174,16 +227,7 @@ fn key(screen: &Screen) -> String {
 }
 
 fn covariates(section: &mut Section, screen: &Screen) {
-    let (mut table, rows) = (Table::new(COVARIATE_HEADER), related_covariates(screen));
-    if !rows.is_empty() {
-        for row in rows {
-            table.row(row);
-        }
-        section.table(table);
-    }
-    if let Some(line) = unrelated_covariates(screen) {
-        section.paragraph(line);
-    }
+    section.table(related_covariates(screen)).paragraph(unrelated_covariates(screen).unwrap_or_default());
     let has = |role| screen.covariates.iter().any(|covariate| covariate.role == role);
     if has(CovariateRole::TreatmentPredictor) {
         section.paragraph(
@@ -198,7 +242,7 @@ fn covariates(section: &mut Section, screen: &Screen) {
         );
     }
     let confounders = screen.covariates.iter().filter(|covariate| covariate.role <= CovariateRole::ConfounderOfOne);
-    let feedback = confounders.filter(|covariate| !covariate.affected_by.is_empty()).map(|own| &own.name).join(", ");
+    let feedback = confounders.filter(|covariate| !covariate.affected_by.is_empty()).map(|it| &it.name).join(", ");
     if !feedback.is_empty() {
         section.paragraph(format!(
             "Treatment affects these confounders in turn: {feedback}. A plain regression on them would block part of \
@@ -207,21 +251,17 @@ fn covariates(section: &mut Section, screen: &Screen) {
     }
 }
 
-fn edges(section: &mut Section, screen: &Screen) {
-    section.paragraph(match screen.settings.method {
-        Method::Regression => {
+fn describe_scores(screen: &Screen, progress: &dyn Progress) -> String {
+    progress.word(match screen.settings.method {
+        Method::Regression => message!(
             "The score is the share of the effect's remaining loss that the cause removes, and the validation is that \
              share on held-out folds. Stability is the share of bootstrap resamples in which the edge is found again."
-        }
-        Method::Attention => {
+        ),
+        Method::Attention => message!(
             "The score is the attention, which starts at 1. The validation is the share of what training gained that \
-             shuffling the cause undoes. Stability, which needs `--resamples`, is the share of bootstrap resamples in \
-             which the edge is found again."
-        }
-    });
-    let mut table = Table::new(EDGE_HEADER);
-    for edge in &screen.edges {
-        table.row(edge_row(edge));
-    }
-    section.table(table);
+             shuffling the cause undoes. Stability, which needs `",
+            setting("resamples"),
+            "`, is the share of bootstrap resamples in which the edge is found again."
+        ),
+    })
 }

@@ -52,15 +52,20 @@ fn treatments(summary: &Summary) -> String {
 
 fn columns(summary: &Summary) -> String {
     let rows = summary.columns.iter().map(|column| {
-        let name = column.unit.iter().fold(column.name.clone(), |name, unit| format!("{name} ({unit})"));
-        let role = match column.role {
-            InputRole::Outcome => "outcome",
-            InputRole::Covariate => "covariate",
-            InputRole::Static => "static",
-        };
-        vec![name, role.into(), percent(column.missing), percent(column.never_measured), values(column)]
+        let figures = [percent(column.missing), percent(column.never_measured), values(column)];
+        name_and_role(column).into_iter().chain(figures).collect()
     });
     table(&["column", "role", "missing", "units with none", "median [quartiles], range"], rows)
+}
+
+/// The first two cells of a column's row in a table.
+pub fn name_and_role(column: &ColumnSummary) -> [String; 2] {
+    let role = match column.role {
+        InputRole::Outcome => "outcome",
+        InputRole::Covariate => "covariate",
+        InputRole::Static => "static",
+    };
+    [column.unit.iter().fold(column.name.clone(), |name, unit| format!("{name} ({unit})")), role.into()]
 }
 
 fn values(column: &ColumnSummary) -> String {

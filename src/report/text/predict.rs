@@ -21,19 +21,11 @@ fn means(summary: &PredictSummary) -> String {
     let plans: Vec<_> = summary.means.chunk_by(|a, b| a.plan == b.plan).collect();
     let last_steps = plans.iter().take(PLANS_SHOWN).flat_map(|means| means.iter().max_set_by_key(|mean| mean.step));
     let rows = last_steps.map(|mean| {
-        vec![
-            mean.plan.clone(),
-            mean.outcome.clone(),
-            mean.step.to_string(),
-            number(mean.estimate),
-            mean.effect.map_or(ABSENT.into(), number),
-        ]
+        let effect = mean.effect.map_or(ABSENT.into(), number);
+        vec![mean.plan.clone(), mean.outcome.clone(), mean.step.to_string(), number(mean.estimate), effect]
     });
-    let shown = if plans.len() > PLANS_SHOWN {
-        format!(", for the first {PLANS_SHOWN} of {} plans", plans.len())
-    } else {
-        String::new()
-    };
+    let first = format!(", for the first {PLANS_SHOWN} of {} plans", plans.len());
+    let shown = if plans.len() > PLANS_SHOWN { &first } else { "" };
     let (estimator, adjustment) = (summary.estimator.name(), summary.adjustment.name());
     format!(
         "Means over the origins ({estimator}, {adjustment}){shown}:\n{}",

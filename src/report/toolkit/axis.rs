@@ -6,6 +6,7 @@ use itertools::Itertools;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
 use super::format;
+use crate::panel::describe_seconds;
 
 /// An axis. Its range covers the data unless it is fixed.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,12 @@ impl Axis {
     /// The label should name the unit: `pressure (mmHg)`.
     pub fn new(label: impl Into<String>) -> Self {
         Self { label: label.into(), ..Self::default() }
+    }
+
+    /// An axis of whole steps, labelled as in `steps of 6 h ahead` if their length is known.
+    pub fn steps(seconds: Option<f64>, since: &str) -> Self {
+        let length = seconds.map_or(String::new(), |seconds| format!(" of {}", describe_seconds(seconds)));
+        Self::new(format!("steps{length} {since}")).whole()
     }
 
     /// An axis with a name at each of 0, 1, 2 and so on.
@@ -65,7 +72,7 @@ impl Axis {
     }
 
     /// The scale for these values, with at most about `ticks` ticks.
-    pub(super) fn scale(&self, values: impl Iterator<Item = f64>, ticks: usize) -> Scale {
+    pub(super) fn scale(&self, values: impl Iterator<Item = f64>, ticks: usize) -> AxisScale {
         let place = |value: f64| if self.is_log { value.ln() } else { value };
         let values = match self.fixed {
             Some((low, high)) => vec![low, high],
@@ -81,14 +88,7 @@ impl Axis {
             count => (0..count).map(|index| index as f64).collect(),
         };
         let ticks = ticks.into_iter().filter(|tick| !self.is_whole || (tick - tick.round()).abs() < 1e-9).collect();
-        Scale {
-            low,
-            high,
-            ticks,
-            categories: self.categories.clone(),
-            is_log: self.is_log,
-            is_percent: self.is_percent,
-        }
+        AxisScale { axis: self.clone(), low, high, ticks }
     }
 }
 
@@ -109,43 +109,37 @@ fn log_ticks(low: f64, high: f64, most: usize) -> Vec<f64> {
         let ticks = powers.cartesian_product(factors).map(|(power, factor)| factor * 10f64.powi(power));
         ticks.filter(|tick| (low..=high).contains(tick)).collect()
     };
-    if let Some(ticks) =
-        [within(&[1.0, 2.0, 5.0]), within(&[1.0, 3.0])].into_iter().find(|ticks| ticks.len() <= most + 1)
-    {
-        return ticks;
-    }
+    let fine = [within(&[1.0, 2.0, 5.0]), within(&[1.0, 3.0])].into_iter().find(|ticks| ticks.len() <= most + 1);
     let decades = within(&[1.0]);
-    decades.iter().copied().step_by(decades.len().div_ceil(most).max(1)).collect()
+    fine.unwrap_or_else(|| decades.iter().copied().step_by(decades.len().div_ceil(most).max(1)).collect())
 }
 
 /// Maps values to places along an axis.
 #[derive(Debug, Clone)]
-pub(super) struct Scale {
+pub(super) struct AxisScale {
+    axis: Axis,
     low: f64,
     high: f64,
     pub ticks: Vec<f64>,
-    categories: Vec<String>,
-    is_log: bool,
-    is_percent: bool,
 }
 
-impl Scale {
+impl AxisScale {
     /// From 0 at the low end to 1 at the high end.
     pub fn fraction(&self, value: f64) -> f64 {
-        let place = if self.is_log { value.max(0.0).ln() } else { value };
+        let place = if self.axis.is_log { value.max(0.0).ln() } else { value };
         ((place - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
     }
 
     pub fn tick_label(&self, tick: f64) -> String {
-        if let Some(name) = self.categories.get(tick as usize) {
+        if let Some(name) = self.axis.categories.get(tick as usize) {
             return name.clone();
         }
-        let (factor, sign) = if self.is_percent { (100.0, "%") } else { (1.0, "") };
+        let (factor, sign) = if self.axis.is_percent { (100.0, "%") } else { (1.0, "") };
         let is_exact = |tick: f64, decimals: usize| {
             let scaled = tick * factor * 10f64.powi(decimals as i32);
             (scaled - scaled.round()).abs() <= 1e-9 * scaled.abs()
         };
-        let peers = if self.is_log { &[tick] } else { self.ticks.as_slice() };
+        let peers = if self.axis.is_log { &[tick] } else { self.ticks.as_slice() };
         match (0..=5).find(|&decimals| peers.iter().all(|&peer| is_exact(peer, decimals))) {
             Some(decimals) if tick.abs() < 1e7 => format::fixed(tick * factor, decimals) + sign,
             _ => format::number(tick * factor) + sign,
@@ -153,7 +147,7 @@ impl Scale {
     }
 }
 
-impl Ranged for Scale {
+impl Ranged for AxisScale {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
@@ -166,11 +160,11 @@ impl Ranged for Scale {
     }
 
     fn range(&self) -> Range<f64> {
-        if self.is_log { self.low.exp()..self.high.exp() } else { self.low..self.high }
+        if self.axis.is_log { self.low.exp()..self.high.exp() } else { self.low..self.high }
     }
 }
 
-impl ValueFormatter<f64> for Scale {
+impl ValueFormatter<f64> for AxisScale {
     fn format_ext(&self, value: &f64) -> String {
         self.tick_label(*value)
     }

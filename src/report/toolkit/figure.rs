@@ -2,8 +2,8 @@
 
 use askama::Template;
 
-use super::page::Prose;
-use super::palette::{Glyph, Key, Legend};
+use super::palette::{Key, Legend};
+use super::prose::Prose;
 use super::{Forest, HeatMap, IN_MEMORY, Plot};
 
 /// The sizes that plots are laid out for, in CSS pixels: a third of the page, half of it, and all of it.
@@ -76,19 +76,18 @@ impl Figure {
         let count = self.charts.len();
         let are_plots = self.charts.iter().all(|chart| matches!(chart, Chart::Plot(_)));
         let columns = if are_plots && (count == 3 || count > 4) { 3 } else { count.min(2) };
-        let panel = |chart| Panel::new(chart, columns, &mut legend);
-        let panels = self.charts.iter().map(panel).collect();
-        View { figure: self, columns, panels, keys: legend.keys }.render().expect(IN_MEMORY)
+        let panels = self.charts.iter().map(|chart| Subplot::new(chart, columns, &mut legend)).collect();
+        FigureView { figure: self, columns, panels, keys: legend.keys }.render().expect(IN_MEMORY)
     }
 }
 
-struct Panel<'a> {
+struct Subplot<'a> {
     title: &'a str,
     class: &'static str,
     html: String,
 }
 
-impl<'a> Panel<'a> {
+impl<'a> Subplot<'a> {
     fn new(chart: &'a Chart, columns: usize, legend: &mut Legend) -> Self {
         let is_alone = columns == 1;
         let (title, class, html) = match chart {
@@ -100,7 +99,7 @@ impl<'a> Panel<'a> {
             Chart::Forest(forest) => {
                 (&*forest.title, if is_alone || forest.has_notes() { "full" } else { "" }, forest.html(legend))
             }
-            Chart::HeatMap(map) => (&*map.title, "full", map.html()),
+            Chart::HeatMap(map) => (&*map.title, "full", map.to_string()),
             Chart::Drawing(svg) => ("", "full drawing scroll", svg.clone()),
         };
         Self { title, class, html }
@@ -109,22 +108,9 @@ impl<'a> Panel<'a> {
 
 #[derive(Template)]
 #[template(path = "figure.html")]
-struct View<'a> {
+struct FigureView<'a> {
     figure: &'a Figure,
     columns: usize,
-    panels: Vec<Panel<'a>>,
+    panels: Vec<Subplot<'a>>,
     keys: Vec<Key>,
-}
-
-/// A legend key's picture, around the origin.
-#[derive(Template)]
-#[template(path = "key.html")]
-pub(super) struct Swatch<'a> {
-    key: &'a Key,
-}
-
-impl Key {
-    pub(super) fn swatch(&self) -> Swatch<'_> {
-        Swatch { key: self }
-    }
 }

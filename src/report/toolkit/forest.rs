@@ -4,7 +4,7 @@
 
 use askama::Template;
 
-use super::axis::Scale;
+use super::axis::AxisScale;
 use super::palette::{Colour, Glyph, Legend};
 use super::{Axis, IN_MEMORY};
 
@@ -50,6 +50,20 @@ impl Mark {
         self.interval.into_iter().chain(band).flat_map(<[f64; 2]>::from).chain([self.value])
     }
 
+    fn has_marker(&self) -> bool {
+        !self.is_bar && self.value.is_finite()
+    }
+
+    /// Enters the mark and its band in the legend, and gives the mark's colour.
+    fn enter(&self, legend: &mut Legend) -> Colour {
+        let plain = if self.is_bar { Glyph::Bar } else { Glyph::Line };
+        let colour = legend.enter(&self.name, self.colour, if self.has_marker() { Glyph::Marker } else { plain });
+        if let Some((name, ..)) = &self.band {
+            legend.enter(name, Some(Colour::Grey), Glyph::Area);
+        }
+        colour
+    }
+
     /// Picks the colour.
     pub fn colour(self, colour: Colour) -> Self {
         Self { colour: Some(colour), ..self }
@@ -57,7 +71,7 @@ impl Mark {
 }
 
 #[derive(Debug, Clone)]
-struct Row {
+struct ForestRow {
     label: String,
     marks: Vec<Mark>,
     note: String,
@@ -69,7 +83,7 @@ struct Row {
 pub struct Forest {
     pub(super) title: String,
     axis: Axis,
-    rows: Vec<Row>,
+    rows: Vec<ForestRow>,
 }
 
 impl Forest {
@@ -84,21 +98,14 @@ impl Forest {
     }
 
     /// Starts a group of rows.
-    pub fn heading(&mut self, label: impl Into<String>) -> &mut Self {
-        self.rows.push(Row { label: label.into(), marks: Vec::new(), note: String::new(), is_heading: true });
-        self
+    pub fn heading(&mut self, label: impl Into<String>) {
+        self.rows.push(ForestRow { label: label.into(), marks: Vec::new(), note: String::new(), is_heading: true });
     }
 
     /// Adds a row. The note stands to the right of it, for the figures; it may be empty.
-    pub fn row(
-        &mut self,
-        label: impl Into<String>,
-        marks: impl IntoIterator<Item = Mark>,
-        note: impl Into<String>,
-    ) -> &mut Self {
+    pub fn row(&mut self, label: impl Into<String>, marks: impl IntoIterator<Item = Mark>, note: impl Into<String>) {
         let marks = marks.into_iter().collect();
-        self.rows.push(Row { label: label.into(), marks, note: note.into(), is_heading: false });
-        self
+        self.rows.push(ForestRow { label: label.into(), marks, note: note.into(), is_heading: false });
     }
 
     pub(super) fn has_notes(&self) -> bool {
@@ -108,62 +115,27 @@ impl Forest {
     pub(super) fn html(&self, legend: &mut Legend) -> String {
         let marks = self.rows.iter().flat_map(|row| &row.marks);
         let scale = self.axis.scale(marks.flat_map(Mark::extent), 5);
-        let mut lanes = |row: &Row| -> Vec<Lane> {
-            let top = |index: usize| (LANE * (2 * index + 1)) as f64 / 2.0 - (LANE * row.marks.len()) as f64 / 2.0;
-            row.marks.iter().enumerate().map(|(index, mark)| Lane::new(mark, top(index), &scale, legend)).collect()
-        };
-        let view = View {
-            forest: self,
-            rows: self.rows.iter().map(|row| (row, lanes(row))).collect(),
-            ticks: scale.ticks.iter().map(|&tick| (place(&scale, tick), scale.tick_label(tick))).collect(),
-            rules: self.axis.rules.iter().map(|&rule| place(&scale, rule)).collect(),
-        };
-        view.render().expect(IN_MEMORY)
-    }
-}
-
-fn place(scale: &Scale, value: f64) -> String {
-    format!("{:.2}%", 100.0 * scale.fraction(value))
-}
-
-/// A mark, placed.
-struct Lane {
-    /// Below the middle of the row.
-    offset: f64,
-    colour: Colour,
-    span: Option<(String, String)>,
-    band: Option<(String, String)>,
-    thickness: usize,
-    marker: Option<String>,
-}
-
-impl Lane {
-    fn new(mark: &Mark, offset: f64, scale: &Scale, legend: &mut Legend) -> Self {
-        let has_marker = !mark.is_bar && mark.value.is_finite();
-        let glyph = match (mark.is_bar, has_marker) {
-            (true, _) => Glyph::Bar,
-            (_, true) => Glyph::Marker,
-            _ => Glyph::Line,
-        };
-        Self {
-            offset,
-            colour: legend.enter(&mark.name, mark.colour, glyph),
-            span: mark.interval.map(|(lower, upper)| (place(scale, lower), place(scale, upper))),
-            band: mark.band.as_ref().map(|(name, lower, upper)| {
-                legend.enter(name, Some(Colour::Grey), Glyph::Area);
-                (place(scale, *lower), place(scale, *upper))
-            }),
-            thickness: if mark.is_bar { LANE - 2 } else { 2 },
-            marker: has_marker.then(|| place(scale, mark.value)),
-        }
+        let rows = self.rows.iter().map(|row| (row, row.marks.iter().map(|mark| mark.enter(legend)).collect()));
+        ForestView { forest: self, scale, rows: rows.collect() }.render().expect(IN_MEMORY)
     }
 }
 
 #[derive(Template)]
 #[template(path = "forest.html")]
-struct View<'a> {
+struct ForestView<'a> {
     forest: &'a Forest,
-    rows: Vec<(&'a Row, Vec<Lane>)>,
-    ticks: Vec<(String, String)>,
-    rules: Vec<String>,
+    scale: AxisScale,
+    /// Each with its marks' colours.
+    rows: Vec<(&'a ForestRow, Vec<Colour>)>,
+}
+
+impl ForestView<'_> {
+    fn place(&self, value: &f64) -> String {
+        format!("{:.2}%", 100.0 * self.scale.fraction(*value))
+    }
+
+    /// How far a mark's lane lies below the middle of its row.
+    fn offset(&self, lane: &usize, lanes: usize) -> f64 {
+        LANE as f64 * (*lane as f64 + 0.5 - lanes as f64 / 2.0)
+    }
 }

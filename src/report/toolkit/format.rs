@@ -1,4 +1,6 @@
-//! Numbers as people read them. What is not a number becomes a dash.
+//! Numbers and text as people read them. What is not a number becomes a dash.
+
+use std::fmt;
 
 use itertools::Itertools;
 
@@ -19,15 +21,11 @@ pub fn number(value: f64) -> String {
 
 /// A fixed number of decimals, with thousands apart and no negative zero.
 pub fn fixed(value: f64, decimals: usize) -> String {
-    if !value.is_finite() {
-        return if value.is_nan() {
-            ABSENT
-        } else if value > 0.0 {
-            "∞"
-        } else {
-            "-∞"
-        }
-        .into();
+    if value.is_nan() {
+        return ABSENT.into();
+    }
+    if value.is_infinite() {
+        return if value > 0.0 { "∞" } else { "-∞" }.into();
     }
     let digits = format!("{:.decimals$}", value.abs());
     let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
@@ -39,6 +37,11 @@ pub fn fixed(value: f64, decimals: usize) -> String {
 /// `12,345`.
 pub fn count(value: usize) -> String {
     fixed(value as f64, 0)
+}
+
+/// `1 step` or `3 steps`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A share from 0 to 1 as `12.3%`.
@@ -69,6 +72,11 @@ pub fn shorten(text: &str, length: usize) -> String {
     let tail = length / 3;
     let head = length.saturating_sub(tail + 1);
     letters[..head].iter().chain(&['…']).chain(&letters[letters.len() - tail..]).collect()
+}
+
+/// Writes the parts that are not empty, with a blank line between them.
+pub fn paragraphs(f: &mut fmt::Formatter, parts: impl IntoIterator<Item = String>) -> fmt::Result {
+    write!(f, "{}", parts.into_iter().filter(|part| !part.is_empty()).format("\n\n"))
 }
 
 #[cfg(test)]

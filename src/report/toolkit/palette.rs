@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use askama::Template;
 use itertools::Itertools;
 
 /// Okabe and Ito's palette, without the yellow that vanishes on white.
@@ -63,8 +64,9 @@ pub(super) enum Glyph {
     Bar,
 }
 
-/// One name in a legend.
-#[derive(Debug, Clone)]
+/// One name in a legend. It displays as its picture, around the origin.
+#[derive(Debug, Clone, Template)]
+#[template(path = "key.html")]
 pub(super) struct Key {
     pub name: String,
     pub colour: Colour,

@@ -17,7 +17,7 @@ const MOST_MARKERS: usize = 30;
 type Point = (f64, f64);
 
 #[derive(Debug, Clone)]
-enum Shape {
+enum Geometry {
     Line(Vec<Point>),
     Points(Vec<Point>),
     Band(Vec<(f64, f64, f64)>),
@@ -28,35 +28,35 @@ enum Shape {
 #[derive(Debug, Clone)]
 pub struct Series {
     name: String,
-    shape: Shape,
+    geometry: Geometry,
     colour: Option<Colour>,
     is_dashed: bool,
     is_solid: bool,
 }
 
 impl Series {
-    fn new(name: impl Into<String>, shape: Shape) -> Self {
-        Self { name: name.into(), shape, colour: None, is_dashed: false, is_solid: false }
+    fn new(name: impl Into<String>, geometry: Geometry) -> Self {
+        Self { name: name.into(), geometry, colour: None, is_dashed: false, is_solid: false }
     }
 
     /// A line through (x, y), broken where a value is not finite. A short one has markers.
     pub fn line(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
-        Self::new(name, Shape::Line(points.into_iter().collect()))
+        Self::new(name, Geometry::Line(points.into_iter().collect()))
     }
 
     /// Markers at (x, y).
     pub fn points(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
-        Self::new(name, Shape::Points(points.into_iter().collect()))
+        Self::new(name, Geometry::Points(points.into_iter().collect()))
     }
 
     /// A shaded band through (x, lower, upper). A lone point becomes a whisker.
     pub fn band(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
-        Self::new(name, Shape::Band(points.into_iter().collect()))
+        Self::new(name, Geometry::Band(points.into_iter().collect()))
     }
 
     /// Translucent columns (left, right, height) that rise from zero, for histograms.
     pub fn columns(name: impl Into<String>, columns: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
-        Self::new(name, Shape::Columns(columns.into_iter().collect()))
+        Self::new(name, Geometry::Columns(columns.into_iter().collect()))
     }
 
     /// Picks the colour.
@@ -75,28 +75,30 @@ impl Series {
     }
 
     fn glyph(&self) -> Glyph {
-        match self.shape {
-            Shape::Line(_) if self.is_dashed => Glyph::Dashes,
-            Shape::Line(_) => Glyph::Line,
-            Shape::Points(_) => Glyph::Marker,
-            Shape::Band(_) | Shape::Columns(_) => Glyph::Area,
+        match self.geometry {
+            Geometry::Line(_) if self.is_dashed => Glyph::Dashes,
+            Geometry::Line(_) => Glyph::Line,
+            Geometry::Points(_) => Glyph::Marker,
+            Geometry::Band(_) | Geometry::Columns(_) => Glyph::Area,
         }
     }
 
     fn extent(&self) -> Vec<Point> {
-        match &self.shape {
-            Shape::Line(points) | Shape::Points(points) => points.clone(),
-            Shape::Band(points) => points.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
-            Shape::Columns(columns) => columns.iter().flat_map(|&(left, right, y)| [(left, 0.0), (right, y)]).collect(),
+        match &self.geometry {
+            Geometry::Line(points) | Geometry::Points(points) => points.clone(),
+            Geometry::Band(points) => points.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
+            Geometry::Columns(columns) => {
+                columns.iter().flat_map(|&(left, right, y)| [(left, 0.0), (right, y)]).collect()
+            }
         }
     }
 
     fn markers(&self) -> Vec<Point> {
-        match &self.shape {
-            Shape::Line(points) if !self.is_dashed && points.len() > MOST_MARKERS => {
+        match &self.geometry {
+            Geometry::Line(points) if !self.is_dashed && points.len() > MOST_MARKERS => {
                 points.split(|point| !is_finite(point)).filter(|run| run.len() == 1).map(|run| run[0]).collect()
             }
-            Shape::Line(points) | Shape::Points(points) if !self.is_dashed => {
+            Geometry::Line(points) | Geometry::Points(points) if !self.is_dashed => {
                 points.iter().copied().filter(is_finite).collect()
             }
             _ => Vec::new(),
@@ -182,8 +184,8 @@ impl Plot {
         for series in &self.series {
             let colour = legend.enter(&series.name, series.colour, series.glyph());
             let ink = ink(colour);
-            match &series.shape {
-                Shape::Line(points) => {
+            match &series.geometry {
+                Geometry::Line(points) => {
                     let style = ink.stroke_width(7 * FINE / 4);
                     for run in points.split(|point| !is_finite(point)).filter(|run| run.len() > 1) {
                         if series.is_dashed {
@@ -193,11 +195,9 @@ impl Plot {
                         }
                     }
                 }
-                Shape::Band(points) => {
-                    for run in points
-                        .split(|&(x, low, high)| !x.is_finite() || low.is_nan() || high.is_nan())
-                        .filter(|run| !run.is_empty())
-                    {
+                Geometry::Band(points) => {
+                    let is_gap = |&(x, low, high): &(f64, f64, f64)| !x.is_finite() || low.is_nan() || high.is_nan();
+                    for run in points.split(is_gap).filter(|run| !run.is_empty()) {
                         let lower = run.iter().map(|&(x, low, _)| pixel((x, low)));
                         let upper = run.iter().rev().map(|&(x, _, high)| pixel((x, high)));
                         let outline: Vec<_> = lower.chain(upper).collect();
@@ -212,14 +212,14 @@ impl Plot {
                         }
                     }
                 }
-                Shape::Columns(columns) => {
+                Geometry::Columns(columns) => {
                     for &(left, right, y) in columns.iter().filter(|column| column.2.abs() > 0.0) {
                         let corners = pixels(&[(left, 0.0), (left, y), (right, y), (right, 0.0)]);
                         root.draw(&Polygon::new(corners.clone(), ink.mix(0.35)))?;
                         root.draw(&PathElement::new(corners, ink.stroke_width(FINE / 2)))?;
                     }
                 }
-                Shape::Points(_) => {}
+                Geometry::Points(_) => {}
             }
             let markers = series.markers();
             if !markers.is_empty() {

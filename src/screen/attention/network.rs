@@ -9,7 +9,8 @@ use crate::linalg::Buffer;
 use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::nn::{Backward, Layout, Loss, Objective, Tensor};
 use crate::screen::AttentionSettings;
-use crate::screen::timeline::Column;
+use crate::screen::products::inner_products;
+use crate::screen::timeline::PaddedColumn;
 use crate::seed;
 
 /// Positions per item of training.
@@ -20,7 +21,7 @@ const GROUP: usize = 4;
 /// An input: a series, or one category of it.
 #[derive(Clone, Copy)]
 pub struct Channel<'a> {
-    pub column: &'a Column,
+    pub column: &'a PaddedColumn,
     /// Which attention score scales it.
     pub score: usize,
     /// The least delay at which it may act: 0 or 1.
@@ -29,7 +30,7 @@ pub struct Channel<'a> {
 
 /// Where the parameters lie.
 #[derive(Clone)]
-pub struct Shape {
+pub struct Architecture {
     pub attention: Tensor,
     /// A row per channel and layer: the weight of each tap, nearest first, then the bias and the PReLU's slope.
     pub kernels: Tensor,
@@ -39,7 +40,7 @@ pub struct Shape {
     pub spacings: Vec<usize>,
 }
 
-impl Shape {
+impl Architecture {
     pub fn new(settings: &AttentionSettings, scores: usize, channels: usize, seed: u64) -> (Self, Layout) {
         let (taps, spacings) = (settings.kernel_size, settings.spacings().collect::<Vec<_>>());
         let mut layout = Layout::new(seed);
@@ -72,19 +73,19 @@ impl Shape {
 }
 
 #[derive(Clone)]
-pub struct Network<'a> {
-    pub shape: &'a Shape,
+pub struct Convolutions<'a> {
+    pub shape: &'a Architecture,
     pub channels: Vec<Channel<'a>>,
-    pub response: &'a Column,
+    pub response: &'a PaddedColumn,
     /// Each position's weight in the loss.
-    pub weights: &'a Column,
+    pub weights: &'a PaddedColumn,
     /// 1 where a position holds a row. Hidden layers see zeros elsewhere, and so never another unit.
-    pub inside: &'a Column,
+    pub inside: &'a PaddedColumn,
     pub is_binary: bool,
     pub length: usize,
 }
 
-impl Network<'_> {
+impl Convolutions<'_> {
     pub fn tiles(&self) -> Vec<u32> {
         (0..self.length.div_ceil(TILE) as u32).collect()
     }
@@ -92,7 +93,7 @@ impl Network<'_> {
 
 /// Each run holds a tile with its halo, between two more halos of zeros.
 #[derive(Default)]
-pub struct Scratch {
+pub struct TileBuffers {
     /// Each channel's and layer's value before the PReLU, and, but for the last layer, after it.
     before: Vec<Buffer>,
     after: Vec<Buffer>,
@@ -105,11 +106,11 @@ pub struct Scratch {
     share_gradients: Vec<f32>,
 }
 
-impl Objective for Network<'_> {
-    type Scratch = Scratch;
+impl Objective for Convolutions<'_> {
+    type Scratch = TileBuffers;
     const SHARD: usize = 16;
 
-    fn loss(&self, parameters: &[f32], tiles: &[u32], backward: Option<Backward>, scratch: &mut Scratch) -> Loss {
+    fn loss(&self, parameters: &[f32], tiles: &[u32], backward: Option<Backward>, scratch: &mut TileBuffers) -> Loss {
         let shape = self.shape;
         if scratch.before.is_empty() {
             let run = Buffer::zeros(TILE + 3 * shape.halo() + GROUP * LANES);
@@ -122,8 +123,8 @@ impl Objective for Network<'_> {
         scratch.share_gradients.resize(scratch.shares.len(), 0.0);
         let (mut gradient, mut loss) = (backward.map(|backward| backward.gradient), Loss::default());
         for start in tiles.iter().map(|&tile| tile as usize * TILE) {
-            let tile =
-                Tile { network: self, parameters, start, halo: shape.halo(), own: TILE.min(self.length - start) };
+            let counted = TILE.min(self.length - start);
+            let tile = Tile { network: self, parameters, start, halo: shape.halo(), counted };
             loss += dispatch!(forward(&tile, scratch));
             if let Some(gradient) = gradient.as_deref_mut() {
                 dispatch!(propagate(&tile, scratch, gradient));
@@ -132,8 +133,8 @@ impl Objective for Network<'_> {
         if let Some(gradient) = gradient {
             let pairs = scratch.shares.iter().zip(&scratch.share_gradients);
             let mean: f32 = pairs.clone().map(|(share, gradient)| share * gradient).sum();
-            for (slot, (share, own)) in gradient[shape.attention.offset..].iter_mut().zip(pairs) {
-                *slot += share * (own - mean);
+            for (slot, (share, by_share)) in gradient[shape.attention.offset..].iter_mut().zip(pairs) {
+                *slot += share * (by_share - mean);
             }
         }
         loss
@@ -149,25 +150,25 @@ fn softmax(scores: &[f32], shares: &mut Vec<f32>) {
 }
 
 struct Tile<'a> {
-    network: &'a Network<'a>,
+    network: &'a Convolutions<'a>,
     parameters: &'a [f32],
     start: usize,
     halo: usize,
     /// The positions whose loss counts.
-    own: usize,
+    counted: usize,
 }
 
 impl Tile<'_> {
     /// The part of a run that holds the halo and the tile.
     #[inline(always)]
     fn span(&self) -> std::ops::Range<usize> {
-        self.halo..2 * self.halo + self.own
+        self.halo..2 * self.halo + self.counted
     }
 
     /// A column over the halo and the tile, `delay` positions late.
     #[inline(always)]
-    fn of<'a>(&self, column: &'a Column, delay: usize) -> &'a [f32] {
-        &column.delayed(delay + self.halo)[self.start..][..self.halo + self.own]
+    fn of<'a>(&self, column: &'a PaddedColumn, delay: usize) -> &'a [f32] {
+        &column.delayed(delay + self.halo)[self.start..][..self.halo + self.counted]
     }
 
     /// What a tap of a channel's layer reads, over the halo and the tile.
@@ -182,7 +183,7 @@ impl Tile<'_> {
 }
 
 #[inline(always)]
-fn forward<S: Simd>(simd: S, tile: &Tile, scratch: &mut Scratch) -> Loss {
+fn forward<S: Simd>(simd: S, tile: &Tile, scratch: &mut TileBuffers) -> Loss {
     let Tile { network, parameters, .. } = *tile;
     let (shape, layers) = (network.shape, network.shape.spacings.len());
     scratch.output[tile.span()].fill(parameters[shape.output.index(0, network.channels.len())]);
@@ -245,12 +246,12 @@ fn add_taps<S: Simd>(simd: S, out: &mut [f32], bias: Option<f32>, taps: [(f32, &
 /// The tile's loss. Its outputs become their gradients.
 #[inline(always)]
 fn output_loss<S: Simd>(simd: S, tile: &Tile, output: &mut [f32]) -> Loss {
-    let (halo, own) = output.split_at_mut(tile.halo);
+    let (halo, counted) = output.split_at_mut(tile.halo);
     halo.fill(0.0);
     let response = vectors::<S>(&tile.network.response.values()[tile.start..]);
     let weights = vectors::<S>(&tile.network.weights.values()[tile.start..]);
     let (mut sum, mut total) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
-    for ((slot, &response), &weight) in vectors_mut::<S>(own).iter_mut().zip(response).zip(weights) {
+    for ((slot, &response), &weight) in vectors_mut::<S>(counted).iter_mut().zip(response).zip(weights) {
         let (value, response, weight) = (Lanes(simd, *slot), Lanes(simd, response), Lanes(simd, weight));
         let (loss, error) = if tile.network.is_binary {
             (value.softplus() - response * value, value.sigmoid() - response)
@@ -263,10 +264,10 @@ fn output_loss<S: Simd>(simd: S, tile: &Tile, output: &mut [f32]) -> Loss {
 }
 
 #[inline(always)]
-fn propagate<S: Simd>(simd: S, tile: &Tile, scratch: &mut Scratch, gradient: &mut [f32]) {
+fn propagate<S: Simd>(simd: S, tile: &Tile, scratch: &mut TileBuffers, gradient: &mut [f32]) {
     let Tile { network, parameters, .. } = *tile;
     let (shape, layers, zero) = (network.shape, network.shape.spacings.len(), Lanes::splat(simd, 0.0));
-    let Scratch { before, after, output, upstream, local, shares, share_gradients } = scratch;
+    let TileBuffers { before, after, output, upstream, local, shares, share_gradients } = scratch;
     let mut total = zero;
     for &error in vectors::<S>(&output[tile.span()]) {
         total = total + Lanes(simd, error);
@@ -291,7 +292,7 @@ fn propagate<S: Simd>(simd: S, tile: &Tile, scratch: &mut Scratch, gradient: &mu
                 for tap in first..shape.taps.min(first + GROUP) {
                     inputs[tap - first] = tile.input(after, index, layer, tap);
                 }
-                for (tap, by_tap) in (first..shape.taps).zip(tap_sums(simd, &local[tile.span()], inputs)) {
+                for (tap, by_tap) in (first..shape.taps).zip(inner_products(simd, &local[tile.span()], inputs)) {
                     by_output += effective_weight(kernel, layer, tap, share) * by_tap;
                     slots[tap] += scale * by_tap * if layer == 0 { share } else { 1.0 };
                     if layer == 0 {
@@ -314,29 +315,13 @@ fn propagate<S: Simd>(simd: S, tile: &Tile, scratch: &mut Scratch, gradient: &mu
 fn through_prelu<S: Simd>(simd: S, above: &[f32], before: &[f32], slope: f32, local: &mut [f32]) -> [f32; 2] {
     let zero = Lanes::splat(simd, 0.0);
     let (mut by_bias, mut by_slope) = (zero, zero);
-    for ((slot, &above), &value) in
-        vectors_mut::<S>(local).iter_mut().zip(vectors::<S>(above)).zip(vectors::<S>(before))
-    {
+    let (above, before) = (vectors::<S>(above), vectors::<S>(before));
+    for ((slot, &above), &value) in vectors_mut::<S>(local).iter_mut().zip(above).zip(before) {
         let (above, value) = (Lanes(simd, above), Lanes(simd, value));
         let local = value.if_positive(above, above * slope);
         (by_bias, by_slope, *slot) = (by_bias + local, by_slope + value.if_positive(zero, above * value), local.1);
     }
     [by_bias.sum(), by_slope.sum()]
-}
-
-#[inline(always)]
-fn tap_sums<S: Simd>(simd: S, local: &[f32], taps: [&[f32]; GROUP]) -> [f32; GROUP] {
-    let local = vectors::<S>(local);
-    let (mut sums, mut inputs) = ([Lanes::splat(simd, 0.0); GROUP], [&[][..]; GROUP]);
-    for tap in 0..GROUP {
-        inputs[tap] = &vectors::<S>(taps[tap])[..local.len()];
-    }
-    for (index, &local) in local.iter().enumerate() {
-        for tap in 0..GROUP {
-            sums[tap] = Lanes(simd, inputs[tap][index]).mul_add(Lanes(simd, local), sums[tap]);
-        }
-    }
-    [sums[0].sum(), sums[1].sum(), sums[2].sum(), sums[3].sum()]
 }
 
 /// Writes the gradient by a hidden layer's input, from that by its value before the PReLU.

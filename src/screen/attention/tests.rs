@@ -6,18 +6,18 @@ use rand::RngExt;
 use super::*;
 use crate::nn::{Backward, Tensor};
 use crate::panel::Units;
-use crate::screen::timeline::Timeline;
+use crate::screen::timeline::UnitTimeline;
 
 /// Each unit is padded and convolved by itself, so no window can span two.
-fn composed_loss(network: &Network, timeline: &Timeline, parameters: &Candle) -> candle_core::Result<Candle> {
+fn composed_loss(network: &Convolutions, timeline: &UnitTimeline, parameters: &Candle) -> candle_core::Result<Candle> {
     let (shape, layers) = (network.shape, network.shape.spacings.len());
     let part = |tensor: Tensor, row, column, count| parameters.narrow(0, tensor.index(row, column), count);
     let shares = part(shape.attention, 0, 0, shape.attention.columns)?.exp()?;
     let shares = shares.broadcast_div(&shares.sum_all()?)?;
     let mut loss = Candle::new(0f32, &Device::Cpu)?;
-    for stretch in &timeline.stretches {
-        let steps = stretch.positions.len();
-        let of = |column: &Column| Candle::new(&column.values()[stretch.positions.clone()], &Device::Cpu);
+    for span in &timeline.spans {
+        let steps = span.positions.len();
+        let of = |column: &PaddedColumn| Candle::new(&column.values()[span.positions.clone()], &Device::Cpu);
         let late = |values: &Candle, delay: usize| values.pad_with_zeros(0, delay, 0)?.narrow(0, 0, steps);
         let mut output = part(shape.output, 0, network.channels.len(), 1)?.broadcast_as(steps)?;
         for (index, channel) in network.channels.iter().enumerate() {
@@ -51,16 +51,16 @@ fn loss_and_gradients_match_candle() -> candle_core::Result<()> {
     for (kernel_size, dilation, hidden_layers, is_binary) in [(4, 4, 0, false), (2, 3, 2, true), (6, 2, 1, false)] {
         let attention = AttentionSettings { kernel_size, dilation, hidden_layers, ..AttentionSettings::default() };
         let timeline =
-            Timeline::new(&units, &[0, 1, 2, 3], &ScreenSettings { attention, ..ScreenSettings::paper() }, 3, 0);
+            UnitTimeline::new(&units, &[0, 1, 2, 3], &ScreenSettings { attention, ..ScreenSettings::paper() }, 3, 0);
         let wave = |speed: f32| timeline.by_step(|step, steps| ((step * step + steps) as f32 * speed).sin());
         let columns = [0.37, 1.1, 2.3, 0.05].map(wave);
         let channels = [(0, 1), (1, 0), (2, 0), (2, 0)].into_iter().zip(&columns);
         let channels = channels.map(|((score, shift), column)| Channel { column, score, shift }).collect();
-        let (shape, _) = Shape::new(&attention, 3, 4, 0);
+        let (shape, _) = Architecture::new(&attention, 3, 4, 0);
         let response = &timeline.by_step(|step, _| f32::from(step % 3 == 0));
         let (weights, inside) = (&timeline.by_step(|step, _| (step % 4) as f32), &timeline.by_step(|_, _| 1.0));
         let network =
-            Network { shape: &shape, channels, response, weights, inside, is_binary, length: timeline.length };
+            Convolutions { shape: &shape, channels, response, weights, inside, is_binary, length: timeline.length };
 
         let rng = &mut seed::stream(1, 0);
         let parameters = (0..shape.output.index(1, 0)).map(|_| rng.random_range(-1.0..1.0)).collect::<Vec<f32>>();
@@ -68,12 +68,8 @@ fn loss_and_gradients_match_candle() -> candle_core::Result<()> {
         let backward = Some(Backward { gradient: &mut gradient, rng });
         // The short last tile comes between two whole ones, and so finds their leftovers in the scratch memory.
         let scratch = &mut Default::default();
-        network.loss(
-            &parameters,
-            &[0],
-            Some(Backward { gradient: &mut parameters.clone(), rng: &mut seed::stream(0, 0) }),
-            scratch,
-        );
+        let earlier = Backward { gradient: &mut parameters.clone(), rng: &mut seed::stream(0, 0) };
+        network.loss(&parameters, &[0], Some(earlier), scratch);
         let loss = network.loss(&parameters, &[1, 0], backward, scratch);
 
         let variable = Var::new(&parameters[..], &Device::Cpu)?;

@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
-use super::effect::{Effect, Fit};
+use super::effect::Effect;
+use super::equation::WorkingFit;
 use super::pool::{Entry, Pool, Selection};
-use super::products::scan;
 use super::sweep::{Sweep, pooled, squares_of};
-use super::terms::{Term, times};
+use super::terms::Term;
 use crate::linalg::dot;
-use crate::screen::findings::Link;
+use crate::screen::discovery::IndexedEdge;
+use crate::screen::products::{scan, times};
 use crate::screen::timeline::resample;
 use crate::stats::variance;
 
@@ -21,25 +22,26 @@ const LEAST_SHARE: f64 = 0.15;
 const CLEAR_Z: f64 = 2.5;
 
 /// The causes among the chosen terms that are not held in.
-pub fn links(effect: &Effect, selection: &Selection, fit: &Fit, resamples: usize) -> Vec<Link> {
-    let doubted = [stand_ins(effect, selection, fit), cancellers(effect, selection)].concat();
-    let judge = Judge::new(effect, selection, fit, |term| !doubted.contains(&term) && !matches!(term, Term::Level(_)));
-    let causes = judge.causes();
+pub fn links(effect: &Effect, selection: &Selection, fit: &WorkingFit, resamples: usize) -> Vec<IndexedEdge> {
+    let doubted = [proxies(effect, selection, fit), suppressors(effect, selection)].concat();
+    let tests =
+        CauseTests::new(effect, selection, fit, |term| !doubted.contains(&term) && !matches!(term, Term::Level(_)));
+    let causes = tests.causes();
     if causes.is_empty() {
         return Vec::new();
     }
     let mut found = vec![0; causes.len()];
-    for counts in (0..resamples).map(|index| resample(effect.study.seed, index)) {
+    for counts in (0..resamples).map(|index| resample(effect.system.seed, index)) {
         let mut sweep = selection.again(pooled(&selection.blocks, |block| counts[block]));
         selection.pool.step_through(&mut sweep);
-        found.iter_mut().zip(&causes).for_each(|(found, &cause)| *found += usize::from(judge.is_strong(&sweep, cause)));
+        found.iter_mut().zip(&causes).for_each(|(found, &cause)| *found += usize::from(tests.is_strong(&sweep, cause)));
     }
-    let links = itertools::izip!(&causes, judge.held_out_gains(&causes), found);
-    let links = links.filter(|&(_, validation, _)| validation > 0.0).map(|(&cause, validation, found)| Link {
+    let links = itertools::izip!(&causes, tests.held_out_gains(&causes), found);
+    let links = links.filter(|&(_, validation, _)| validation > 0.0).map(|(&cause, validation, found)| IndexedEdge {
         cause,
         effect: effect.index,
-        delays: judge.delays(cause),
-        score: judge.gain(&selection.sweep, |term| term.involves(cause)),
+        delays: tests.delays(cause),
+        score: tests.gain(&selection.sweep, |term| term.involves(cause)),
         validation,
         stability: (resamples > 0).then(|| found as f64 / resamples as f64),
     });
@@ -47,11 +49,11 @@ pub fn links(effect: &Effect, selection: &Selection, fit: &Fit, resamples: usize
 }
 
 /// The series whose mean in the unit so far passes the tests of a cause.
-pub fn levels(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<usize> {
-    Judge::new(effect, selection, fit, |term| matches!(term, Term::Level(_))).causes()
+pub fn levels(effect: &Effect, selection: &Selection, fit: &WorkingFit) -> Vec<usize> {
+    CauseTests::new(effect, selection, fit, |term| matches!(term, Term::Level(_))).causes()
 }
 
-struct Judge<'a> {
+struct CauseTests<'a> {
     effect: &'a Effect<'a>,
     selection: &'a Selection<'a>,
     /// The entries that may count for an edge.
@@ -59,8 +61,8 @@ struct Judge<'a> {
     loss: f64,
 }
 
-impl<'a> Judge<'a> {
-    fn new(effect: &'a Effect, selection: &'a Selection, fit: &Fit, counts: impl Fn(Term) -> bool) -> Self {
+impl<'a> CauseTests<'a> {
+    fn new(effect: &'a Effect, selection: &'a Selection, fit: &WorkingFit, counts: impl Fn(Term) -> bool) -> Self {
         let free = selection.pool.entries.iter().filter(|entry| !entry.is_held && counts(entry.term));
         Self { effect, selection, free: free.collect(), loss: fit.loss * effect.rows }
     }
@@ -71,8 +73,8 @@ impl<'a> Judge<'a> {
     }
 
     fn columns(&self, sweep: &Sweep, counts: impl Fn(Term) -> bool) -> Vec<usize> {
-        let entries = self.free.iter().filter(|entry| sweep.includes(&entry.span) && counts(entry.term));
-        entries.flat_map(|entry| entry.span.clone()).collect()
+        let entries = self.free.iter().filter(|entry| sweep.includes(&entry.columns) && counts(entry.term));
+        entries.flat_map(|entry| entry.columns.clone()).collect()
     }
 
     /// The share of the loss that some terms remove, given the others.
@@ -104,8 +106,8 @@ impl<'a> Judge<'a> {
             dot(&change, &gradient.collect_vec())
         });
         let variance = blocks.len() as f64 * variance(&scores.collect_vec());
-        let own = self.free.iter().filter(|entry| sweep.includes(&entry.span) && entry.term.involves(cause));
-        let critical = own.map(|entry| self.effect.critical(entry.term, 1)).fold(f64::INFINITY, f64::min);
+        let entries = self.free.iter().filter(|entry| sweep.includes(&entry.columns) && entry.term.involves(cause));
+        let critical = entries.map(|entry| self.effect.critical(entry.term, 1)).fold(f64::INFINITY, f64::min);
         sweep.drop_by(&self.columns(sweep, |term| term.involves(cause))).powi(2) >= variance * critical / 2.0
     }
 
@@ -141,10 +143,10 @@ impl<'a> Judge<'a> {
 
 /// Where a true cause is missing, its own causes and effects predict in its place. These are the terms that stop
 /// predicting on the rows where their rivals are measured.
-fn stand_ins(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<Term> {
+fn proxies(effect: &Effect, selection: &Selection, fit: &WorkingFit) -> Vec<Term> {
     let (terms, weights) = (selection.terms(), &fit.weights[..effect.extent]);
     let share = |subset: &[f32]| scan(subset, &[&effect.mask])[0] / scan(weights, &[&effect.mask])[0];
-    let rivals = terms.iter().flat_map(|term| term.sources()).unique().map(|source| effect.study.known(source));
+    let rivals = terms.iter().flat_map(|term| term.sources()).unique().map(|source| effect.system.known(source));
     let rivals = rivals.map(|known| (times(weights, known), known)).filter(|(subset, _)| share(subset) < 0.97);
     let (mut subsets, knowns): (Vec<_>, Vec<_>) = rivals.take(MOST_RIVALS).unzip();
     if terms.len() < 2 || subsets.is_empty() {
@@ -166,7 +168,7 @@ fn stand_ins(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<Term> {
             let precision = (information / dispersion).sqrt();
             let has_shrunk = kept < 0.5 && (1.0 - kept) * precision > CLEAR_Z;
             let is_gone =
-                kept * precision < CLEAR_Z || kept * kept * information < effect.study.settings.min_gain * loss;
+                kept * precision < CLEAR_Z || kept * kept * information < effect.system.settings.min_gain * loss;
             doubted.extend((has_shrunk && is_gone).then_some(entry.term));
         }
     }
@@ -175,13 +177,13 @@ fn stand_ins(effect: &Effect, selection: &Selection, fit: &Fit) -> Vec<Term> {
 
 /// Where series share a factor, each is a noisy view of what it passes on, and others enter the regression only to
 /// cancel that noise. These are the terms that predict nothing by themselves.
-fn cancellers(effect: &Effect, selection: &Selection) -> Vec<Term> {
+fn suppressors(effect: &Effect, selection: &Selection) -> Vec<Term> {
     let pool = &selection.pool;
     let mut alone = Sweep::new(pooled(&selection.blocks, |_| 1.0), pool.controls);
     // At a delay where most members are chosen, the factor is mostly their own sum, and holding it fixed hides them.
     let chosen = selection.chosen().flat_map(|entry| entry.term.sources()).unique();
     let by_delay = chosen.filter(|source| effect.shares_factor_with(source.series)).counts_by(|source| source.delay);
-    let members = effect.study.factor.as_ref().map_or(0, |factor| factor.members.len());
+    let members = effect.system.factor.as_ref().map_or(0, |factor| factor.members.len());
     let crowded = by_delay.into_iter().filter(|&(_, count)| 2 * count > members).map(|(delay, _)| delay);
     alone.toggle(crowded.sorted().map(|delay| effect.factor_column(delay)));
     let is_sharing = |entry: &&Entry| entry.term.sources().any(|source| effect.shares_factor_with(source.series));

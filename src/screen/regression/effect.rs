@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::products::scan;
-use super::terms::{Source, Term, times};
-use super::{MANY_UNITS, Study};
+use super::equation::WorkingFit;
+use super::system::{MANY_UNITS, System};
+use super::terms::{Lagged, Term};
 use crate::linalg::simd::LANES;
-use crate::screen::sample::Sample;
+use crate::screen::products::{scan, times};
+use crate::screen::sample::ScreenSample;
 use crate::screen::series::{Moment, SeriesRole};
 use crate::stats::{logit, normal_quantile, sigmoid, softplus};
 
@@ -21,7 +22,7 @@ const LONG_UNIT: usize = 10;
 const LEAST_WEIGHT: f64 = 0.02;
 
 pub struct Effect<'a> {
-    pub(super) study: &'a Study<'a>,
+    pub system: &'a System<'a>,
     pub index: usize,
     /// The positions used, a multiple of the vector width.
     pub extent: usize,
@@ -32,57 +33,47 @@ pub struct Effect<'a> {
     pub controls: Vec<&'a [f32]>,
     pub is_binary: bool,
     /// Everything that comes before the effect, and the terms made of it.
-    pub sources: Vec<Source>,
+    pub sources: Vec<Lagged>,
     pub terms: Vec<Term>,
-}
-
-/// A fitted regression as a weighted least-squares problem: for a binary effect, that of its next Newton step.
-pub struct Fit {
-    pub weights: Vec<f32>,
-    pub response: Vec<f32>,
-    /// Observed minus expected; 0 where nothing is explained.
-    pub residuals: Vec<f32>,
-    /// The squared error or deviance per row.
-    pub loss: f64,
 }
 
 impl<'a> Effect<'a> {
     /// `None` if there is too little to explain.
-    pub(super) fn new(study: &'a Study, index: usize, extent: usize) -> Option<Self> {
-        let (timeline, own) = (&study.sample.timeline, &study.sample.features[index]);
-        let is_cohort = timeline.stretches.len() >= MANY_UNITS;
-        let first_step = usize::from(study.sample.series[index].moment == Moment::BeforeTreatment);
+    pub fn new(system: &'a System, index: usize, extent: usize) -> Option<Self> {
+        let (timeline, series) = (&system.sample.timeline, &system.sample.features[index]);
+        let is_cohort = timeline.spans.len() >= MANY_UNITS;
+        let first_step = usize::from(system.sample.series[index].moment == Moment::BeforeTreatment);
         let with_past = timeline.by_step(|step, steps| {
             let is_spared = !is_cohort && steps >= LONG_UNIT * timeline.max_delay && step < timeline.max_delay;
             f32::from(step >= first_step && !is_spared)
         });
-        let mask = times(&with_past.values()[..extent], own.known.values());
-        let [rows, total] = scan(&mask, &[&mask, own.response.values()])[..] else { return None };
-        if rows < LEAST_ROWS || (own.is_binary && (total == 0.0 || total == rows)) {
+        let mask = times(&with_past.values()[..extent], series.known.values());
+        let [rows, total] = scan(&mask, &[&mask, series.response.values()])[..] else { return None };
+        if rows < LEAST_ROWS || (series.is_binary && (total == 0.0 || total == rows)) {
             return None;
         }
-        let mut controls = study.controls.iter().map(|control| control.values()).collect_vec();
-        if let Some(factor) = study.factor.as_ref().filter(|_| study.is_sharing(index)) {
+        let mut controls = system.controls.iter().map(|control| control.values()).collect_vec();
+        if let Some(factor) = system.factor.as_ref().filter(|_| system.is_sharing(index)) {
             controls.extend((0..=timeline.max_delay).map(|delay| factor.values.delayed(delay)));
         }
-        let sources = sources_of(study.sample, index);
+        let sources = sources_of(system.sample, index);
         let kinds = [Term::Line, Term::Curve, Term::Measured];
         let terms = kinds.iter().flat_map(|kind| sources.iter().copied().map(kind));
         let levels = sources.iter().filter(|source| source.delay == 1 && is_cohort);
         let terms = terms.chain(levels.map(|source| Term::Level(source.series)));
-        let terms = terms.filter(|&term| study.stored(term).next().is_some()).collect();
-        let (blocks, is_binary) = (timeline.blocks(extent), own.is_binary);
-        Some(Self { study, index, extent, mask, rows, blocks, controls, is_binary, sources, terms })
+        let terms = terms.filter(|&term| system.stored(term).next().is_some()).collect();
+        let (blocks, is_binary) = (timeline.blocks(extent), series.is_binary);
+        Some(Self { system, index, extent, mask, rows, blocks, controls, is_binary, sources, terms })
     }
 
     /// The chi-square that a term must reach. The chance of a false edge is shared among all terms of all effects,
-    /// but a series' own last values, which are seldom a surprise, need less.
+    /// but a series' own last values, which are expected to matter, need less.
     pub fn critical(&self, term: Term, columns: usize) -> f64 {
-        let study = self.study;
-        let per_effect = study.settings.alpha / study.effects.len() as f64;
+        let system = self.system;
+        let per_effect = system.settings.alpha / system.effects.len() as f64;
         let level = match term {
-            Term::Surprise(_) => study.surprises.level,
-            Term::Line(Source { series, delay }) if series == self.index => per_effect / delay.pow(2) as f64,
+            Term::Residual(_) => system.residuals.level,
+            Term::Line(Lagged { series, delay }) if series == self.index => per_effect / delay.pow(2) as f64,
             _ => per_effect / self.terms.len().max(1) as f64,
         };
         critical_chi_square(level, columns)
@@ -90,27 +81,27 @@ impl<'a> Effect<'a> {
 
     /// The share of the loss that an edge from `cause` must remove.
     pub fn least_gain(&self, cause: usize) -> f64 {
-        let settings = self.study.settings;
+        let settings = self.system.settings;
         let least = if self.is_binary { settings.min_gain / 3.0 } else { settings.min_gain };
         if self.shares_factor_with(cause) { least.max(settings.min_gain_shared) } else { least }
     }
 
     /// Which of the controls is the shared factor at a delay.
     pub fn factor_column(&self, delay: usize) -> usize {
-        self.study.controls.len() + delay
+        self.system.controls.len() + delay
     }
 
     pub fn shares_factor_with(&self, cause: usize) -> bool {
-        self.study.is_sharing(self.index) && self.study.is_sharing(cause)
+        self.system.is_sharing(self.index) && self.system.is_sharing(cause)
     }
 
     /// What a drop in the squares is divided by to give a chi-square.
-    pub fn dispersion(&self, fit: &Fit) -> f64 {
+    pub fn dispersion(&self, fit: &WorkingFit) -> f64 {
         if self.is_binary { 1.0 } else { fit.loss.max(1e-12) }
     }
 
     pub fn observed(&self) -> &[f32] {
-        &self.study.sample.features[self.index].response.values()[..self.extent + LANES]
+        &self.system.sample.features[self.index].response.values()[..self.extent + LANES]
     }
 
     fn mean(&self) -> f64 {
@@ -118,18 +109,18 @@ impl<'a> Effect<'a> {
     }
 
     /// The fit of the mean alone.
-    pub fn start(&self) -> Fit {
+    pub fn start(&self) -> WorkingFit {
         let level = if self.is_binary { logit(self.mean()) } else { self.mean() };
         self.fit_at(&vec![level as f32; self.extent])
     }
 
-    pub fn fit_at(&self, linear: &[f32]) -> Fit {
+    pub fn fit_at(&self, linear: &[f32]) -> WorkingFit {
         let (observed, mut weights) = (self.observed(), self.mask.clone());
         let mut response = observed.to_vec();
         if !self.is_binary {
             let errors = observed.iter().zip(linear).map(|(observed, expected)| observed - expected);
             let residuals = errors.zip(&weights).map(|(error, weight)| error * weight).collect_vec();
-            return Fit { loss: scan(&residuals, &[&residuals])[0] / self.rows, weights, response, residuals };
+            return WorkingFit { loss: scan(&residuals, &[&residuals])[0] / self.rows, weights, response, residuals };
         }
         let (rate, mut residuals, mut deviance) = (self.mean(), vec![0.0; self.extent], 0.0);
         for position in (0..self.extent).filter(|&position| self.mask[position] > 0.0) {
@@ -141,16 +132,16 @@ impl<'a> Effect<'a> {
             response[position] = (linear + (observed - expected) / weight) as f32;
             deviance += 2.0 * (softplus(linear) - observed * linear);
         }
-        Fit { weights, response, residuals, loss: deviance / self.rows }
+        WorkingFit { weights, response, residuals, loss: deviance / self.rows }
     }
 }
 
 /// Every series at every delay at which it comes before an effect.
-fn sources_of(sample: &Sample, effect: usize) -> Vec<Source> {
+fn sources_of(sample: &ScreenSample, effect: usize) -> Vec<Lagged> {
     let sources = sample.all().filter(|&series| sample.is_cause(series)).flat_map(|series| {
         let first = usize::from(sample.series[series].moment >= sample.series[effect].moment);
         let last = if sample.role(series) == SeriesRole::Static { 0 } else { sample.timeline.max_delay };
-        (first..=last).map(move |delay| Source { series, delay })
+        (first..=last).map(move |delay| Lagged { series, delay })
     });
     sources.collect()
 }

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::effect::{Effect, Fit};
-use super::products::{gram, scan};
+use super::effect::Effect;
+use super::equation::WorkingFit;
 use super::sweep::{Sweep, pooled};
-use super::terms::{Term, times};
+use super::terms::Term;
 use crate::error::Result;
 use crate::linalg::Matrix;
+use crate::screen::products::{gram, scan, times};
 use crate::stats::{Family, Glm, design};
 
 /// A product can mimic part of a curve that the knots miss, so it must remove this share of the loss.
@@ -18,8 +19,7 @@ const LEAST_PRODUCT_GAIN: f64 = 0.02;
 
 pub struct Entry {
     pub term: Term,
-    pub span: Range<usize>,
-    /// The same columns, as a list.
+    /// Its places among the pool's columns.
     pub columns: Vec<usize>,
     /// Whether it stays in whatever it adds.
     pub is_held: bool,
@@ -47,43 +47,43 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(effect: &Effect<'a>, fit: &Fit, held: &[Term], free: &[Term]) -> Self {
+    pub fn new(effect: &Effect<'a>, fit: &WorkingFit, held: &[Term], free: &[Term]) -> Self {
         let mut columns = effect.controls.iter().map(|&control| Cow::Borrowed(control)).collect_vec();
         let mut entries = Vec::new();
         let squared = times(&fit.residuals[..effect.extent], &fit.residuals);
         for &term in held.iter().chain(free).unique() {
-            let own = effect.study.columns(term, effect.extent);
-            if own.is_empty() {
+            let added = effect.system.columns(term, effect.extent);
+            if added.is_empty() {
                 continue;
             }
             let is_held = held.contains(&term);
-            let (critical, inflation) = match term {
-                _ if is_held => (0.0, 1.0),
+            let critical = match term {
+                _ if is_held => 0.0,
                 Term::Product(..) => {
-                    let by_gain = LEAST_PRODUCT_GAIN * effect.rows * fit.loss / effect.dispersion(fit);
-                    (effect.critical(term, 1).max(by_gain), inflation(effect, fit, &squared, &own))
+                    effect.critical(term, 1).max(LEAST_PRODUCT_GAIN * effect.rows * fit.loss / effect.dispersion(fit))
                 }
-                _ => (effect.critical(term, own.len()), inflation(effect, fit, &squared, &own)),
+                _ => effect.critical(term, added.len()),
             };
-            let span = columns.len()..columns.len() + own.len();
-            entries.push(Entry { term, columns: span.clone().collect(), span, is_held, critical, inflation });
-            columns.extend(own);
+            let inflation = if is_held { 1.0 } else { inflation(effect, fit, &squared, &added) };
+            let places = (columns.len()..columns.len() + added.len()).collect();
+            entries.push(Entry { term, columns: places, is_held, critical, inflation });
+            columns.extend(added);
         }
         Self { entries, columns, controls: effect.controls.len(), rows: effect.rows, is_binary: effect.is_binary }
     }
 
     /// The cross products of the columns and the response.
-    pub fn gram(&self, fit: &Fit, weights: &[f32], positions: Range<usize>) -> Matrix<f64> {
+    pub fn gram(&self, fit: &WorkingFit, weights: &[f32], positions: Range<usize>) -> Matrix<f64> {
         let columns = self.columns.iter().map(|column| &**column).chain([&*fit.response]).collect_vec();
         gram(&columns, weights, positions)
     }
 
     /// Chooses terms on the rows that have a weight, beginning with those in `start`.
-    pub fn select(self, effect: &Effect, fit: &Fit, weights: &[f32], start: &[Term]) -> Selection<'a> {
+    pub fn select(self, effect: &Effect, fit: &WorkingFit, weights: &[f32], start: &[Term]) -> Selection<'a> {
         let blocks = effect.blocks.iter().map(|block| self.gram(fit, weights, block.clone())).collect_vec();
         let mut sweep = Sweep::new(pooled(&blocks, |_| 1.0), self.controls);
         let first = self.entries.iter().filter(|entry| entry.is_held || start.contains(&entry.term));
-        sweep.toggle(first.flat_map(|entry| entry.span.clone()));
+        sweep.toggle(first.flat_map(|entry| entry.columns.clone()));
         self.step_through(&mut sweep);
         Selection { pool: self, blocks, sweep }
     }
@@ -94,9 +94,9 @@ impl<'a> Pool<'a> {
         if self.is_binary {
             return drop / entry.inflation;
         }
-        let (squares, size) = match sweep.includes(&entry.span) {
+        let (squares, size) = match sweep.includes(&entry.columns) {
             true => (sweep.squares(), sweep.size()),
-            false => ((sweep.squares() - drop).max(1e-12), sweep.size() + entry.span.len()),
+            false => ((sweep.squares() - drop).max(1e-12), sweep.size() + entry.columns.len()),
         };
         (self.rows - size as f64).max(0.0) * (drop / squares).ln_1p() / entry.inflation
     }
@@ -106,20 +106,20 @@ impl<'a> Pool<'a> {
         for _ in 0..4 * self.entries.len() {
             let margins = |is_in: bool| {
                 let (sweep, entries) = (&*sweep, self.entries.iter().filter(|entry| !entry.is_held));
-                let entries = entries.filter(move |entry| sweep.includes(&entry.span) == is_in);
+                let entries = entries.filter(move |entry| sweep.includes(&entry.columns) == is_in);
                 entries.map(move |entry| (self.statistic(sweep, entry) - entry.critical, entry))
             };
             let worst = margins(true).filter(|(margin, _)| *margin < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));
             let best = || margins(false).filter(|(margin, _)| *margin > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
             let Some((_, entry)) = worst.or_else(best) else { return };
-            sweep.toggle(entry.span.clone());
+            sweep.toggle(entry.columns.clone());
         }
     }
 }
 
 impl Selection<'_> {
     pub fn chosen(&self) -> impl Iterator<Item = &Entry> + Clone {
-        self.pool.entries.iter().filter(|entry| self.sweep.includes(&entry.span))
+        self.pool.entries.iter().filter(|entry| self.sweep.includes(&entry.columns))
     }
 
     /// The chosen terms, strongest first.
@@ -128,46 +128,44 @@ impl Selection<'_> {
         drops.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, term)| term).collect()
     }
 
+    /// The fit of the chosen terms.
+    pub fn refit(&self, effect: &Effect) -> Result<WorkingFit> {
+        let used = self.sweep.slopes().into_iter().zip(&self.pool.columns).enumerate();
+        let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
+        let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
+            used.map(|(_, (slope, column))| (slope, &**column)).unzip();
+        if effect.is_binary {
+            let rows = (0..effect.extent).filter(|&position| effect.mask[position] > 0.0).collect_vec();
+            let terms = design(rows.len(), columns.len() - 1, |row, out| {
+                out.iter_mut().zip(&columns[1..]).for_each(|(slot, column)| *slot = column[rows[row]].into());
+            });
+            let observed = effect.observed();
+            let observed = rows.iter().map(|&position| f64::from(observed[position])).collect_vec();
+            let glm = Glm::fit(Family::Logistic, &terms, &observed, None, 1.0)?;
+            slopes = [vec![glm.intercept], glm.slopes].concat();
+        }
+        let mut linear = vec![0.0; effect.extent];
+        for (slope, column) in slopes.into_iter().map(|slope| slope as f32).zip(columns) {
+            linear.iter_mut().zip(column).for_each(|(sum, value)| *sum += slope * value);
+        }
+        Ok(effect.fit_at(&linear))
+    }
+
     /// A regression on the chosen terms, from other cross products.
     pub fn again(&self, gram: Matrix<f64>) -> Sweep {
         let mut sweep = Sweep::new(gram, self.pool.controls);
-        sweep.toggle(self.chosen().flat_map(|entry| entry.span.clone()));
+        sweep.toggle(self.chosen().flat_map(|entry| entry.columns.clone()));
         sweep
     }
 }
 
 /// The ratio of the sandwich variance to the nominal one, less what chance would explain. Without it, series whose
 /// spread changes together, or two rare events that coincide once, would seem linked.
-fn inflation(effect: &Effect, fit: &Fit, squared_residuals: &[f32], columns: &[Cow<[f32]>]) -> f64 {
+fn inflation(effect: &Effect, fit: &WorkingFit, squared_residuals: &[f32], columns: &[Cow<[f32]>]) -> f64 {
     let mut leverage = vec![0.0; effect.extent];
     for column in columns {
         leverage.iter_mut().zip(column.iter()).for_each(|(sum, value)| *sum += value * value);
     }
     let sums = scan(&leverage, &[squared_residuals, &fit.weights]);
     (sums[0] / (sums[1] * effect.dispersion(fit)) - 4.0 / effect.rows.sqrt()).max(1.0)
-}
-
-impl Effect<'_> {
-    /// The fit of the selected terms.
-    pub fn refit(&self, selection: &Selection) -> Result<Fit> {
-        let used = selection.sweep.slopes().into_iter().zip(&selection.pool.columns).enumerate();
-        let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
-        let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
-            used.map(|(_, (slope, column))| (slope, &**column)).unzip();
-        if self.is_binary {
-            let rows = (0..self.extent).filter(|&position| self.mask[position] > 0.0).collect_vec();
-            let terms = design(rows.len(), columns.len() - 1, |row, out| {
-                out.iter_mut().zip(&columns[1..]).for_each(|(slot, column)| *slot = column[rows[row]].into());
-            });
-            let observed = self.observed();
-            let observed = rows.iter().map(|&position| f64::from(observed[position])).collect_vec();
-            let glm = Glm::fit(Family::Logistic, &terms, &observed, None, 1.0)?;
-            slopes = [vec![glm.intercept], glm.slopes].concat();
-        }
-        let mut linear = vec![0.0; self.extent];
-        for (slope, column) in slopes.into_iter().map(|slope| slope as f32).zip(columns) {
-            linear.iter_mut().zip(column).for_each(|(sum, value)| *sum += slope * value);
-        }
-        Ok(self.fit_at(&linear))
-    }
 }

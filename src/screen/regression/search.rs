@@ -3,11 +3,12 @@
 
 use itertools::Itertools;
 
-use super::effect::{Effect, Fit, critical_chi_square};
+use super::effect::{Effect, critical_chi_square};
+use super::equation::WorkingFit;
 use super::pool::{Pool, Selection};
-use super::products::scan;
-use super::terms::{Source, Term, times};
+use super::terms::{Lagged, Term};
 use crate::error::Result;
+use crate::screen::products::{scan, times};
 
 const MOST_ROUNDS: usize = 8;
 /// New terms tried in a round, and how many of them one series may have.
@@ -17,14 +18,15 @@ const PROPOSALS_PER_SERIES: usize = 3;
 const PIVOTS: usize = 2;
 
 /// Each round goes on from the terms of the last, and the first from `terms`.
-pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'a>, Fit)> {
+pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'a>, WorkingFit)> {
     // A series' own past is always on offer: once its last value is in, a scan underrates the earlier ones.
-    let is_own = |source: &&Source| source.series == effect.index;
+    let is_own = |source: &&Lagged| source.series == effect.index;
     let own_past = effect.sources.iter().filter(is_own).map(|&source| Term::Line(source)).collect_vec();
     let (mut fit, mut proposals) = (effect.start(), Vec::new());
     let mut has_tried_products = false;
     let mut round = 0;
     loop {
+        effect.system.progress.check()?;
         round += 1;
         let pool = Pool::new(effect, &fit, &[], &[&terms[..], &own_past, &proposals].concat());
         let selection = pool.select(effect, &fit, &fit.weights, &terms);
@@ -32,7 +34,7 @@ pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'
         let is_settled = round > 1 && chosen.iter().sorted().eq(terms.iter().sorted());
         terms = chosen;
         if !is_settled {
-            fit = effect.refit(&selection)?;
+            fit = selection.refit(effect)?;
         }
         if round >= MOST_ROUNDS {
             return Ok((selection, fit));
@@ -52,11 +54,11 @@ pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'
 /// Each term's chi-square against `vector`, as if the term had nothing in common with the others, over its critical
 /// value. The strongest come first.
 pub fn strengths(effect: &Effect, vector: &[f32], terms: &[Term]) -> Vec<(f64, Term)> {
-    let (study, vector) = (effect.study, &vector[..effect.extent]);
+    let (system, vector) = (effect.system, &vector[..effect.extent]);
     let variance = scan(vector, &[vector])[0].max(f64::MIN_POSITIVE);
     // Delays of one column lie side by side, so that it is fetched from memory once.
     let columns =
-        terms.iter().enumerate().flat_map(|(index, &term)| study.stored(term).map(move |column| (column, index)));
+        terms.iter().enumerate().flat_map(|(index, &term)| system.stored(term).map(move |column| (column, index)));
     let (columns, owners): (Vec<_>, Vec<_>) = columns.sorted_by_key(|(column, _)| column.as_ptr()).unzip();
     let mut totals = vec![(0.0, 0); terms.len()];
     for (product, owner) in scan(vector, &columns).into_iter().zip(owners) {
@@ -64,15 +66,15 @@ pub fn strengths(effect: &Effect, vector: &[f32], terms: &[Term]) -> Vec<(f64, T
     }
     let strengths = totals.into_iter().zip(terms).filter(|((_, columns), _)| *columns > 0);
     let strengths = strengths.map(|((statistic, columns), &term)| {
-        let share = study.sample.features[term.series()].count as f64 / study.rows as f64;
+        let share = system.sample.features[term.series()].count as f64 / system.rows as f64;
         let share = if matches!(term, Term::Measured(_)) { 1.0 } else { share };
         (statistic / share / effect.critical(term, columns), term)
     });
     strengths.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect()
 }
 
-fn promising(effect: &Effect, fit: &Fit, chosen: &[Term]) -> Vec<Term> {
-    let mut counts = vec![0; effect.study.sample.series.len()];
+fn promising(effect: &Effect, fit: &WorkingFit, chosen: &[Term]) -> Vec<Term> {
+    let mut counts = vec![0; effect.system.sample.series.len()];
     let ranked = strengths(effect, &fit.residuals, &effect.terms).into_iter().map(|(_, term)| term);
     let varied = ranked.filter(|term| !chosen.contains(term)).filter(|term| {
         counts[term.series()] += 1;
@@ -88,25 +90,22 @@ fn neighbours(effect: &Effect, chosen: &[Term]) -> Vec<Term> {
     for &term in chosen {
         let (Term::Line(source) | Term::Curve(source)) = term else { continue };
         let delays = source.delay.saturating_sub(1)..=source.delay + 1;
-        terms.extend(delays.map(|delay| Term::Line(Source { delay, ..source })));
+        terms.extend(delays.map(|delay| Term::Line(Lagged { delay, ..source })));
         terms.push(Term::Level(source.series));
     }
     terms.retain(|term| effect.terms.contains(term));
-    for &term in chosen {
-        if let Term::Curve(source) = term {
-            terms.push(Term::FineCurve(source));
-        }
-    }
+    let finer = |term: &Term| if let Term::Curve(source) = *term { Some(Term::FineCurve(source)) } else { None };
+    terms.extend(chosen.iter().filter_map(finer));
     terms
 }
 
 /// The series whose latest value tells something of the residuals, by a test too lenient to make an edge of. A series
 /// that is unrelated to all treatments, outcomes and events is named for one of them about once in a hundred times.
-pub fn faint_causes(effect: &Effect, fit: &Fit) -> Vec<usize> {
-    let effects = effect.study.sample.series.iter().filter(|series| series.role.is_in_question()).count();
+pub fn faint_causes(effect: &Effect, fit: &WorkingFit) -> Vec<usize> {
+    let effects = effect.system.sample.series.iter().filter(|series| series.role.is_in_question()).count();
     let latest = effect.sources.iter().dedup_by(|a, b| a.series == b.series).map(|&source| Term::Line(source));
     let is_faint = |&(strength, term): &(f64, Term)| {
-        let columns = effect.study.stored(term).count();
+        let columns = effect.system.stored(term).count();
         strength * effect.critical(term, columns) > critical_chi_square(0.01 / effects as f64, columns)
     };
     let faint = strengths(effect, &fit.residuals, &latest.collect_vec()).into_iter().filter(is_faint);
@@ -114,9 +113,9 @@ pub fn faint_causes(effect: &Effect, fit: &Fit) -> Vec<usize> {
 }
 
 /// Products worth trying. Two causes that act only together leave no trace in the mean, but each widens the spread.
-fn products(effect: &Effect, fit: &Fit, chosen: &[Term]) -> Vec<Term> {
-    let study = effect.study;
-    let is_plain = |source: &Source| study.sample.features[source.series].line.len() == 1;
+fn products(effect: &Effect, fit: &WorkingFit, chosen: &[Term]) -> Vec<Term> {
+    let system = effect.system;
+    let is_plain = |source: &Lagged| system.sample.features[source.series].line.len() == 1;
     let plain = || effect.sources.iter().copied().filter(is_plain);
     let mut pivots = chosen.iter().flat_map(|term| term.sources()).filter(is_plain).unique().take(PIVOTS).collect_vec();
     if !effect.is_binary {
@@ -128,7 +127,7 @@ fn products(effect: &Effect, fit: &Fit, chosen: &[Term]) -> Vec<Term> {
     }
     let lines = plain().map(Term::Line).collect_vec();
     let by_pivot = pivots.into_iter().unique().flat_map(|pivot| {
-        let ranked = strengths(effect, &times(&fit.residuals, study.value(pivot)), &lines);
+        let ranked = strengths(effect, &times(&fit.residuals, system.value(pivot)), &lines);
         let partners = ranked.into_iter().filter(|&(strength, _)| strength > 1.0).flat_map(|(_, term)| term.sources());
         let partners = partners.filter(move |partner| *partner != pivot).take(PIVOTS);
         partners.map(move |partner| Term::Product(pivot.min(partner), pivot.max(partner)))

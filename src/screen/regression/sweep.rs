@@ -1,7 +1,5 @@
 //! Least squares on cross products, with columns put in and taken out by the sweep operator.
 
-use std::ops::Range;
-
 use crate::linalg::{Cholesky, Matrix, dot};
 
 /// Every column counts as measured with noise of this variance, well above the rounding of its cross products. So
@@ -31,8 +29,8 @@ impl Sweep {
         self.included.len() - 1
     }
 
-    pub fn includes(&self, columns: &Range<usize>) -> bool {
-        self.included[columns.start]
+    pub fn includes(&self, columns: &[usize]) -> bool {
+        self.included[columns[0]]
     }
 
     /// The number of columns in the regression.
@@ -45,8 +43,8 @@ impl Sweep {
         for pivot in columns {
             let line = self.matrix.row(pivot).to_vec();
             let (inverse, sign) = (line[pivot].recip(), if self.included[pivot] { -1.0 } else { 1.0 });
-            for (row, own) in line.iter().enumerate() {
-                let factor = own * inverse;
+            for (row, entry) in line.iter().enumerate() {
+                let factor = entry * inverse;
                 self.matrix.row_mut(row).iter_mut().zip(&line).for_each(|(entry, other)| *entry -= factor * other);
             }
             for (other, entry) in line.iter().enumerate() {

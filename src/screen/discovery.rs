@@ -1,8 +1,9 @@
 //! What a method returns. Series are given by their indices in the sample.
 
-/// An edge.
+pub(super) type CauseAndEffect = (usize, usize);
+
 #[derive(Debug, Clone)]
-pub(super) struct Link {
+pub(super) struct IndexedEdge {
     pub cause: usize,
     pub effect: usize,
     /// The strongest first.
@@ -13,31 +14,31 @@ pub(super) struct Link {
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
-    pub links: Vec<Link>,
-    /// Each (cause, effect) where the cause's mean in the unit so far predicts a treatment, outcome or event.
-    pub levels: Vec<(usize, usize)>,
-    /// Each (cause, effect) with any sign of a link to a treatment, outcome or event. `None` if some of those were
+pub(super) struct Discovery {
+    pub links: Vec<IndexedEdge>,
+    /// Where the cause's mean in the unit so far predicts a treatment, outcome or event.
+    pub levels: Vec<CauseAndEffect>,
+    /// The pairs with any sign of a link to a treatment, outcome or event. `None` if some of those were
     /// not searched for such signs.
-    pub hints: Option<Vec<(usize, usize)>>,
+    pub faint: Option<Vec<CauseAndEffect>>,
     /// The series that share a hidden factor.
     pub sharing: Vec<usize>,
 }
 
-impl Link {
+impl IndexedEdge {
     pub fn is_reverse_of(&self, other: &Self) -> bool {
         (self.cause, self.effect) == (other.effect, other.cause)
     }
 }
 
-impl Findings {
+impl Discovery {
     /// Whether the two series act on each other at delay 0.
-    pub fn is_mutual(&self, link: &Link) -> bool {
+    pub fn is_mutual(&self, link: &IndexedEdge) -> bool {
         link.delays.contains(&0)
             && self.links.iter().any(|other| other.is_reverse_of(link) && other.delays.contains(&0))
     }
 
-    pub fn is_directed(&self, link: &Link) -> bool {
+    pub fn is_directed(&self, link: &IndexedEdge) -> bool {
         link.delays[0] > 0 || !self.is_mutual(link)
     }
 }

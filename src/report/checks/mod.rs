@@ -1,15 +1,38 @@
-//! The checks and their verdict.
+//! The checks and their verdict, in words.
+
+mod advice;
+mod findings;
 
 use std::fmt;
 
 use itertools::Itertools;
 
-use super::{paragraphs, table};
-use crate::factor::checks::{Checks, Status};
-use crate::report::toolkit::format::ABSENT;
+use super::toolkit::format::ABSENT;
+use super::toolkit::{paragraphs, table};
+use crate::factor::checks::{Checks, Status, Verdict};
+use crate::progress::Progress;
 
 /// A long run of steps is shown as this many, evenly spaced.
 const MOST_STEPS: usize = 30;
+
+/// Fills in each finding's text, the headline, its meaning and the advice.
+pub fn word_checks(mut checks: Checks, progress: &dyn Progress) -> Checks {
+    for index in 0..checks.findings.len() {
+        checks.findings[index].text = findings::text(&checks, &checks.findings[index]).unwrap_or_default();
+    }
+    (checks.headline, checks.meaning) = advice::summary(&checks);
+    checks.advice = advice::next_steps(&checks, progress);
+    checks
+}
+
+impl Checks {
+    /// One sentence for commands that use the model to repeat, unless the verdict is a pass.
+    pub fn caution(&self) -> Option<String> {
+        let Self { verdict, headline, meaning, .. } = self;
+        (*verdict != Verdict::Pass)
+            .then(|| format!("The verdict of the model's checks is `{verdict}`. {headline}. {meaning}"))
+    }
+}
 
 /// The p-values, each check's finding, then the verdict and the advice.
 impl fmt::Display for Checks {
@@ -53,8 +76,6 @@ fn p_values(checks: &Checks) -> String {
 
 /// Wraps at spaces only, so that a flag stays whole.
 fn wrapped(text: &str, width: usize) -> String {
-    textwrap::fill(
-        text,
-        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
-    )
+    let options = textwrap::Options::new(width).break_words(false);
+    textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
 }

@@ -7,6 +7,8 @@ use pulp::Simd;
 use crate::linalg::simd::{Lanes, dispatch, vectors};
 use crate::linalg::{Gram, Matrix};
 
+/// Columns that a scan reads side by side.
+const SIDE: usize = 8;
 /// Positions summed in single precision before the sum is added in double. Their columns stay in cache.
 const CHUNK: usize = 2048;
 
@@ -25,46 +27,39 @@ pub fn gram(columns: &[&[f32]], weights: &[f32], positions: Range<usize>) -> Mat
 
 /// The inner product of `vector`, whose length is whole vectors, with each column.
 pub fn scan(vector: &[f32], columns: &[&[f32]]) -> Vec<f64> {
-    const SIDE: usize = 8;
     let mut totals = vec![0.0; columns.len()];
     for chunk in chunks(0..vector.len()) {
-        let left = [&vector[chunk.clone()]];
         for (columns, totals) in columns.chunks(SIDE).zip(totals.chunks_mut(SIDE)) {
             let right: [_; SIDE] = std::array::from_fn(|index| &columns[index.min(columns.len() - 1)][chunk.clone()]);
-            let [sums] = dispatch!(tile(left, right));
+            let sums = dispatch!(inner_products(&vector[chunk.clone()], right));
             totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
         }
     }
     totals
 }
 
-/// Every left column times every right one, with the sums in registers.
+/// `left` times each of `right`, with the sums in registers.
 #[inline(always)]
-fn tile<S: Simd, const L: usize, const R: usize>(simd: S, left: [&[f32]; L], right: [&[f32]; R]) -> [[f32; R]; L] {
-    let length = vectors::<S>(left[0]).len();
-    let (mut lefts, mut rights) = ([&[][..]; L], [&[][..]; R]);
-    for i in 0..L {
-        lefts[i] = &vectors::<S>(left[i])[..length];
+pub fn inner_products<S: Simd, const N: usize>(simd: S, left: &[f32], right: [&[f32]; N]) -> [f32; N] {
+    let (left, mut rights) = (vectors::<S>(left), [&[][..]; N]);
+    for column in 0..N {
+        rights[column] = &vectors::<S>(right[column])[..left.len()];
     }
-    for j in 0..R {
-        rights[j] = &vectors::<S>(right[j])[..length];
-    }
-    let mut sums = [[Lanes::splat(simd, 0.0); R]; L];
-    for index in 0..length {
-        for j in 0..R {
-            let right = Lanes(simd, rights[j][index]);
-            for i in 0..L {
-                sums[i][j] = Lanes(simd, lefts[i][index]).mul_add(right, sums[i][j]);
-            }
+    let (mut sums, mut totals) = ([Lanes::splat(simd, 0.0); N], [0.0; N]);
+    for (index, &left) in left.iter().enumerate() {
+        for column in 0..N {
+            sums[column] = Lanes(simd, left).mul_add(Lanes(simd, rights[column][index]), sums[column]);
         }
     }
-    let mut totals = [[0.0; R]; L];
-    for i in 0..L {
-        for j in 0..R {
-            totals[i][j] = sums[i][j].sum();
-        }
+    for column in 0..N {
+        totals[column] = sums[column].sum();
     }
     totals
+}
+
+/// The product at each position, as far as the shorter goes.
+pub fn times(a: &[f32], b: &[f32]) -> Vec<f32> {
+    a.iter().zip(b).map(|(a, b)| a * b).collect()
 }
 
 #[cfg(test)]

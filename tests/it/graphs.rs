@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, RecordBatch};
+use deconf::{
+    AttentionSettings, CovariateRole, HiddenCause, HiddenCauseSign, OutcomeTiming, Roles, Screen, ScreenRun,
+    ScreenSettings, Silent, SkipReason, Table,
+};
 use itertools::Itertools;
 use rand::RngExt;
 use rand_distr::StandardNormal;
+use statrs::function::logistic::logistic;
 
-use super::*;
-use crate::io::Table;
-use crate::panel::{OutcomeTiming, Roles};
-use crate::progress::Silent;
-use crate::stats::sigmoid;
+struct Cohort {
+    table: Table,
+    roles: Roles,
+}
 
 /// A unit so far. The last row holds the columns that are already drawn.
 struct Past<'a> {
@@ -23,18 +27,18 @@ struct Past<'a> {
 
 impl Past<'_> {
     fn at(&self, name: &str, delay: usize) -> f64 {
-        let column = self.names.iter().position(|&own| own == name).unwrap();
+        let column = self.names.iter().position(|&other| other == name).unwrap();
         self.rows.iter().nth_back(delay).map_or(0.0, |row| row[column])
     }
 
     fn coin(&self, logit: f64) -> f64 {
-        f64::from(self.uniform < sigmoid(logit))
+        f64::from(self.uniform < logistic(logit))
     }
 }
 
 /// Names give the roles: `a…` treatments, `y…` outcomes, `x…` covariates, `s…` statics. Others stay hidden.
-fn simulate(names: &[&str], units: usize, missing: f64, rule: impl Fn(&str, &Past) -> f64) -> Panel {
-    let (mut rng, mut rows) = (crate::seed::stream(7, 0), Vec::new());
+fn simulate(names: &[&str], units: usize, missing: f64, rule: impl Fn(&str, &Past) -> f64) -> Cohort {
+    let (mut rng, mut rows) = (crate::support::stream(7, 0), Vec::new());
     for unit in 0..units {
         let mut past = Past { names, rows: Vec::new(), noise: 0.0, uniform: 0.0 };
         for _ in 0..rng.random_range(3..40) {
@@ -66,11 +70,12 @@ fn simulate(names: &[&str], units: usize, missing: f64, rule: impl Fn(&str, &Pas
         outcome_timing: names.contains(&"y").then_some(OutcomeTiming::Before),
         ..Roles::default()
     };
-    Panel::for_screen(Table::new("test", RecordBatch::try_from_iter(columns).unwrap()), &roles).unwrap()
+    Cohort { table: Table::new("test", RecordBatch::try_from_iter(columns).unwrap()), roles }
 }
 
-fn screen(cohort: &Panel, settings: &ScreenSettings) -> Screen {
-    panel(cohort, &(0..cohort.units().count() as u32).collect_vec(), settings, 0, &Silent).unwrap()
+fn screen(cohort: &Cohort, settings: &ScreenSettings) -> Screen {
+    let run = ScreenRun { roles: cohort.roles.clone(), screen: settings.clone(), ..ScreenRun::default() };
+    deconf::screen(cohort.table.clone(), &run, None, &Silent).unwrap()
 }
 
 /// The edges between different series, as `cause>effect@delay`.
@@ -79,7 +84,7 @@ fn arrows(screen: &Screen) -> String {
     edges.map(|edge| format!("{}>{}@{}", edge.cause, edge.effect, edge.delay)).sorted().join(" ")
 }
 
-fn default_arrows(cohort: &Panel) -> String {
+fn default_arrows(cohort: &Cohort) -> String {
     arrows(&screen(cohort, &ScreenSettings::default()))
 }
 
@@ -172,7 +177,7 @@ fn most_members_of_a_factor_can_drive_one_series() {
     assert_eq!(default_arrows(&cohort), members[..10].iter().map(|cause| format!("{cause}>x99@1")).join(" "));
 }
 
-fn clinic() -> Panel {
+fn clinic() -> Cohort {
     let names = ["s_age", "x_both", "x_one", "x_outcome", "x_habit", "x_after", "x_noise", "x_flat", "y", "a1", "a2"];
     simulate(&names, 500, 0.1, |name, past| match name {
         "x_both" => 0.5 * past.at("x_both", 1) - past.at("a1", 1) + past.noise,
@@ -206,9 +211,11 @@ fn covariates_get_their_roles_and_the_msm_its_lags() {
     assert_eq!(roles, expected, "{}", arrows(&found));
     assert_eq!(found.covariates[1].affected_by, ["a1"]);
     assert_eq!(found.prunable().collect_vec(), ["x_noise"]);
+    let skipped = found.nodes.iter().filter_map(|node| Some((&*node.name, node.skip_reason?)));
+    assert_eq!(skipped.collect_vec(), [("x_flat", SkipReason::Constant)]);
     // An outcome five rows after a covariate follows the treatment four rows after it.
     assert_eq!(found.lags, [("x_one".into(), 3), ("x_outcome".into(), 4)]);
-    assert!(found.edges.iter().all(|edge| edge.stability > Some(0.9) && edge.validation > 0.5 * edge.score));
+    assert!(found.edges.iter().all(|edge| edge.stability.unwrap() > 0.9 && edge.validation > 0.5 * edge.score));
 }
 
 #[test]
@@ -276,5 +283,5 @@ fn a_sample_of_patients_gives_the_same_graph_on_any_number_of_threads() {
     };
     let found = on(1);
     assert_eq!(found, on(3));
-    assert!((4000..4040).contains(&found.rows) && found.rows_offered == cohort.rows());
+    assert!((4000..4040).contains(&found.rows) && found.rows_offered == cohort.table.batch.num_rows());
 }
