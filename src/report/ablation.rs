@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::toolkit::format::{ABSENT, fixed};
-use super::toolkit::{Axis, Figure, Page, Plot, Series, Table};
+use super::toolkit::{Axis, Figure, Page, Plot, TextTable, Trace};
 use crate::factor::checks::Verdict;
 use crate::factor::{Ablation, AblationVariant, VariantResult};
 use crate::stats::OverSeeds;
@@ -29,7 +29,7 @@ impl fmt::Display for Ablation {
 }
 
 /// Figures are means over the seeds, with their standard deviations.
-fn summary(ablation: &Ablation) -> Table {
+fn summary(ablation: &Ablation) -> TextTable {
     let shown = |figure: Option<OverSeeds>, factor: f64, decimals| match figure {
         Some(figure) => [figure.mean, figure.deviation].map(|value| fixed(factor * value, decimals)).join(" ± "),
         None => ABSENT.into(),
@@ -46,7 +46,7 @@ fn summary(ablation: &Ablation) -> Table {
         ]
     };
     let header = ["model", "log-loss", "mean p-value", "saved by history (%)", "dependence", "pass/warn/fail"];
-    Table::of(header, ablation.variants.iter().map(row))
+    TextTable::of(header, ablation.variants.iter().map(row))
 }
 
 /// The ablation's `report.html`.
@@ -59,8 +59,8 @@ pub fn ablation_page(ablation: &Ablation) -> String {
             let error = deviation / (seeds as f64).sqrt();
             (step as f64, mean - error, mean + error)
         });
-        plot.add(Series::band(variant.title(), band));
-        plot.add(Series::line(variant.title(), p_values.iter().map(|&(step, value)| (step as f64, value.mean))));
+        plot.add(Trace::band(variant.title(), band));
+        plot.add(Trace::line(variant.title(), p_values.iter().map(|&(step, value)| (step as f64, value.mean))));
     }
     let reading = "A right model averages 0.5 at every step. Bands are one standard error over the seeds.";
     let mut page = Page::new("Ablation of the factor model", format!("Seeds: {}", ablation.seeds.iter().join(", ")));

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::effect::add_effect_sections;
 use super::toolkit::format::{ABSENT, count, fixed};
-use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Table, paragraphs};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, TextTable, paragraphs};
 use crate::effect::{Effects, Estimate};
 
 /// What the demo found: several methods' estimates of the treatments' next-step effects, beside the truth.
@@ -57,7 +57,7 @@ impl Demo {
     ];
 
     /// A row for each treatment, and one for each method's mean error apart from the control.
-    fn table(&self) -> Table {
+    fn table(&self) -> TextTable {
         let cell = |estimate: &Option<Estimate>| {
             let Some(own) = estimate else { return ABSENT.into() };
             let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
@@ -68,7 +68,7 @@ impl Demo {
         };
         let error = |error: &Option<f64>| error.map_or(ABSENT.into(), |error| format!("{:>5}", fixed(error, 1)));
         let errors = ["mean error".into()].into_iter().chain(self.mean_errors.iter().map(error)).chain([String::new()]);
-        Table {
+        TextTable {
             header: [&["treatment".into()], &self.methods[..], &["truth".into()]].concat(),
             rows: self.rows.iter().map(row).chain([errors.collect()]).collect(),
         }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::toolkit::{Axis, Colour, Figure, Page, Plot, Series, Tone, sheet};
+use super::toolkit::{Axis, Colour, Figure, Page, Plot, Tone, Trace, sheet};
 use crate::decisions::Adjustment;
 use crate::model::PredictionRow;
 use crate::outcome::Estimator;
@@ -105,16 +105,16 @@ fn outcome_plot(panel: &Panel, unit: &UnitForecasts, outcome: &str, x: Axis, las
     };
     for &plan in &plans {
         let band = of(plan).into_iter().map(|(x, point)| (x, point.interval.0, point.interval.1));
-        plot.add(Series::band(format!("plan {plan}"), band));
+        plot.add(Trace::band(format!("plan {plan}"), band));
     }
     for &plan in &plans {
-        plot.add(Series::line(format!("plan {plan}"), of(plan).into_iter().map(|(x, point)| (x, point.estimate))));
+        plot.add(Trace::line(format!("plan {plan}"), of(plan).into_iter().map(|(x, point)| (x, point.estimate))));
     }
     if !known.is_empty() {
-        plot.add(Series::line("observed", known).colour(Colour::Black));
+        plot.add(Trace::line("observed", known).colour(Colour::Black));
     }
     if !later.is_empty() {
-        plot.add(Series::points("observed later, as really treated", later).colour(Colour::Grey));
+        plot.add(Trace::points("observed later, as really treated", later).colour(Colour::Grey));
     }
     plot
 }
@@ -127,7 +127,7 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
         let rows = given.collect_vec();
         for run in rows.chunk_by(|row, next| row + 1 == *next) {
             let bar = [run[0], run[0] + run.len()].map(|step| (step as f64, lane - 0.25, lane + 0.25));
-            plot.add(Series::band("", bar).colour(Colour::Black).solid());
+            plot.add(Trace::band("", bar).colour(Colour::Black).solid());
         }
     }
     plot

@@ -10,7 +10,7 @@ use passages::add;
 use tables::{WITHHELD, cell, display_scale, label, last_step};
 
 use super::toolkit::format::{count, percent};
-use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table, Tone};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, TextTable, Tone, Trace};
 use crate::effect::{Effects, Estimand, Estimate, Measure, NaturalCourse, PlanSummary, Support};
 
 /// The report on population effects, as one offline HTML file.
@@ -84,8 +84,8 @@ fn curves(effects: &Effects, estimand: &Estimand, measure: Measure) -> Option<Pl
         let (points, colour) = (estimand.steps.iter().map(point).collect_vec(), colour(effects, &plan.name));
         if points.iter().any(|point| point.1[0].is_finite()) {
             has_points = true;
-            plot.add(Series::band(&plan.name, points.iter().map(|&(x, y)| (x, y[1], y[2]))).colour(colour));
-            plot.add(Series::line(&plan.name, points.iter().map(|&(x, y)| (x, y[0]))).colour(colour));
+            plot.add(Trace::band(&plan.name, points.iter().map(|&(x, y)| (x, y[1], y[2]))).colour(colour));
+            plot.add(Trace::line(&plan.name, points.iter().map(|&(x, y)| (x, y[0]))).colour(colour));
         }
     }
     (has_points && estimand.steps.len() > 1).then_some(plot)
@@ -192,7 +192,7 @@ fn support(effects: &Effects, section: &mut Section) {
         for plan in &effects.plans {
             let own = effects.findings.support.iter().filter(|own| own.plan == plan.name && value(own) > 0.0);
             plot.add(
-                Series::line(&plan.name, own.map(|own| (own.step as f64, value(own))))
+                Trace::line(&plan.name, own.map(|own| (own.step as f64, value(own))))
                     .colour(colour(effects, &plan.name)),
             );
         }
@@ -217,9 +217,9 @@ fn natural_course(effects: &Effects, section: &mut Section) {
             own.map(|own| (own.step as f64, display_scale(estimand, Measure::Mean) * value(own))).collect_vec()
         };
         let mut plot = Plot::new(step_axis(effects), Axis::new(label(estimand, Measure::Mean)));
-        plot.add(Series::points("observed", points(|own| own.observed)).colour(Colour::Grey));
-        plot.add(Series::points("observed, weighted", points(|own| own.weighted)).colour(Colour::Black));
-        plot.add(Series::line("g-computation", points(|own| own.modelled)));
+        plot.add(Trace::points("observed", points(|own| own.observed)).colour(Colour::Grey));
+        plot.add(Trace::points("observed, weighted", points(|own| own.weighted)).colour(Colour::Black));
+        plot.add(Trace::line("g-computation", points(|own| own.modelled)));
         plot
     };
     let reading = "The line should pass through the weighted points, which allow for drop-out and selective \
@@ -229,7 +229,7 @@ fn natural_course(effects: &Effects, section: &mut Section) {
 }
 
 fn methods(effects: &Effects, section: &mut Section) {
-    let mut table = Table::new(["model of", "adjustment", "rows", "learner"]);
+    let mut table = TextTable::new(["model of", "adjustment", "rows", "learner"]);
     for model in &effects.models {
         table.row([model.target.clone(), model.adjustment.name().into(), count(model.rows), model.learner.clone()]);
     }

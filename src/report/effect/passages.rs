@@ -8,7 +8,7 @@ use crate::decisions::Adjustment;
 use crate::effect::sensitivity::{Factors, Leftover, NegativeOutcome};
 use crate::effect::{Effects, Estimand};
 use crate::report::toolkit::format::{p_value, percent};
-use crate::report::toolkit::{Section, Table, Tone};
+use crate::report::toolkit::{Section, TextTable, Tone};
 
 /// A piece of text that either can show.
 pub(super) enum Passage {
@@ -16,7 +16,7 @@ pub(super) enum Passage {
     Paragraph(String),
     List(Vec<String>),
     Callout(Tone, String, Vec<String>),
-    Table(Table),
+    Table(TextTable),
 }
 
 impl Passage {

@@ -6,7 +6,7 @@ use super::passages::{self, add};
 use crate::effect::Effects;
 use crate::effect::sensitivity::{Bias, Factors, Leftover, NextStepEffects, Robustness};
 use crate::report::toolkit::format::{ABSENT, fixed, percent};
-use crate::report::toolkit::{Axis, Chart, Colour, Figure, Forest, Mark, Page, Plot, Section, Series, Table};
+use crate::report::toolkit::{Axis, Chart, Colour, Figure, Forest, Mark, Page, Plot, Section, TextTable, Trace};
 
 const MOST_CHARTS: usize = 12;
 
@@ -71,10 +71,10 @@ fn gamma_chart(effects: &Effects, own: &Robustness) -> Option<Plot> {
     let mut plot = Plot::new(Axis::new("Γ"), Axis::new(label).rule(0.0)).titled(title);
     let outer = bounds.clone().filter_map(|bound| Some((bound.gamma, scale * bound.lower?, scale * bound.upper?)));
     let inner = bounds.clone().map(|bound| (bound.gamma, scale * bound.low, scale * bound.high));
-    plot.add(Series::band("with sampling error", outer).colour(Colour::Grey));
-    plot.add(Series::band("bounds", inner).colour(Colour::Nth(0)));
+    plot.add(Trace::band("with sampling error", outer).colour(Colour::Grey));
+    plot.add(Trace::band("bounds", inner).colour(Colour::Nth(0)));
     plot.add(
-        Series::line("estimate", bounds.map(|bound| (bound.gamma, scale * own.difference)))
+        Trace::line("estimate", bounds.map(|bound| (bound.gamma, scale * own.difference)))
             .dashed()
             .colour(Colour::Nth(0)),
     );
@@ -109,8 +109,8 @@ fn leftover(effects: &Effects, leftover: &Leftover, section: &mut Section) {
     section.figure(Figure::new("Effects over the factor's strength", reading).with_all(charts));
 }
 
-fn pair_table(leftover: &Leftover) -> Table {
-    let mut table = Table::new(["pair", "correlation", "by one factor"]);
+fn pair_table(leftover: &Leftover) -> TextTable {
+    let mut table = TextTable::new(["pair", "correlation", "by one factor"]);
     let largest = leftover.pairs.iter().sorted_by(|a, b| b.correlation.abs().total_cmp(&a.correlation.abs()));
     for pair in largest.take(15) {
         let name = pair.treatments.join(", ") + if pair.prompts { " (left out)" } else { "" };
@@ -135,7 +135,7 @@ fn strength_chart(effects: &Effects, outcome: &NextStepEffects) -> Option<Chart>
             let root = f64::from(at) / 20.0;
             (root * root.abs(), scale * (effect.adjusted.estimate + slope * root))
         };
-        plot.add(Series::line(&effect.treatment, (-20..=20).map(point)).colour(Colour::Nth(index)));
+        plot.add(Trace::line(&effect.treatment, (-20..=20).map(point)).colour(Colour::Nth(index)));
         has_lines = true;
     }
     has_lines.then(|| plot.into())

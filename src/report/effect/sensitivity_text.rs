@@ -7,7 +7,7 @@ use crate::effect::sensitivity::{
     Bias, Interval, Leftover, NegativeOutcome, NextStepEffect, NextStepEffects, Robustness, Threshold,
 };
 use crate::effect::{Effects, Measure};
-use crate::report::toolkit::Table;
+use crate::report::toolkit::TextTable;
 use crate::report::toolkit::format::{ABSENT, fixed, interval, number, p_value, percent};
 
 /// Past this many contrasts, a sentence for each would bury the table.
@@ -23,10 +23,10 @@ fn column<'a, T>(name: impl Into<String>, cell: impl Fn(&T) -> Option<String> + 
 }
 
 /// Leaves out the columns that have no cells.
-fn tabulate<T>(rows: &[&T], mut columns: Vec<Column<T>>) -> Table {
+fn tabulate<T>(rows: &[&T], mut columns: Vec<Column<T>>) -> TextTable {
     columns.retain(|(_, cell)| rows.iter().any(|row| cell(row).is_some()));
     let cells = |row: &&T| columns.iter().map(|(_, cell)| cell(row).unwrap_or(ABSENT.into())).collect();
-    Table { header: columns.iter().map(|(name, _)| name.clone()).collect(), rows: rows.iter().map(cells).collect() }
+    TextTable { header: columns.iter().map(|(name, _)| name.clone()).collect(), rows: rows.iter().map(cells).collect() }
 }
 
 fn factor(value: f64) -> String {
@@ -75,7 +75,7 @@ impl Effects {
     }
 
     /// How strong a hidden cause must be to cancel each of some contrasts.
-    pub(super) fn robustness_table(&self, contrasts: &[&Robustness]) -> Table {
+    pub(super) fn robustness_table(&self, contrasts: &[&Robustness]) -> TextTable {
         let benchmark = |own: &Robustness| {
             let benchmark = own.benchmark.as_ref()?;
             let share = own.variance_share.and_then(|share| share.benchmark_share).map(percent);
@@ -117,7 +117,7 @@ impl Effects {
     }
 
     /// The bounds at each Γ that the user named, with sampling error. It has no rows if there is none.
-    pub(super) fn gamma_table(&self, contrasts: &[&Robustness]) -> Table {
+    pub(super) fn gamma_table(&self, contrasts: &[&Robustness]) -> TextTable {
         let asked = &self.settings.sensitivity.gammas;
         let mut columns: Vec<Column<Robustness>> = vec![
             column("outcome", |own: &Robustness| Some(self.shown_as(&own.outcome).0)),
@@ -163,7 +163,7 @@ impl Effects {
     }
 
     /// An outcome's next-step effects: adjusted, bounded over the leftover factor's strength, and corrected.
-    pub(super) fn leftover_table(&self, outcome: &NextStepEffects) -> Table {
+    pub(super) fn leftover_table(&self, outcome: &NextStepEffects) -> TextTable {
         let (name, scale) = self.shown_as(&outcome.outcome);
         let name = if outcome.as_if_nobody_left { format!("{name}, had nobody left") } else { name };
         let controls = outcome.correction.iter().flat_map(|own| &own.controls).map(|own| &own.treatment).collect_vec();
@@ -216,7 +216,7 @@ impl Effects {
 
 impl NegativeOutcome {
     /// The treatments' apparent effects on it.
-    pub(super) fn table(&self) -> Table {
+    pub(super) fn table(&self) -> TextTable {
         let is_sound = self.apparent.sound_correction().is_some();
         let columns: Vec<Column<NextStepEffect>> = vec![
             column(&self.apparent.outcome, |own: &NextStepEffect| Some(own.treatment.clone())),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::effect::{Effects, Estimand, Estimate, Findings, Measure, OutcomeKind, PlanSummary};
-use crate::report::toolkit::Table;
+use crate::report::toolkit::TextTable;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
 
 /// Stands where the data cannot support a primary estimate.
@@ -89,12 +89,12 @@ impl Effects {
     }
 
     /// The units that each criterion left.
-    pub(super) fn flow_table(&self) -> Table {
-        Table::of(["units", "number"], self.flow.iter().map(|step| vec![step.criterion.clone(), count(step.units)]))
+    pub(super) fn flow_table(&self) -> TextTable {
+        TextTable::of(["units", "number"], self.flow.iter().map(|step| vec![step.criterion.clone(), count(step.units)]))
     }
 
     /// An outcome's primary estimates with their 95% intervals, at the first steps and a few more.
-    pub(super) fn primary_table(&self, estimand: &Estimand) -> Table {
+    pub(super) fn primary_table(&self, estimand: &Estimand) -> TextTable {
         let has = |measure: &Measure| {
             let mut estimates = self.findings.estimates.iter();
             *measure == Measure::Mean || estimates.any(|own| own.measure == *measure && own.outcome == estimand.outcome)
@@ -114,11 +114,11 @@ impl Effects {
             [if index == 0 { when(step) } else { String::new() }, plan.name.clone()].into_iter().chain(cells).collect()
         };
         let rows = spread(&estimand.steps).into_iter().cartesian_product(self.plans.iter().enumerate());
-        Table::of(["after step".into(), "plan".into()].into_iter().chain(measures.iter().map(name)), rows.map(row))
+        TextTable::of(["after step".into(), "plan".into()].into_iter().chain(measures.iter().map(name)), rows.map(row))
     }
 
     /// Every estimator's difference at an outcome's last step, a column for each plan.
-    pub(super) fn estimator_table(&self, estimand: &Estimand) -> Table {
+    pub(super) fn estimator_table(&self, estimand: &Estimand) -> TextTable {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let of = |plan: &PlanSummary| {
             self.findings.of(&estimand.outcome, &plan.name, measure).filter(|own| own.step == step).collect_vec()
@@ -142,7 +142,7 @@ impl Effects {
                 estimates.iter().map(|own| own.iter().find(|own| own.method() == method).map_or(ABSENT.into(), show));
             std::iter::once(method.clone()).chain(cells).collect()
         };
-        Table::of(
+        TextTable::of(
             std::iter::once(self.last_headline(estimand))
                 .chain(plans.iter().map(|plan| plan.name.clone() + self.caveat(estimand, plan))),
             methods.map(row),
@@ -150,7 +150,7 @@ impl Effects {
     }
 
     /// Each subgroup's primary difference at an outcome's last step.
-    pub(super) fn subgroup_table(&self, estimand: &Estimand) -> Table {
+    pub(super) fn subgroup_table(&self, estimand: &Estimand) -> TextTable {
         let (step, (plans, measure)) = (last_step(estimand), self.headlines());
         let rows =
             self.subgroups.iter().cartesian_product(plans).filter(|(group, plan)| group.findings.has_plan(&plan.name));
@@ -158,11 +158,11 @@ impl Effects {
             let cell = primary_cell(&group.findings, estimand, plan, step, measure);
             vec![group.name.clone(), plan.name.clone(), count(group.findings.origins), cell]
         });
-        Table::of(["subgroup", "plan", "origins", &self.last_headline(estimand)], rows)
+        TextTable::of(["subgroup", "plan", "origins", &self.last_headline(estimand)], rows)
     }
 
     /// Each plan's support at the first steps and a few more.
-    pub(super) fn support_table(&self) -> Table {
+    pub(super) fn support_table(&self) -> TextTable {
         let (support, steps) = (&self.findings.support, spread(&(1..=self.horizon).collect_vec()));
         let measured =
             support.iter().take(1).flat_map(|own| own.measured.keys()).map(|name| format!("{name} measured"));
@@ -178,7 +178,7 @@ impl Effects {
             cells.into_iter().chain(own.measured.values().map(|&share| percent(share))).collect()
         });
         let header = ["plan", "step", "followers", "effective patients", "largest weight"].map(String::from);
-        Table::of(header.into_iter().chain(measured), rows)
+        TextTable::of(header.into_iter().chain(measured), rows)
     }
 
     /// For each plan with withheld estimates: which, and why at the last such step.

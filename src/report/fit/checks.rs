@@ -5,7 +5,9 @@ use itertools::Itertools;
 use crate::factor::checks::{Checks, Dependence, Gain, Predictive, Status, TreatmentCheck, Verdict};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, fixed, p_value, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, HeatMap, Mark, Page, Plot, Section, Series, Table, Tone};
+use crate::report::toolkit::{
+    Axis, Colour, Figure, Forest, HeatMap, Mark, Page, Plot, Section, TextTable, Tone, Trace,
+};
 use crate::stats::Z_95;
 
 /// Beyond this many pairs, the forest shows the strongest and a heat map shows all.
@@ -83,8 +85,8 @@ fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
     let mut plot = Plot::new(x, Axis::new("p-value").range(0.0, 1.0).rule(0.5));
     let band = ends.map(|time| (time, 0.025, 0.975));
     let points = checks.steps.iter().map(|step| (step.time as f64, step.p_value));
-    plot.add(Series::band("where a right model puts 95% of steps", band).colour(Colour::Grey));
-    plot.add(Series::points("all treatments together", points));
+    plot.add(Trace::band("where a right model puts 95% of steps", band).colour(Colour::Grey));
+    plot.add(Trace::points("all treatments together", points));
     Figure::new(
         "Predictive p-values over time",
         "Each point asks whether the real treatments of a step look like ones drawn from the model. Under a right \
@@ -151,14 +153,13 @@ fn calibration(treatments: &[TreatmentCheck]) -> Figure {
         let highest = bins.iter().map(|bin| bin.predicted.max(bin.observed)).fold(0.01, f64::max);
         let axis = |label| Axis::new(label).percent().including(0.0).including(highest);
         let mut plot = Plot::new(axis("predicted chance"), axis("share treated")).titled(&treatment.name);
-        plot.add(Series::line("perfect", [(0.0, 0.0), (highest, highest)]).dashed().colour(Colour::Grey));
+        plot.add(Trace::line("perfect", [(0.0, 0.0), (highest, highest)]).dashed().colour(Colour::Grey));
         let band = bins.iter().map(|bin| {
             let margin = Z_95 * bin.standard_error;
             (bin.predicted, (bin.observed - margin).max(0.0), (bin.observed + margin).min(1.0))
         });
         let name = "observed, with its 95% interval";
-        plot.add(Series::band(name, band))
-            .add(Series::line(name, bins.iter().map(|bin| (bin.predicted, bin.observed))));
+        plot.add(Trace::band(name, band)).add(Trace::line(name, bins.iter().map(|bin| (bin.predicted, bin.observed))));
         plot
     };
     Figure::new(
@@ -169,7 +170,7 @@ fn calibration(treatments: &[TreatmentCheck]) -> Figure {
     .with_all(treatments.iter().map(plot))
 }
 
-fn losses(treatments: &[TreatmentCheck]) -> Table {
+fn losses(treatments: &[TreatmentCheck]) -> TextTable {
     let saved = |gain: Gain| {
         // A probe that cannot beat the model leaves it as it is.
         if gain.estimate == 0.0 {
@@ -191,5 +192,5 @@ fn losses(treatments: &[TreatmentCheck]) -> Table {
         let gains = [Some(of.inputs), of.memory, Some(of.substitute)].map(|gain| gain.map_or(ABSENT.into(), saved));
         [of.name.clone()].into_iter().chain(losses).chain(gains).collect()
     });
-    Table::of(header, rows)
+    TextTable::of(header, rows)
 }

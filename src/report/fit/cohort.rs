@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::panel::{ColumnSummary, Summary, describe_seconds};
 use crate::report::text::name_and_role;
 use crate::report::toolkit::format::{ABSENT, count, fixed, interval, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table, Tone};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, TextTable, Tone, Trace};
 
 /// A longer table of columns would push the checks out of sight, and goes to the end.
 const MOST_COLUMNS: usize = 20;
@@ -34,7 +34,7 @@ pub(super) fn add_section(page: &mut Page, cohort: &Summary) {
     let rows = cohort.treatments.iter().map(|of| {
         vec![of.name.clone(), percent(of.share_of_units), percent(of.share_of_rows), count(of.starts), count(of.stops)]
     });
-    section.figure(missing(cohort)).heading("Treatments").table(Table::of(header, rows));
+    section.figure(missing(cohort)).heading("Treatments").table(TextTable::of(header, rows));
     if cohort.steps.len() > 1 {
         section.figure(over_time(cohort));
     }
@@ -64,9 +64,9 @@ fn facts(cohort: &Summary) -> Vec<(String, String)> {
     facts
 }
 
-fn columns(cohort: &Summary) -> Table {
+fn columns(cohort: &Summary) -> TextTable {
     let row = |column| [name_and_role(column), [typical(column), percent(column.missing)]].concat();
-    Table::of(["Column", "Role", "Median (quartiles), or shares", "Missing"], cohort.columns.iter().map(row))
+    TextTable::of(["Column", "Role", "Median (quartiles), or shares", "Missing"], cohort.columns.iter().map(row))
 }
 
 /// Never the extremes or the rare categories, which are single patients' values.
@@ -109,11 +109,11 @@ fn over_time(cohort: &Summary) -> Figure {
     let mut treated = Plot::new(x.clone(), Axis::new("share treated").percent().including(0.0));
     for (index, treatment) in cohort.treatments.iter().enumerate() {
         let shares = cohort.steps.iter().map(|step| (step.step as f64, step.treated[index]));
-        treated.add(Series::line(&treatment.name, shares));
+        treated.add(Trace::line(&treatment.name, shares));
     }
     let mut remaining = Plot::new(x, Axis::new("units remaining").whole().including(0.0));
     let units = cohort.steps.iter().map(|step| (step.step as f64, step.units as f64));
-    remaining.add(Series::line("", units).colour(Colour::Black));
+    remaining.add(Trace::line("", units).colour(Colour::Black));
     Figure::new(
         "Treatments over time",
         "The share on each treatment among the units that remain. Late steps rest on few units, who are seldom \

@@ -9,7 +9,7 @@ use crate::nn::Curve;
 use crate::outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, TextTable, Trace};
 
 pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
     let curves = curves.iter().filter(|curve| !curve.training.is_empty()).unique_by(|curve| &curve.network);
@@ -17,8 +17,8 @@ pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
         let by_epoch = |losses: &[f64]| (1..).map(f64::from).zip(losses.iter().copied()).collect_vec();
         let x = Axis::new("epoch").whole().rule(curve.kept_epoch as f64);
         let mut plot = Plot::new(x, Axis::new("mean loss")).titled(&curve.network);
-        plot.add(Series::line("training patients", by_epoch(&curve.training)));
-        plot.add(Series::line("validation patients", by_epoch(&curve.validation)));
+        plot.add(Trace::line("training patients", by_epoch(&curve.training)));
+        plot.add(Trace::line("validation patients", by_epoch(&curve.validation)));
         plot
     });
     let plots = plots.collect_vec();
@@ -80,15 +80,15 @@ fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], coho
     // From zero, so that a trifle between the models does not fill the plot.
     let mut plot = Plot::new(x, Axis::new(format!("error ({unit})")).including(0.0)).titled(outcome);
     for &model in models {
-        plot.add(Series::line(model_name(model), of(model).map(|error| (error.step as f64, error.rmse))));
+        plot.add(Trace::line(model_name(model), of(model).map(|error| (error.step as f64, error.rmse))));
     }
     if !is_event {
-        plot.add(Series::line("last value carried forward", last_value).colour(Colour::Grey));
+        plot.add(Trace::line("last value carried forward", last_value).colour(Colour::Grey));
     }
     plot
 }
 
-fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> Table {
+fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> TextTable {
     let header = [
         "Outcome",
         "Step",
@@ -113,7 +113,7 @@ fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)
             error.interval_width.map_or(ABSENT.into(), number),
         ]
     });
-    Table::of(header, rows)
+    TextTable::of(header, rows)
 }
 
 fn unit_of<'a>(cohort: &'a Summary, column: &str) -> Option<&'a str> {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::decisions::{Balance, EXTREME_PROPENSITY, TreatmentDiagnostics, WeightDiagnostics, WeightSummary};
 use crate::report::toolkit::format::{count, fixed, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Series, Table};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, TextTable, Trace};
 
 /// The usual bound on a standardised difference.
 const BALANCED: f64 = 0.1;
@@ -43,7 +43,7 @@ pub(super) fn add_section(page: &mut Page, weights: &WeightDiagnostics) {
     }
 }
 
-fn overview(treatments: &[TreatmentDiagnostics]) -> Table {
+fn overview(treatments: &[TreatmentDiagnostics]) -> TextTable {
     let extreme = format!("Rows with a propensity within {}% of 0 or 1", 100.0 * EXTREME_PROPENSITY);
     let [before, after] = ["before", "after"].map(|when| format!("Inputs out of balance {when} weighting"));
     let rows = treatments.iter().map(|TreatmentDiagnostics { name, extreme_share, balance, .. }| {
@@ -56,7 +56,7 @@ fn overview(treatments: &[TreatmentDiagnostics]) -> Table {
         };
         vec![name.clone(), percent(*extreme_share), out_of_balance(|of| of.before), out_of_balance(|of| of.after)]
     });
-    Table::of(["Treatment".into(), extreme, before, after], rows)
+    TextTable::of(["Treatment".into(), extreme, before, after], rows)
 }
 
 fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
@@ -66,7 +66,7 @@ fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
         let (total, width) = (counts.iter().sum::<usize>().max(1) as f64, 1.0 / counts.len() as f64);
         let column =
             |(bin, &rows): (usize, &usize)| (bin as f64 * width, (bin + 1) as f64 * width, rows as f64 / total);
-        plot.add(Series::columns(name, counts.iter().enumerate().map(column)));
+        plot.add(Trace::columns(name, counts.iter().enumerate().map(column)));
     }
     plot
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::toolkit::format::{ABSENT, count, fixed, percent, plural};
-use super::toolkit::{Chart, Figure, Page, Section, Table, Tone, paragraphs};
+use super::toolkit::{Chart, Figure, Page, Section, TextTable, Tone, paragraphs};
 use crate::message::{message, setting};
 use crate::panel::{Panel, describe_seconds};
 use crate::progress::Progress;
@@ -109,7 +109,7 @@ impl fmt::Display for Screen {
             if edges.rows.is_empty() { NO_EDGES.into() } else { edges.to_string() },
             if persistent.is_empty() { persistent } else { format!("Depend on their own past: {persistent}.") },
             describe_hidden_causes(self).join("\n"),
-            related.iter().map(Table::to_string).chain(unrelated_covariates(self)).join("\n"),
+            related.iter().map(TextTable::to_string).chain(unrelated_covariates(self)).join("\n"),
             self.truth.iter().map(describe_accuracy).collect(),
         ];
         paragraphs(f, parts)
@@ -145,13 +145,13 @@ fn describe_hidden_causes(screen: &Screen) -> Vec<String> {
     factors.chain(pairs).collect()
 }
 
-fn related_covariates(screen: &Screen) -> Table {
+fn related_covariates(screen: &Screen) -> TextTable {
     let related = screen.covariates.iter().filter(|covariate| covariate.role < CovariateRole::Unrelated);
     let rows = related.sorted_by_key(|covariate| covariate.role).map(|covariate| {
         let lists = [&covariate.treatments, &covariate.outcomes, &covariate.affected_by].map(|names| names.join(", "));
         [covariate.name.clone(), covariate.role.describe().into()].into_iter().chain(lists).collect()
     });
-    Table::of(["covariate", "role", "drives", "leads to", "affected by"], rows)
+    TextTable::of(["covariate", "role", "drives", "leads to", "affected by"], rows)
 }
 
 /// The names of the covariates with no link, if there are any.
@@ -161,7 +161,7 @@ fn unrelated_covariates(screen: &Screen) -> Option<String> {
     (!names.is_empty()).then(|| format!("Unrelated, as far as these rows show: {names}."))
 }
 
-fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> Table {
+fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> TextTable {
     let rows =
         edges.map(|Edge { cause, effect, delay_time, delays, score, validation, stability, directed, .. }| {
             let direction = if *directed { "" } else { ", either way" };
@@ -170,7 +170,7 @@ fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> Table {
                 (format!("{delay_time}{direction}{all}"), stability.map_or(ABSENT.into(), percent));
             vec![cause.clone(), effect.clone(), delay, fixed(*score, 3), fixed(*validation, 3), stability]
         });
-    Table::of(["cause", "effect", "delay", "score", "validation", "stability"], rows)
+    TextTable::of(["cause", "effect", "delay", "score", "validation", "stability"], rows)
 }
 
 /// The agreement with a known graph, in sentences.

@@ -19,9 +19,9 @@ pub use format::paragraphs;
 pub use heat_map::HeatMap;
 pub use page::{Page, Section, Tone};
 pub use palette::Colour;
-pub use plot::{Plot, Series};
+pub use plot::{Plot, Trace};
 pub use sheet::sheet;
-pub use table::{Table, table};
+pub use table::{TextTable, table};
 
 /// Templates and plots are written to a string, which cannot fail.
 const IN_MEMORY: &str = "writing to a string cannot fail";

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::prose::Prose;
-use super::{Figure, IN_MEMORY, Table};
+use super::{Figure, IN_MEMORY, TextTable};
 
 /// A page with this many titled sections gets a list of contents.
 const SECTIONS_FOR_CONTENTS: usize = 4;
@@ -40,7 +40,7 @@ enum PageBlock {
     Callout(Tone, Prose, Vec<Prose>),
     Facts(Vec<(String, String)>),
     Findings(Vec<(Tone, String, Prose)>),
-    Table(Table),
+    Table(TextTable),
     Figure(Figure),
 }
 
@@ -95,7 +95,7 @@ impl Section {
     }
 
     /// Adds a table, unless it has no rows.
-    pub fn table(&mut self, table: Table) -> &mut Self {
+    pub fn table(&mut self, table: TextTable) -> &mut Self {
         if table.rows.is_empty() { self } else { self.push(PageBlock::Table(table)) }
     }
 
@@ -133,14 +133,14 @@ impl Page {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Axis, Forest, HeatMap, Mark, Plot, Series};
+    use super::super::{Axis, Forest, HeatMap, Mark, Plot, Trace};
     use super::*;
 
     #[test]
     fn the_users_text_stays_text_everywhere() {
         let name = "<i>&\"x";
         let mut plot = Plot::new(Axis::new(name), Axis::new(name)).titled(name);
-        plot.add(Series::line(name, [(0.0, 1.0), (1.0, f64::NAN), (2.0, 3.0)]));
+        plot.add(Trace::line(name, [(0.0, 1.0), (1.0, f64::NAN), (2.0, 3.0)]));
         let mut forest = Forest::new(Axis::new(name)).titled(name);
         forest.heading(name);
         forest.row(name, [Mark::interval(name, f64::NAN, 0.0, f64::INFINITY)], name);
@@ -160,7 +160,7 @@ mod tests {
             .callout(Tone::Note, name, [name])
             .facts([(name, name.into())])
             .findings([(Tone::Fail, name.into(), name.into())])
-            .table(Table::of([name], [vec![name.into()]]))
+            .table(TextTable::of([name], [vec![name.into()]]))
             .figure(Figure::new(name, name).with(plot).with(forest).with(map));
         let html = page.render();
         assert!(html.contains("<code>&#60;i&#62;&#38;&#34;x</code>"));

@@ -24,9 +24,9 @@ enum Geometry {
     Columns(Vec<(f64, f64, f64)>),
 }
 
-/// One set of data in a [`Plot`]. Series with one name share a colour and a key; an empty name has no key.
+/// One set of data in a [`Plot`]. Traces with one name share a colour and a key; an empty name has no key.
 #[derive(Debug, Clone)]
-pub struct Series {
+pub struct Trace {
     name: String,
     geometry: Geometry,
     colour: Option<Colour>,
@@ -34,7 +34,7 @@ pub struct Series {
     is_solid: bool,
 }
 
-impl Series {
+impl Trace {
     fn new(name: impl Into<String>, geometry: Geometry) -> Self {
         Self { name: name.into(), geometry, colour: None, is_dashed: false, is_solid: false }
     }
@@ -110,13 +110,13 @@ fn is_finite(&(x, y): &Point) -> bool {
     x.is_finite() && y.is_finite()
 }
 
-/// A chart with two numeric axes. Series are drawn in the order added, so add bands first.
+/// A chart with two numeric axes. Traces are drawn in the order added, so add bands first.
 #[derive(Debug, Clone)]
 pub struct Plot {
     pub(super) title: String,
     x: Axis,
     y: Axis,
-    series: Vec<Series>,
+    series: Vec<Trace>,
 }
 
 impl Plot {
@@ -131,7 +131,7 @@ impl Plot {
     }
 
     /// Adds a series.
-    pub fn add(&mut self, series: Series) -> &mut Self {
+    pub fn add(&mut self, series: Trace) -> &mut Self {
         self.series.push(series);
         self
     }
@@ -149,7 +149,7 @@ impl Plot {
         (width, height): (u32, u32),
         legend: &mut Legend,
     ) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-        let extent: Vec<Point> = self.series.iter().flat_map(Series::extent).filter(is_finite).collect();
+        let extent: Vec<Point> = self.series.iter().flat_map(Trace::extent).filter(is_finite).collect();
         let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 56).min(11));
         let y = self.y.scale(extent.iter().map(|point| point.1), 6);
         let (x_range, y_range) = (x.range(), y.range());

@@ -8,12 +8,12 @@ use super::format::ABSENT;
 
 /// A table of text. Columns of numbers are aligned right.
 #[derive(Debug, Clone)]
-pub struct Table {
+pub struct TextTable {
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
-impl Table {
+impl TextTable {
     /// A table with these column names and no rows.
     pub fn new(header: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::of(header, [])
@@ -43,7 +43,7 @@ impl Table {
 }
 
 /// Aligned columns under a ruled header, with no final line break.
-impl fmt::Display for Table {
+impl fmt::Display for TextTable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let is_number = |cell: &String| cell.trim_end_matches('%').replace(',', "").parse::<f64>().is_ok();
         let is_blank = |cell: &&String| matches!(cell.as_str(), "" | ABSENT);
@@ -62,5 +62,5 @@ impl fmt::Display for Table {
 
 /// A table for the terminal.
 pub fn table<S: ToString>(header: &[S], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    Table::of(header.iter().map(S::to_string), rows).to_string()
+    TextTable::of(header.iter().map(S::to_string), rows).to_string()
 }
