@@ -1,19 +1,19 @@
 //! A simulated cohort's columns, as rules may name them.
 
-use super::mechanism::{Kind, Layout};
+use super::mechanism::{ChartLayout, ColumnRole};
 use crate::error::{Error, Result};
 use crate::expression::{Bound, Expression, Known, Symbol, bind};
 use crate::panel::OutcomeTiming;
 
 /// Binds a rule to a chart's columns, then its treatments, then `time`.
-pub(super) fn bind_rule(layout: &Layout, rule: &Expression) -> Result<Bound> {
+pub(super) fn bind_rule(layout: &ChartLayout, rule: &Expression) -> Result<Bound> {
     let symbol = |name: &str, levels: &[&str], known| Symbol {
         name: name.into(),
         levels: levels.iter().map(|&level| level.into()).collect(),
         known,
     };
     let columns = layout.columns.iter().map(|column| {
-        let is_late = column.kind == Kind::Outcome && layout.timing == OutcomeTiming::After;
+        let is_late = column.kind == ColumnRole::Outcome && layout.timing == OutcomeTiming::After;
         symbol(&column.name, column.levels, if is_late { Known::After } else { Known::Before })
     });
     let treatments = layout.treatments.iter().map(|name| symbol(name, &[], Known::Treatment));
