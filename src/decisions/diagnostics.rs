@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::balance::{Balance, WeightedRow, balance};
-use super::weights::{Ratios, StepWeights};
+use super::weights::{Ratios, StabilisedWeights};
 use crate::caveat::Concern;
 use crate::history::{History, Source};
 use crate::panel::{Cohort, Ending};
@@ -79,7 +79,13 @@ impl WeightDiagnostics {
     }
 
     /// `steps` are the weights made from `ratios`, truncated at the quantile `upper` and its mirror.
-    pub(crate) fn new(cohort: &Cohort, ratios: &Ratios, steps: &[StepWeights], history: History, upper: f64) -> Self {
+    pub(crate) fn new(
+        cohort: &Cohort,
+        ratios: &Ratios,
+        steps: &[StabilisedWeights],
+        history: History,
+        upper: f64,
+    ) -> Self {
         let data = cohort.data;
         let rows = cohort.training_rows().collect_vec();
         let weights: Vec<f64> = rows.par_iter().map(|&row| ratios.treatment_weight(row)).collect();

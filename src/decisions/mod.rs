@@ -20,4 +20,4 @@ pub use logits::Logits;
 pub use modelled::Decisions;
 pub use network::PropensityNetwork;
 pub use step::{Decision, Fate, RiskSets, Stage, StepOrder, is_recorded_before};
-pub use weights::{Ratios, StepWeights, WeightSettings};
+pub use weights::{Ratios, StabilisedWeights, WeightSettings};

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::history::{Features, History, Source};
 use crate::linalg::Matrix;
 use crate::nn::{
-    Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Span,
-    Training, train,
+    Backward, Curve, Dropout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Recurrent, RecurrentPass,
+    Span, TensorLayout, Training, train,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,7 +43,13 @@ impl<'a> NetworkInputs<'a> {
         }
     }
 
-    fn load(&self, layers: &Recurrent, pass: &mut Pass, spans: &mut dyn Iterator<Item = Span>, is_treated: bool) {
+    fn load(
+        &self,
+        layers: &Recurrent,
+        pass: &mut RecurrentPass,
+        spans: &mut dyn Iterator<Item = Span>,
+        is_treated: bool,
+    ) {
         let (mut layer, mut heads) = (self.history.reader(&self.layer), self.history.reader(&self.heads));
         layers.load(pass, spans, &mut |slot, out| layer.write(slot.row, out), &mut |slot, out| {
             heads.write(slot.row, out);
@@ -62,9 +68,9 @@ struct DecisionLikelihood<'a> {
 }
 
 impl Objective for DecisionLikelihood<'_> {
-    type Scratch = Pass;
+    type Scratch = RecurrentPass;
 
-    fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, pass: &mut Pass) -> Loss {
+    fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, pass: &mut RecurrentPass) -> Loss {
         let (gradient, dropout) = Backward::split(backward, self.dropout);
         self.inputs.load(self.layers, pass, &mut self.inputs.history.data.spans(units), true);
         self.layers.forward(parameters, pass, dropout);
@@ -97,7 +103,7 @@ impl PropensityNetwork {
             direct: &direct,
         };
         let layer = LstmShape { inputs: inputs.layer.len(), units: network.units, feedback: 0 };
-        let mut layout = Layout::new(training.seed);
+        let mut layout = TensorLayout::new(training.seed);
         let layers = Recurrent::new(&mut layout, layer, heads, true);
         for decision in 0..outputs {
             layers.start_at_rate(
@@ -116,7 +122,7 @@ impl PropensityNetwork {
 
     pub fn logits(&self, history: History) -> Logits {
         let (data, outputs, inputs) = (history.data, self.layers.outputs(), NetworkInputs::new(history));
-        let untreated = data.by_row(outputs, |pass: &mut Pass, units, out| {
+        let untreated = data.by_row(outputs, |pass: &mut RecurrentPass, units, out| {
             let first_row = data.units.starts[units.start];
             inputs.load(&self.layers, pass, &mut units.map(|unit| data.units.rows(unit).into()), false);
             self.layers.forward(&self.parameters, pass, Dropout::Off);

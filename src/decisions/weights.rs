@@ -59,7 +59,7 @@ pub struct Ratios<'a> {
 }
 
 /// The weights of one step.
-pub struct StepWeights {
+pub struct StabilisedWeights {
     /// A row per origin; a column per outcome, then one for events. 0 where there is nothing to learn from.
     /// Truncated, and of mean 1 over the training patients.
     pub values: Matrix,
@@ -134,7 +134,7 @@ impl Ratios<'_> {
     }
 
     /// The weights of steps 1 to `horizon`, for the treatments, for staying under observation and for being measured.
-    pub fn by_step(&self, cohort: &Cohort, horizon: usize, settings: &WeightSettings) -> Vec<StepWeights> {
+    pub fn by_step(&self, cohort: &Cohort, horizon: usize, settings: &WeightSettings) -> Vec<StabilisedWeights> {
         let (data, outcomes) = (self.data, self.data.outcome_names.len());
         let carried = |ahead| {
             if settings.stabilise_on_origin {
@@ -177,13 +177,13 @@ impl Ratios<'_> {
                 }
             });
             so_far = Matrix::from_fn(data.rows(), 1, |origin, _| logs[(origin, outcomes + 1)]);
-            steps.push(StepWeights::from_logs(&logs, outcomes + 1, cohort, settings.upper_quantile(cohort)));
+            steps.push(StabilisedWeights::from_logs(&logs, outcomes + 1, cohort, settings.upper_quantile(cohort)));
         }
         steps
     }
 }
 
-impl StepWeights {
+impl StabilisedWeights {
     fn from_logs(logs: &Matrix, columns: usize, cohort: &Cohort, upper: f64) -> Self {
         // Keeps untruncated weights and their squares finite.
         const LIMIT: f64 = 30.0;

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::history::{Clock, Features, History, Source, Statistic};
 use crate::linalg::Matrix;
 use crate::nn::{
-    Backward, Curve, Dropout, Layout, Loss, LstmShape, MlpShape, Network, Objective, Parameters, Pass, Recurrent, Slot,
-    Span, softplus, train,
+    Backward, Curve, Dropout, Loss, LstmShape, MlpShape, Network, Objective, PackedStep, Parameters, Recurrent,
+    RecurrentPass, Span, TensorLayout, softplus, train,
 };
 use crate::panel::{Cohort, Encoded};
 use crate::progress::Progress;
@@ -68,11 +68,11 @@ impl<'a> Likelihood<'a> {
         Self { model, data, layer: layer_features(history), heads: model.head_inputs.features(history) }
     }
 
-    fn load(&self, pass: &mut Pass, units: &mut dyn Iterator<Item = Span>) {
+    fn load(&self, pass: &mut RecurrentPass, units: &mut dyn Iterator<Item = Span>) {
         let (model, history) = (self.model, History::new(self.data));
         let (mut layer, mut heads) = (history.reader(&self.layer), history.reader(&self.heads));
-        let inputs = &mut |slot: Slot, out: &mut [f32]| layer.write(slot.row, out);
-        let extras = &mut |slot: Slot, out: &mut [f32]| heads.write(slot.row, out);
+        let inputs = &mut |slot: PackedStep, out: &mut [f32]| layer.write(slot.row, out);
+        let extras = &mut |slot: PackedStep, out: &mut [f32]| heads.write(slot.row, out);
         match model.memory {
             Memory::Lstm => model.layers.load(pass, units, inputs, extras),
             Memory::Mlp => {
@@ -86,9 +86,9 @@ impl<'a> Likelihood<'a> {
 }
 
 impl Objective for Likelihood<'_> {
-    type Scratch = Pass;
+    type Scratch = RecurrentPass;
 
-    fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, pass: &mut Pass) -> Loss {
+    fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, pass: &mut RecurrentPass) -> Loss {
         let (gradient, dropout) = Backward::split(backward, self.model.network.dropout);
         self.load(pass, &mut self.data.spans(units));
         self.model.layers.forward(parameters, pass, dropout);
@@ -131,7 +131,7 @@ impl FactorModel {
         };
         let layer =
             LstmShape { inputs: layer_features(history).len(), units: network.units, feedback: settings.substitutes };
-        let mut layout = Layout::new(seed);
+        let mut layout = TensorLayout::new(seed);
         let layers = Recurrent::new(&mut layout, layer, heads, settings.linear_path);
         for treatment in 0..treatments {
             layers.start_at_rate(
@@ -173,11 +173,11 @@ impl FactorModel {
         data: &Encoded,
         draws: Range<usize>,
         columns: usize,
-        add: impl Fn(&mut Pass, &mut S, &mut Sums) + Sync,
+        add: impl Fn(&mut RecurrentPass, &mut S, &mut Sums) + Sync,
     ) -> Matrix {
         let likelihood = Likelihood::new(self, data);
         let masks = seed::derive(self.seed, "draws");
-        data.by_row(columns, |(pass, scratch): &mut (Pass, S), units, values| {
+        data.by_row(columns, |(pass, scratch): &mut (RecurrentPass, S), units, values| {
             let mut sums = Sums { first_row: data.units.starts[units.start], columns, values };
             likelihood.load(pass, &mut units.map(|unit| data.units.rows(unit).into()));
             for draw in draws.clone() {
@@ -206,7 +206,7 @@ impl FactorModel {
 
     fn over_draws(&self, data: &Encoded, draws: Range<usize>) -> Inference {
         let (size, treatments, share) = (self.size(), self.layers.outputs(), 1.0 / draws.len() as f32);
-        let add = |pass: &mut Pass, (logits, softs): &mut (Vec<f32>, Vec<f32>), sums: &mut Sums| {
+        let add = |pass: &mut RecurrentPass, (logits, softs): &mut (Vec<f32>, Vec<f32>), sums: &mut Sums| {
             logits.clear();
             self.layers.score(&self.parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
             softplus(logits, softs);
@@ -244,7 +244,7 @@ struct Sums<'a> {
 }
 
 impl Sums<'_> {
-    fn of(&mut self, slot: &Slot) -> &mut [f32] {
+    fn of(&mut self, slot: &PackedStep) -> &mut [f32] {
         &mut self.values[(slot.row - self.first_row) * self.columns..][..self.columns]
     }
 }

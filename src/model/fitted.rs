@@ -13,7 +13,7 @@ use crate::factor::{FactorModel, Inference};
 use crate::linalg::Matrix;
 use crate::message::{Message, message, setting};
 use crate::nn::Parameters;
-use crate::outcome::{Estimator, OutcomeModel, Targets};
+use crate::outcome::{Estimator, ForecastTargets, OutcomeModel};
 use crate::panel::{Encoded, Encoder, Panel};
 use crate::screen::Screen;
 
@@ -38,7 +38,7 @@ pub struct Learned {
     pub roster: Roster,
     pub factor: Option<FactorModel>,
     pub decisions: Decisions,
-    pub targets: Targets,
+    pub targets: ForecastTargets,
     pub outcome_models: Vec<OutcomeModel>,
 }
 

@@ -14,7 +14,7 @@ use crate::panel::Panel;
 
 /// One row of the table, in the order in which rows are answered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Line {
+struct PlanRow {
     /// A row of the panel.
     origin: usize,
     /// The table's first row for this origin and plan, so that the plan that stands first is the reference.
@@ -26,14 +26,14 @@ struct Line {
 
 pub(super) struct PlansFile<'a> {
     frame: &'a Frame<'a>,
-    lines: Vec<Line>,
+    lines: Vec<PlanRow>,
     plan_names: Vec<String>,
     /// Each treatment's column, unless the table leaves it out.
     treatments: Vec<Option<Vec<f64>>>,
     skipped: usize,
 }
 
-fn same_query(a: &Line, b: &Line) -> bool {
+fn same_query(a: &PlanRow, b: &PlanRow) -> bool {
     (a.origin, a.plan) == (b.origin, b.plan)
 }
 
@@ -87,9 +87,13 @@ impl<'a> PlansFile<'a> {
                 plan_names.len() - 1
             });
             match origins[row] as usize {
-                origin if origin < rows.len() => {
-                    lines.push(Line { origin: rows.start + origin, first_row: 0, plan, step: steps[row] as usize, row })
-                }
+                origin if origin < rows.len() => lines.push(PlanRow {
+                    origin: rows.start + origin,
+                    first_row: 0,
+                    plan,
+                    step: steps[row] as usize,
+                    row,
+                }),
                 origin => too_late.push((rows.start, origin)),
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parameters::{Layout, Tensor};
+use super::parameters::{Tensor, TensorLayout};
 use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
 /// `output = input · weights + bias`.
@@ -13,9 +13,9 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// `spread(input, output)` as for [`Layout::tensor`]. Biases start at zero.
+    /// `spread(input, output)` as for [`TensorLayout::tensor`]. Biases start at zero.
     pub fn new(
-        layout: &mut Layout,
+        layout: &mut TensorLayout,
         inputs: usize,
         outputs: usize,
         spread: &dyn Fn(usize, usize) -> Option<f32>,
@@ -80,7 +80,7 @@ pub struct Narrow {
 impl Narrow {
     /// As [`Dense::new`].
     pub fn new(
-        layout: &mut Layout,
+        layout: &mut TensorLayout,
         inputs: usize,
         outputs: usize,
         spread: &dyn Fn(usize, usize) -> Option<f32>,

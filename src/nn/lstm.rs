@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dense::{Dense, Narrow, transpose};
 use super::packing::Packing;
-use super::parameters::Layout;
+use super::parameters::TensorLayout;
 use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::linalg::{Block, Onto, concatenate, dots, multiply};
 
@@ -74,7 +74,7 @@ pub struct Tape {
 }
 
 impl Lstm {
-    pub fn new(layout: &mut Layout, shape: LstmShape) -> Self {
+    pub fn new(layout: &mut TensorLayout, shape: LstmShape) -> Self {
         let (units, width) = (shape.units, padded(shape.units));
         let state_spread = (1.0 / units as f32).sqrt();
         let input_spread = (1.0 / (shape.inputs + shape.feedback).max(4) as f32).sqrt();

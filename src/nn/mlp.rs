@@ -6,7 +6,7 @@ use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::dense::{Dense, Narrow, transpose};
-use super::parameters::{Layout, Tensor};
+use super::parameters::{Tensor, TensorLayout};
 use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
@@ -29,7 +29,7 @@ pub struct MlpShape<'a> {
 }
 
 /// Turns the outputs of some rows (row by row, then padding) into their gradients.
-pub type Score<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
+pub type ScoreRows<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mlp {
@@ -53,7 +53,7 @@ pub struct MlpPass {
 
 impl Mlp {
     /// The outputs start at zero, so that an untrained network changes nothing.
-    pub fn new(layout: &mut Layout, shape: MlpShape) -> Self {
+    pub fn new(layout: &mut TensorLayout, shape: MlpShape) -> Self {
         let units = if shape.separate { shape.units * shape.outputs } else { shape.units };
         let spread = (3.0 / shape.hidden_inputs.max(1) as f32).sqrt();
         let reads = |unit: usize, output| !shape.separate || unit / shape.units == output;
@@ -97,7 +97,7 @@ impl Mlp {
         rows: usize,
         leading: usize,
         mut gradient: Option<&mut [f32]>,
-        score: Score,
+        score: ScoreRows,
     ) {
         let MlpPass { input, input_gradient, hidden, hidden_gradient, scores, transposed } = pass;
         let (units, outputs, direct) = (self.hidden.outputs(), self.outputs(), self.direct.view(parameters));

@@ -17,7 +17,7 @@ impl From<Range<usize>> for Span {
 
 /// One step of one sequence.
 #[derive(Debug, Clone, Copy)]
-pub struct Slot {
+pub struct PackedStep {
     /// The sequence's place in the list that was packed.
     pub sequence: usize,
     pub step: usize,
@@ -28,7 +28,7 @@ pub struct Slot {
 /// Sequences are ranked longest first, so those still running at a step are the first of the step before.
 #[derive(Debug, Default)]
 pub struct Packing {
-    pub slots: Vec<Slot>,
+    pub slots: Vec<PackedStep>,
     /// The slots of each step.
     pub steps: Vec<Range<usize>>,
     ranked: Vec<(usize, Span)>,
@@ -49,7 +49,11 @@ impl Packing {
         for step in 0..self.ranked.first().map_or(0, |(_, span)| span.length) {
             let start = self.slots.len();
             let running = self.ranked.iter().take_while(|(_, span)| span.length > step);
-            self.slots.extend(running.map(|&(sequence, span)| Slot { sequence, step, row: span.first_row + step }));
+            self.slots.extend(running.map(|&(sequence, span)| PackedStep {
+                sequence,
+                step,
+                row: span.first_row + step,
+            }));
             self.steps.push(start..self.slots.len());
         }
     }
@@ -59,10 +63,12 @@ impl Packing {
     }
 
     /// Each slot with its position, a sequence at a time, which reads the caller's rows in their order.
-    pub fn by_sequence(&self) -> impl Iterator<Item = (usize, Slot)> {
+    pub fn by_sequence(&self) -> impl Iterator<Item = (usize, PackedStep)> {
         self.ranked.iter().enumerate().flat_map(move |(rank, &(sequence, span))| {
             let steps = self.steps[..span.length].iter().enumerate();
-            steps.map(move |(step, slots)| (slots.start + rank, Slot { sequence, step, row: span.first_row + step }))
+            steps.map(move |(step, slots)| {
+                (slots.start + rank, PackedStep { sequence, step, row: span.first_row + step })
+            })
         })
     }
 

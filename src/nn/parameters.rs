@@ -35,14 +35,14 @@ impl Tensor {
 }
 
 /// A network's parameters before training.
-pub struct Layout {
+pub struct TensorLayout {
     pub(super) values: Vec<f32>,
     /// 1 for a parameter, 0 for padding and for a connection that does not exist.
     pub(super) trainable: Vec<f32>,
     rng: ChaCha8Rng,
 }
 
-impl Layout {
+impl TensorLayout {
     pub fn new(seed: u64) -> Self {
         Self { values: Vec::new(), trainable: Vec::new(), rng: crate::seed::stream(seed, 0) }
     }

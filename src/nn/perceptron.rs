@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::loss::{Loss, cross_entropy};
 use super::mlp::{Mlp, MlpPass, MlpShape};
-use super::parameters::{Layout, Parameters};
+use super::parameters::{Parameters, TensorLayout};
 use super::train::{Backward, Objective, Schedule, Training, train};
 use crate::error::Result;
 use crate::linalg::Matrix;
@@ -107,7 +107,7 @@ impl Perceptron {
         settings: PerceptronSettings,
         seed: u64,
     ) -> Result<Self> {
-        let mut layout = Layout::new(seed);
+        let mut layout = TensorLayout::new(seed);
         let outputs = targets.values.columns();
         let shape = MlpShape {
             inputs: width,

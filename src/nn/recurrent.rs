@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::loss::{Loss, cross_entropy};
 use super::lstm::{Dropout, Lstm, LstmShape, Tape};
 use super::mlp::{Mlp, MlpPass, MlpShape};
-use super::packing::{Packing, Slot, Span};
-use super::parameters::Layout;
+use super::packing::{PackedStep, Packing, Span};
+use super::parameters::TensorLayout;
 use crate::linalg::{Block, concatenate};
 
 /// Writes one slot's numbers.
-pub type WriteSlot<'a> = &'a mut dyn FnMut(Slot, &mut [f32]);
+pub type WriteSlot<'a> = &'a mut dyn FnMut(PackedStep, &mut [f32]);
 
 /// The heads read the layer's output, then extra inputs of the same slot.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,14 +21,14 @@ pub struct Recurrent {
 
 /// The working memory of one pass over some sequences.
 #[derive(Debug, Default)]
-pub struct Pass {
+pub struct RecurrentPass {
     pub packing: Packing,
     pub(super) tape: Tape,
     heads: MlpPass,
     targets: Vec<f32>,
 }
 
-impl Pass {
+impl RecurrentPass {
     /// A row per sequence: its state and cell before the first step. After `backward`, their gradients.
     pub fn initial(&mut self) -> &mut Block {
         &mut self.tape.initial
@@ -47,7 +47,7 @@ impl Pass {
 
 impl Recurrent {
     /// `heads` counts and numbers only the extra inputs. The layer's output reaches each head directly if `direct`.
-    pub fn new(layout: &mut Layout, layer: LstmShape, heads: MlpShape, direct: bool) -> Self {
+    pub fn new(layout: &mut TensorLayout, layer: LstmShape, heads: MlpShape, direct: bool) -> Self {
         let lstm = Lstm::new(layout, layer);
         let lead = lstm.outputs();
         let wiring = |input: usize, output| if input < lead { direct } else { (heads.direct)(input - lead, output) };
@@ -79,14 +79,20 @@ impl Recurrent {
     }
 
     /// Starts a logit at the rate of its binary `targets`, NaN for none.
-    pub fn start_at_rate(&self, layout: &mut Layout, output: usize, targets: impl Iterator<Item = f32>) {
+    pub fn start_at_rate(&self, layout: &mut TensorLayout, output: usize, targets: impl Iterator<Item = f32>) {
         let mut counts = [0.5f64; 2];
         targets.filter(|target| !target.is_nan()).for_each(|target| counts[usize::from(target > 0.5)] += 1.0);
         layout.set(self.heads.output.bias, 0, output, (counts[1] / counts[0]).ln() as f32);
     }
 
     /// Packs sequences and gathers their inputs.
-    pub fn load(&self, pass: &mut Pass, spans: &mut dyn Iterator<Item = Span>, inputs: WriteSlot, extras: WriteSlot) {
+    pub fn load(
+        &self,
+        pass: &mut RecurrentPass,
+        spans: &mut dyn Iterator<Item = Span>,
+        inputs: WriteSlot,
+        extras: WriteSlot,
+    ) {
         pass.packing.pack(spans);
         self.lstm.prepare(&mut pass.tape, &pass.packing);
         pass.heads.input.resize(pass.packing.slots.len(), self.heads.inputs());
@@ -97,7 +103,7 @@ impl Recurrent {
     }
 
     /// Runs the recurrent layer over what is loaded.
-    pub fn forward(&self, parameters: &[f32], pass: &mut Pass, dropout: Dropout) {
+    pub fn forward(&self, parameters: &[f32], pass: &mut RecurrentPass, dropout: Dropout) {
         self.lstm.forward(parameters, &mut pass.tape, &pass.packing, dropout);
         for position in 0..pass.packing.slots.len() {
             let output = self.lstm.output(&pass.tape, position);
@@ -109,9 +115,9 @@ impl Recurrent {
     pub fn score(
         &self,
         parameters: &[f32],
-        pass: &mut Pass,
+        pass: &mut RecurrentPass,
         gradient: Option<&mut [f32]>,
-        score: &mut dyn FnMut(Slot, &mut [f32]),
+        score: &mut dyn FnMut(PackedStep, &mut [f32]),
     ) {
         let slots = &pass.packing.slots;
         self.heads.run(
@@ -132,7 +138,7 @@ impl Recurrent {
     pub fn score_rows(
         &self,
         parameters: &[f32],
-        pass: &mut Pass,
+        pass: &mut RecurrentPass,
         rows: usize,
         fill: &dyn Fn(usize, &mut [f32]),
         out: &mut Vec<f32>,
@@ -144,7 +150,7 @@ impl Recurrent {
     pub fn classify(
         &self,
         parameters: &[f32],
-        pass: &mut Pass,
+        pass: &mut RecurrentPass,
         mut gradient: Option<&mut [f32]>,
         targets: WriteSlot,
     ) -> Loss {
@@ -165,7 +171,7 @@ impl Recurrent {
     }
 
     /// Back-propagates through time, after `score` with a gradient.
-    pub fn backward(&self, parameters: &[f32], pass: &mut Pass, gradient: &mut [f32]) {
+    pub fn backward(&self, parameters: &[f32], pass: &mut RecurrentPass, gradient: &mut [f32]) {
         self.lstm.backward(parameters, gradient, &mut pass.tape, &pass.packing, &mut pass.heads.input_gradient);
     }
 }

@@ -85,7 +85,7 @@ fn assert_close(fused: f32, composed: f32, what: &str) {
 #[test]
 fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
     for (units, feedback, separate) in [(20, 2, true), (40, 0, false)] {
-        let mut layout = Layout::new(1);
+        let mut layout = TensorLayout::new(1);
         let heads = MlpShape {
             inputs: EXTRAS,
             hidden_inputs: EXTRAS - 1,
@@ -103,17 +103,18 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
         let state_size = 2 * network.lstm.width();
         let initial = Matrix::from_fn(spans.len(), state_size, |row, column| 0.5 * value(row, column));
 
-        let (mut pass, mut gradient) = (Pass::default(), vec![0.0; parameters.len()]);
+        let (mut pass, mut gradient) = (RecurrentPass::default(), vec![0.0; parameters.len()]);
         let fill = |shift: usize| {
-            move |slot: Slot, out: &mut [f32]| {
+            move |slot: PackedStep, out: &mut [f32]| {
                 out.iter_mut().enumerate().for_each(|(at, x)| *x = value(slot.row, shift + at))
             }
         };
         network.load(&mut pass, &mut spans.iter().copied(), &mut fill(0), &mut fill(9));
         (0..spans.len()).for_each(|sequence| pass.initial().row_mut(sequence).copy_from_slice(initial.row(sequence)));
         network.forward(&parameters, &mut pass, Dropout::PerSequence { rate: 0.3, rng });
-        let mut targets =
-            |slot: Slot, out: &mut [f32]| out.iter_mut().enumerate().for_each(|(at, x)| *x = target(slot.row, at));
+        let mut targets = |slot: PackedStep, out: &mut [f32]| {
+            out.iter_mut().enumerate().for_each(|(at, x)| *x = target(slot.row, at))
+        };
         let loss = network.classify(&parameters, &mut pass, Some(&mut gradient), &mut targets);
 
         let variables = Var::new(parameters.as_slice(), &Device::Cpu)?;

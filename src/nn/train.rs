@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
 use super::lstm::Dropout;
-use super::parameters::{Layout, Parameters};
+use super::parameters::{Parameters, TensorLayout};
 use crate::error::{Error, Result};
 use crate::linalg::Buffer;
 use crate::linalg::simd::{Lanes, dispatch, vectors, vectors_mut};
@@ -103,7 +103,7 @@ pub struct Training<'a> {
 }
 
 /// Minimises the objective's mean loss from the layout's starting values.
-pub fn train<O: Objective>(objective: &O, layout: Layout, training: Training) -> Result<(Parameters, Curve)> {
+pub fn train<O: Objective>(objective: &O, layout: TensorLayout, training: Training) -> Result<(Parameters, Curve)> {
     let scratch: Vec<Mutex<O::Scratch>> = (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let loss = |parameters: &[f32], items: &[u32], backward: Option<Backward>| {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
@@ -115,7 +115,7 @@ pub fn train<O: Objective>(objective: &O, layout: Layout, training: Training) ->
 
 type ShardLoss<'a> = &'a (dyn Fn(&[f32], &[u32], Option<Backward>) -> Loss + Sync);
 
-fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Result<(Parameters, Curve)> {
+fn run(loss: ShardLoss, shard: usize, layout: TensorLayout, training: Training) -> Result<(Parameters, Curve)> {
     let Training { network, validation, schedule, progress, .. } = training;
     let mut items = training.items.to_vec();
     let batch = schedule.batch.clamp(1, items.len().max(1));
@@ -196,7 +196,7 @@ const MOMENTUM_DECAY: f32 = 0.9;
 const VARIANCE_DECAY: f32 = 0.999;
 
 impl Adam {
-    fn new(layout: &Layout, schedule: Schedule, updates_per_epoch: usize) -> Self {
+    fn new(layout: &TensorLayout, schedule: Schedule, updates_per_epoch: usize) -> Self {
         let (parameters, zeros) = (Buffer::from_slice(&layout.values), Buffer::zeros(layout.values.len()));
         Self {
             average: parameters.clone(),

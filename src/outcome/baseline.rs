@@ -18,12 +18,12 @@ const CEILING_SHARE: f64 = 0.01;
 
 /// What an outcome's own history says at an origin. Both are NaN before the first measurement.
 #[derive(Debug, Clone, Copy)]
-pub struct Past {
+pub struct OutcomeHistory {
     pub last: f64,
     pub mean: f64,
 }
 
-impl Past {
+impl OutcomeHistory {
     pub const UNKNOWN: Self = Self { last: f64::NAN, mean: f64::NAN };
 
     pub fn is_known(self) -> bool {
@@ -33,21 +33,21 @@ impl Past {
 
 /// The outcome is `level + unit × spread × x`, for an x of about unit variance.
 #[derive(Debug, Clone, Copy)]
-pub struct Anchor {
+pub struct BaselineForecast {
     pub level: f64,
     /// 1, or the size that changes are relative to.
     pub unit: f64,
     pub spread: f64,
 }
 
-impl Anchor {
+impl BaselineForecast {
     pub fn scale(self) -> f64 {
         self.unit * self.spread
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Regression {
+struct BaselineRegression {
     glm: Glm,
     spread: f64,
 }
@@ -60,12 +60,16 @@ pub struct Baseline {
     deviation: f64,
     non_negative: bool,
     ceiling: Option<f64>,
-    by_step: Vec<Option<Regression>>,
+    by_step: Vec<Option<BaselineRegression>>,
 }
 
 impl Baseline {
     /// `examples(ahead)` gives the training origins' pasts, with the outcomes that followed `ahead` rows later.
-    pub fn fit(horizon: usize, ratios: Option<bool>, examples: &dyn Fn(usize) -> Vec<(Past, f64)>) -> Result<Self> {
+    pub fn fit(
+        horizon: usize,
+        ratios: Option<bool>,
+        examples: &dyn Fn(usize) -> Vec<(OutcomeHistory, f64)>,
+    ) -> Result<Self> {
         let first = examples(0);
         let values: Vec<f64> = first.iter().map(|&(_, value)| value).collect();
         let (largest, mean) = (quantile(&values, 1.0), mean(&values));
@@ -88,7 +92,12 @@ impl Baseline {
         Ok(baseline)
     }
 
-    fn likeliest_offset(&self, examples: &[(Past, f64)], values: &[f64], forced: bool) -> Result<Option<f64>> {
+    fn likeliest_offset(
+        &self,
+        examples: &[(OutcomeHistory, f64)],
+        values: &[f64],
+        forced: bool,
+    ) -> Result<Option<f64>> {
         let positive: Vec<f64> = values.iter().copied().filter(|&value| value > 0.0).collect();
         let Some((_, plain)) = self.regress(examples, None)? else { return Ok(None) };
         let mut best = (if forced { f64::NEG_INFINITY } else { plain + LEAST_GAIN_FOR_RATIOS }, None);
@@ -103,8 +112,13 @@ impl Baseline {
     }
 
     /// The regression, and its normal log-likelihood per example up to a constant.
-    fn regress(&self, examples: &[(Past, f64)], offset: Option<f64>) -> Result<Option<(Regression, f64)>> {
-        let (pasts, y): (Vec<Past>, Vec<f64>) = examples.iter().copied().filter(|(past, _)| past.is_known()).unzip();
+    fn regress(
+        &self,
+        examples: &[(OutcomeHistory, f64)],
+        offset: Option<f64>,
+    ) -> Result<Option<(BaselineRegression, f64)>> {
+        let (pasts, y): (Vec<OutcomeHistory>, Vec<f64>) =
+            examples.iter().copied().filter(|(past, _)| past.is_known()).unzip();
         if y.len() < LEAST_EXAMPLES {
             return Ok(None);
         }
@@ -115,15 +129,15 @@ impl Baseline {
         let spread = mean(&squares).sqrt().max(1e-6 * self.deviation / unit(offset, self.mean));
         let likelihood =
             -pasts.iter().map(|past| unit(offset, past.last).ln()).sum::<f64>() / y.len() as f64 - spread.ln();
-        Ok(Some((Regression { glm, spread }, likelihood)))
+        Ok(Some((BaselineRegression { glm, spread }, likelihood)))
     }
 
     #[inline]
-    pub fn anchor(&self, past: Past, ahead: usize) -> Anchor {
+    pub fn anchor(&self, past: OutcomeHistory, ahead: usize) -> BaselineForecast {
         match &self.by_step[ahead] {
-            Some(Regression { glm, spread }) if past.is_known() => {
+            Some(BaselineRegression { glm, spread }) if past.is_known() => {
                 let (unit, [first, second]) = (unit(self.offset, past.last), terms(self.offset, past));
-                Anchor {
+                BaselineForecast {
                     level: unit * (glm.intercept + glm.slopes[0] * first + glm.slopes[1] * second),
                     unit,
                     spread: *spread,
@@ -131,7 +145,7 @@ impl Baseline {
             }
             _ => {
                 let unit = unit(self.offset, self.mean);
-                Anchor { level: self.mean, unit, spread: self.deviation / unit }
+                BaselineForecast { level: self.mean, unit, spread: self.deviation / unit }
             }
         }
     }
@@ -149,7 +163,7 @@ fn unit(offset: Option<f64>, last: f64) -> f64 {
 
 /// With an intercept, these span a constant, the last value and the running mean, each divided by the unit.
 #[inline]
-fn terms(offset: Option<f64>, past: Past) -> [f64; 2] {
+fn terms(offset: Option<f64>, past: OutcomeHistory) -> [f64; 2] {
     let unit = unit(offset, past.last);
     [if offset.is_some() { 1.0 / unit } else { past.last }, past.mean / unit]
 }
@@ -164,7 +178,7 @@ mod tests {
         let examples = |_| {
             let rng = &mut crate::seed::stream(1, 0);
             let mut example = || {
-                let past = Past { last: last(rng.random()), mean: last(rng.random()) };
+                let past = OutcomeHistory { last: last(rng.random()), mean: last(rng.random()) };
                 (past, next(past.last, rng.random_range(-1.0..1.0)))
             };
             (0..4000).map(|_| example()).collect()
@@ -177,7 +191,7 @@ mod tests {
         let baseline = fit(|last, noise| last * (0.8 + 0.1 * noise), |share| 10f64.powf(10.0 * share - 7.0));
         assert!(baseline.offset.is_some());
         for last in [1e-4, 1.0, 500.0] {
-            let anchor = baseline.anchor(Past { last, mean: 3.0 }, 0);
+            let anchor = baseline.anchor(OutcomeHistory { last, mean: 3.0 }, 0);
             assert!((anchor.level / last - 0.8).abs() < 0.01, "{anchor:?}");
             assert!((anchor.scale() / last - 0.1 / 3f64.sqrt()).abs() < 0.005, "{anchor:?}");
         }
@@ -187,7 +201,7 @@ mod tests {
     fn changes_of_constant_size_stay_in_units_and_under_a_ceiling() {
         let baseline = fit(|last, noise| (50.0 + 0.5 * last + 3.0 * noise).min(100.0), |share| 80.0 + 20.0 * share);
         assert_eq!(baseline.offset, None);
-        assert!((baseline.anchor(Past { last: 84.0, mean: 90.0 }, 0).level - 92.0).abs() < 0.2);
+        assert!((baseline.anchor(OutcomeHistory { last: 84.0, mean: 90.0 }, 0).level - 92.0).abs() < 0.2);
         assert_eq!((baseline.bound(103.0), baseline.bound(-1.0)), (100.0, 0.0));
     }
 }

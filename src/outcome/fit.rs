@@ -8,10 +8,10 @@ use super::frame::Frame;
 use super::metrics::HeldOutError;
 use super::msm::{Coefficient, Msm};
 use super::queries::Queries;
-use super::rmsn::{Examples, Rmsn};
+use super::rmsn::{Rmsn, WeightedTargets};
 use super::settings::{MsmSettings, Networks};
 use crate::decisions::{
-    Adjustment, Decisions, LogisticPropensity, Logits, PropensityNetwork, Ratios, StepWeights, WeightDiagnostics,
+    Adjustment, Decisions, LogisticPropensity, Logits, PropensityNetwork, Ratios, StabilisedWeights, WeightDiagnostics,
     WeightSettings, regression_features,
 };
 use crate::error::Result;
@@ -22,7 +22,7 @@ use crate::panel::{Cohort, Split};
 use crate::seed;
 
 /// What the outcome models are fitted on.
-pub struct Fitting<'a> {
+pub struct OutcomeTrainer<'a> {
     pub cohort: &'a Cohort<'a>,
     frame: &'a Frame<'a>,
     decisions: &'a Decisions,
@@ -41,7 +41,7 @@ pub struct Fit {
 
 type FitOne<'a> = &'a (dyn Fn(Adjustment, History) -> Result<Fit> + Sync);
 
-impl<'a> Fitting<'a> {
+impl<'a> OutcomeTrainer<'a> {
     /// With substitutes, each estimator is fitted both with and without them.
     pub fn new(
         cohort: &'a Cohort,
@@ -64,13 +64,13 @@ impl<'a> Fitting<'a> {
     }
 
     /// Only the R-MSN may drop the origin's ratio: a linear model is wrong enough to need it.
-    fn weigh(&self, estimator: Estimator, ratios: &Ratios) -> Vec<StepWeights> {
+    fn weigh(&self, estimator: Estimator, ratios: &Ratios) -> Vec<StabilisedWeights> {
         let stabilise_on_origin = self.weights.stabilise_on_origin && estimator == Estimator::Rmsn;
         ratios.by_step(self.cohort, self.frame.targets.horizon, &WeightSettings { stabilise_on_origin, ..self.weights })
     }
 
     /// The report shows the weights of the fullest adjustment alone.
-    fn diagnose(&self, history: History, ratios: &Ratios, weights: &[StepWeights]) -> Option<WeightDiagnostics> {
+    fn diagnose(&self, history: History, ratios: &Ratios, weights: &[StabilisedWeights]) -> Option<WeightDiagnostics> {
         let upper = self.weights.upper_quantile(self.cohort);
         (history.columns(Source::Substitute).is_empty() == self.substitutes.is_none())
             .then(|| WeightDiagnostics::new(self.cohort, ratios, weights, history, upper))
@@ -148,7 +148,7 @@ impl<'a> Fitting<'a> {
     fn member(
         &self,
         history: History,
-        examples: &Examples,
+        examples: &WeightedTargets,
         networks: Networks,
         name: &str,
         index: usize,
@@ -171,7 +171,7 @@ impl<'a> Fitting<'a> {
             let ratios = self.ratios(&numerator_logits, &logits);
             let weights = self.weigh(Estimator::Rmsn, &ratios);
             let diagnostics = self.diagnose(history, &ratios, &weights);
-            let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
+            let examples = WeightedTargets::new(self.cohort, self.frame, weights, networks.emphasis);
             let member = |index| self.member(history, &examples, networks, &named("encoder and decoder"), index);
             let members = (0..networks.members).into_par_iter().map(member).collect::<Result<_>>()?;
             let fitted = Fitted::Rmsn { numerator: numerator.clone(), denominator, members };
@@ -185,7 +185,7 @@ impl<'a> Fitting<'a> {
         let (numerator, _) = self.numerator_network(networks)?;
         let (denominator, _) = self.propensity_network(history, networks.denominator, "denominator network")?;
         let weights = self.weigh(Estimator::Rmsn, &self.ratios(&numerator, &denominator));
-        let examples = Examples::new(self.cohort, self.frame, weights, networks.emphasis);
+        let examples = WeightedTargets::new(self.cohort, self.frame, weights, networks.emphasis);
         Ok(move |outcome| {
             Ok(self.member(history, &examples, Networks { outcome, ..networks }, "encoder and decoder", 0)?.curve)
         })

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::baseline::Baseline;
 use super::frame::Frame;
-use super::targets::{Kind, Target, Targets};
+use super::targets::{ForecastTarget, ForecastTargets, TargetKind};
 use crate::error::Result;
 use crate::message::{message, setting};
 use crate::panel::{Cohort, Panel};
@@ -13,13 +13,16 @@ use crate::stats::mean;
 /// A step with fewer training examples than this cannot be learned.
 const LEAST_EXAMPLES: usize = 5;
 
-impl Targets {
+impl ForecastTargets {
     pub fn fit(cohort: &Cohort, panel: &Panel, horizon: usize, ratios: Option<bool>) -> Result<Self> {
         let (data, roles) = (cohort.data, panel.roles());
-        let outcomes = data.outcome_names.iter().map(|name| (Some(name), Kind::Binary));
-        let named = outcomes.chain([(roles.event.as_ref(), Kind::Event), (roles.competing.as_ref(), Kind::Competing)]);
+        let outcomes = data.outcome_names.iter().map(|name| (Some(name), TargetKind::Binary));
+        let named = outcomes
+            .chain([(roles.event.as_ref(), TargetKind::Event), (roles.competing.as_ref(), TargetKind::Competing)]);
         let list = named
-            .filter_map(|(name, kind)| Some(Target { name: name?.clone(), kind, mean: 0.0, seen_after: (0, 0) }))
+            .filter_map(|(name, kind)| {
+                Some(ForecastTarget { name: name?.clone(), kind, mean: 0.0, seen_after: (0, 0) })
+            })
             .collect();
         let unscaled = Self { list, horizon };
         let frame = Frame::new(data, &unscaled);
@@ -50,7 +53,7 @@ impl Targets {
                     .map(|(origin, value)| (frame.past(origin, outcome), value))
                     .collect()
             };
-            targets.list[outcome].kind = Kind::Continuous(Baseline::fit(targets.horizon, ratios, &with_pasts)?);
+            targets.list[outcome].kind = TargetKind::Continuous(Baseline::fit(targets.horizon, ratios, &with_pasts)?);
         }
         Ok(targets)
     }

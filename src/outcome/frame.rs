@@ -1,7 +1,7 @@
 //! A panel's rows as the outcome models see them.
 
-use super::baseline::{Anchor, Past};
-use super::targets::{Kind, Targets};
+use super::baseline::{BaselineForecast, OutcomeHistory};
+use super::targets::{ForecastTargets, TargetKind};
 use crate::decisions::{Decision, RiskSets};
 use crate::history::{History, Source};
 use crate::linalg::Matrix;
@@ -13,7 +13,7 @@ const LARGEST_RESIDUAL: f32 = 10.0;
 /// A panel's rows with what the targets need of them.
 pub struct Frame<'a> {
     pub data: &'a Encoded,
-    pub targets: &'a Targets,
+    pub targets: &'a ForecastTargets,
     /// Each outcome's mean over what was known before the row's treatment.
     running_means: Matrix<f64>,
     risk_sets: RiskSets<'a>,
@@ -42,7 +42,7 @@ fn running_means(data: &Encoded, outcomes: usize) -> Matrix<f64> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(data: &'a Encoded, targets: &'a Targets) -> Self {
+    pub fn new(data: &'a Encoded, targets: &'a ForecastTargets) -> Self {
         let outcomes = if data.outcome_history { data.outcome_names.len() } else { 0 };
         let mut frame = Self {
             data,
@@ -82,16 +82,16 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    pub fn past(&self, origin: usize, outcome: usize) -> Past {
+    pub fn past(&self, origin: usize, outcome: usize) -> OutcomeHistory {
         if outcome >= self.running_means.columns() {
-            return Past::UNKNOWN;
+            return OutcomeHistory::UNKNOWN;
         }
-        Past { last: self.data.last_outcomes[(origin, outcome)], mean: self.running_means[(origin, outcome)] }
+        OutcomeHistory { last: self.data.last_outcomes[(origin, outcome)], mean: self.running_means[(origin, outcome)] }
     }
 
     /// `None` for a target that is 0 or 1.
     #[inline]
-    pub fn anchor(&self, origin: usize, ahead: usize, target: usize) -> Option<Anchor> {
+    pub fn anchor(&self, origin: usize, ahead: usize, target: usize) -> Option<BaselineForecast> {
         Some(self.targets.list[target].baseline()?.anchor(self.past(origin, target), ahead))
     }
 
@@ -100,9 +100,9 @@ impl<'a> Frame<'a> {
     pub fn observed(&self, origin: usize, ahead: usize, target: usize) -> f64 {
         match self.targets.list[target].kind {
             _ if ahead >= self.remaining(origin) => f64::NAN,
-            Kind::Continuous(_) | Kind::Binary => self.data.next_outcomes[(origin + ahead, target)],
-            Kind::Event => self.risk_sets.answer(Decision::Event, origin + ahead).into(),
-            Kind::Competing => self.risk_sets.answer(Decision::Competing, origin + ahead).into(),
+            TargetKind::Continuous(_) | TargetKind::Binary => self.data.next_outcomes[(origin + ahead, target)],
+            TargetKind::Event => self.risk_sets.answer(Decision::Event, origin + ahead).into(),
+            TargetKind::Competing => self.risk_sets.answer(Decision::Competing, origin + ahead).into(),
         }
     }
 

@@ -14,7 +14,7 @@ mod rmsn;
 mod settings;
 mod targets;
 
-pub use fit::Fitting;
+pub use fit::OutcomeTrainer;
 pub use fitted::{Estimator, OutcomeModel};
 pub use forecasts::Forecasts;
 pub use frame::Frame;
@@ -22,4 +22,4 @@ pub use metrics::HeldOutError;
 pub use msm::{Coefficient, CoefficientScale};
 pub use queries::Queries;
 pub use settings::{MsmSettings, RmsnSettings};
-pub use targets::Targets;
+pub use targets::ForecastTargets;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::MsmSettings;
-use crate::decisions::{Adjustment, StepWeights};
+use crate::decisions::{Adjustment, StabilisedWeights};
 use crate::error::Result;
 use crate::history::{Features, History, Reader};
 use crate::linalg::Matrix;
@@ -72,7 +72,7 @@ pub struct Msm {
 
 /// The terms of one regression: the planned treatments, the history, the outcome's own past, and interactions.
 #[derive(Clone, Copy)]
-struct Formula<'a> {
+struct MsmTerms<'a> {
     frame: &'a Frame<'a>,
     history: History<'a>,
     features: &'a Features,
@@ -81,7 +81,7 @@ struct Formula<'a> {
     ahead: usize,
 }
 
-impl Formula<'_> {
+impl MsmTerms<'_> {
     fn treatments(&self) -> usize {
         self.frame.data.treatments.columns()
     }
@@ -109,8 +109,8 @@ impl Formula<'_> {
         }
     }
 
-    fn examples(&self, units: &[u32], weights: &StepWeights) -> Examples {
-        let mut examples = Examples::default();
+    fn examples(&self, units: &[u32], weights: &StabilisedWeights) -> WeightedSample {
+        let mut examples = WeightedSample::default();
         for origin in self.frame.data.rows_of(units) {
             let value = self.frame.observed(origin, self.ahead, self.target);
             if !value.is_nan() {
@@ -123,7 +123,7 @@ impl Formula<'_> {
         examples
     }
 
-    fn design<'a>(&'a self, examples: &'a Examples) -> impl crate::stats::Design + 'a {
+    fn design<'a>(&'a self, examples: &'a WeightedSample) -> impl crate::stats::Design + 'a {
         let mut reader = self.history.reader(self.features);
         design(examples.origins.len(), self.width(), move |at, out| {
             let (origin, treatments) = (examples.origins[at], self.treatments());
@@ -136,13 +136,13 @@ impl Formula<'_> {
         })
     }
 
-    fn fit(&self, examples: &Examples, ridge: f64) -> Result<Glm> {
+    fn fit(&self, examples: &WeightedSample, ridge: f64) -> Result<Glm> {
         let continuous = self.frame.targets.list[self.target].baseline().is_some();
         let (family, ridge) = if continuous { (Family::Linear, 0.0) } else { (Family::Logistic, ridge) };
         Glm::fit(family, &self.design(examples), &examples.y, Some(&examples.weights), ridge)
     }
 
-    fn loss(&self, glm: &Glm, examples: &Examples) -> f64 {
+    fn loss(&self, glm: &Glm, examples: &WeightedSample) -> f64 {
         let one = |linear: f64, y: f64| {
             if glm.family == Family::Linear { (linear - y).powi(2) } else { softplus(linear) - y * linear }
         };
@@ -152,7 +152,7 @@ impl Formula<'_> {
             .sum()
     }
 
-    fn coefficients(&self, glm: &Glm, examples: &Examples, adjustment: Adjustment) -> Vec<Coefficient> {
+    fn coefficients(&self, glm: &Glm, examples: &WeightedSample, adjustment: Adjustment) -> Vec<Coefficient> {
         let (data, target) = (self.frame.data, &self.frame.targets.list[self.target]);
         let patients: Vec<u32> = examples
             .origins
@@ -193,7 +193,7 @@ impl Formula<'_> {
 
     /// Whether each arm of a planned treatment has enough patients, with each answer if the target is 0 or 1. With
     /// fewer, the sandwich collapses and the interval is far too narrow.
-    fn has_enough_patients(&self, term: usize, examples: &Examples, patients: &[u32]) -> bool {
+    fn has_enough_patients(&self, term: usize, examples: &WeightedSample, patients: &[u32]) -> bool {
         let binary = self.frame.targets.list[self.target].baseline().is_none();
         let has_enough = |(given, answer): (f32, f64)| {
             let in_cell = |&at: &usize| {
@@ -207,7 +207,7 @@ impl Formula<'_> {
 }
 
 #[derive(Default)]
-struct Examples {
+struct WeightedSample {
     origins: Vec<usize>,
     y: Vec<f64>,
     weights: Vec<f64>,
@@ -236,13 +236,13 @@ impl Msm {
         frame: &Frame,
         history: History,
         features: &Features,
-        weights: &[StepWeights],
+        weights: &[StabilisedWeights],
         settings: &MsmSettings,
         adjustment: Adjustment,
     ) -> Result<(Self, Vec<Coefficient>)> {
         let modifiers = modifiers(cohort);
         let fit_target = |target: usize| {
-            let formula = |interactions, ahead| Formula {
+            let formula = |interactions, ahead| MsmTerms {
                 frame,
                 history,
                 features,
@@ -285,7 +285,7 @@ impl Msm {
                 for (ahead, line) in (0..queries.lines(query).len()).zip(&mut lines) {
                     for (target, regressions) in self.by_target.iter().enumerate() {
                         let modifiers = if regressions.interactions { &self.modifiers[..] } else { &[] };
-                        let formula = Formula { frame, history, features, modifiers, target, ahead };
+                        let formula = MsmTerms { frame, history, features, modifiers, target, ahead };
                         row.resize(formula.width(), 0.0);
                         formula.fill(&mut reader, origin, queries.planned(first..first + ahead + 1), &mut row);
                         let spread = frame.anchor(origin, ahead, target).map_or(1.0, |anchor| anchor.spread);

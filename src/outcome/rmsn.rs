@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::Networks;
-use crate::decisions::StepWeights;
+use crate::decisions::StabilisedWeights;
 use crate::error::Result;
 use crate::history::{Features, History, Source, Statistic};
 use crate::linalg::{Block, Matrix, concatenate};
 use crate::nn::{
-    Backward, Curve, Dense, Dropout, Layout, Loss, LstmShape, MlpShape, Objective, Parameters, Pass, Recurrent, Slot,
-    Span, Training, train,
+    Backward, Curve, Dense, Dropout, Loss, LstmShape, MlpShape, Objective, PackedStep, Parameters, Recurrent,
+    RecurrentPass, Span, TensorLayout, Training, train,
 };
 use crate::panel::Cohort;
 
@@ -43,9 +43,9 @@ pub struct Rmsn {
 }
 
 #[derive(Default)]
-struct Scratch {
-    encoder: Pass,
-    decoder: Pass,
+struct RmsnPass {
+    encoder: RecurrentPass,
+    decoder: RecurrentPass,
     handed: Block,
     handed_gradient: Block,
     transposed: Block,
@@ -69,7 +69,7 @@ impl<'a> EncoderInputs<'a> {
         Self { history, layer, heads: Features::from_iter(history.now(&[Source::Treatment])).then(history.now(&known)) }
     }
 
-    fn writer(&self, features: &Features) -> impl FnMut(Slot, &mut [f32]) + use<'a> {
+    fn writer(&self, features: &Features) -> impl FnMut(PackedStep, &mut [f32]) + use<'a> {
         let (mut reader, residuals) =
             (self.history.reader(features), features.of_source(Source::Residual).collect_vec());
         move |slot, out| {
@@ -83,7 +83,7 @@ impl<'a> EncoderInputs<'a> {
 }
 
 impl Layers {
-    fn new(layout: &mut Layout, frame: &Frame, inputs: &EncoderInputs, networks: Networks) -> Self {
+    fn new(layout: &mut TensorLayout, frame: &Frame, inputs: &EncoderInputs, networks: Networks) -> Self {
         let Networks { outcome: network, additive_substitutes, .. } = networks;
         let additive = if additive_substitutes { inputs.heads.of_source(Source::Substitute).count() } else { 0 };
         let treatments = frame.data.treatments.columns();
@@ -111,7 +111,7 @@ impl Layers {
     fn encode(
         &self,
         parameters: &[f32],
-        pass: &mut Pass,
+        pass: &mut RecurrentPass,
         inputs: &EncoderInputs,
         spans: &mut dyn Iterator<Item = Span>,
         dropout: Dropout,
@@ -121,8 +121,8 @@ impl Layers {
     }
 
     /// Runs the decoder from `scratch.handed` over `scratch.decoded`, whose spans are rows of `planned`.
-    fn decode(&self, parameters: &[f32], scratch: &mut Scratch, planned: &[f32], treatments: usize, dropout: Dropout) {
-        let inputs = |slot: Slot, out: &mut [f32]| {
+    fn decode(&self, parameters: &[f32], scratch: &mut RmsnPass, planned: &[f32], treatments: usize, dropout: Dropout) {
+        let inputs = |slot: PackedStep, out: &mut [f32]| {
             concatenate(out, &[&[2.0 / (slot.step + 1) as f32 - 1.0], &planned[slot.row * treatments..][..treatments]]);
         };
         let sequences = 0..scratch.decoded.len();
@@ -142,10 +142,10 @@ impl Layers {
 }
 
 /// What the networks learn from: for each step, a row per origin with each target's value, then its weight.
-pub struct Examples(Vec<Matrix>);
+pub struct WeightedTargets(Vec<Matrix>);
 
-impl Examples {
-    pub fn new(cohort: &Cohort, frame: &Frame, weights: Vec<StepWeights>, emphasis: f32) -> Self {
+impl WeightedTargets {
+    pub fn new(cohort: &Cohort, frame: &Frame, weights: Vec<StabilisedWeights>, emphasis: f32) -> Self {
         let count = frame.targets.count();
         let emphasised = Matrix::from_fn(frame.data.rows(), count, |origin, target| {
             frame.anchor(origin, 0, target).map_or(1.0, |anchor| anchor.unit.powf(emphasis.into()))
@@ -154,7 +154,7 @@ impl Examples {
             cohort.training_rows().map(|row| emphasised[(row, target)]).sum::<f64>() / cohort.workload().rows as f64
         };
         let means: Vec<f64> = (0..count).map(mean).collect();
-        let step = |(ahead, weights): (usize, StepWeights)| {
+        let step = |(ahead, weights): (usize, StabilisedWeights)| {
             frame.data.by_row(2 * count, |(): &mut (), units, out| {
                 for (origin, out) in (frame.data.units.starts[units.start]..).zip(out.chunks_exact_mut(2 * count)) {
                     for target in 0..count {
@@ -173,7 +173,7 @@ struct WeightedLoss<'a> {
     layers: &'a Layers,
     frame: &'a Frame<'a>,
     inputs: EncoderInputs<'a>,
-    examples: &'a Examples,
+    examples: &'a WeightedTargets,
     dropout: f32,
     /// One origin in this many is decoded in a pass, so that the cost does not grow with the horizon.
     stride: usize,
@@ -203,7 +203,7 @@ impl WeightedLoss<'_> {
 }
 
 impl Objective for WeightedLoss<'_> {
-    type Scratch = Box<Scratch>;
+    type Scratch = Box<RmsnPass>;
 
     fn loss(&self, parameters: &[f32], units: &[u32], backward: Option<Backward>, scratch: &mut Self::Scratch) -> Loss {
         let (Layers { encoder, adapter, decoder, .. }, frame) = (self.layers, self.frame);
@@ -278,11 +278,11 @@ impl Rmsn {
     pub fn fit(
         frame: &Frame,
         history: History,
-        examples: &Examples,
+        examples: &WeightedTargets,
         networks: Networks,
         training: Training,
     ) -> Result<Self> {
-        let mut layout = Layout::new(training.seed);
+        let mut layout = TensorLayout::new(training.seed);
         let inputs = EncoderInputs::new(history, networks.additive_substitutes);
         let layers = Layers::new(&mut layout, frame, &inputs, networks);
         for target in (0..frame.targets.count()).filter(|&target| frame.targets.list[target].baseline().is_none()) {
@@ -316,7 +316,7 @@ impl Rmsn {
             (self.layers.encoder.outputs(), EncoderInputs::new(history, self.layers.additive_substitutes));
         let mut answer = Matrix::filled(queries.line_count(), width, 0.0);
         let shards = queries.shards(frame, answer.values_mut(), width).into_par_iter();
-        shards.for_each_init(Box::<Scratch>::default, |scratch, (shard, out)| {
+        shards.for_each_init(Box::<RmsnPass>::default, |scratch, (shard, out)| {
             self.answer_shard(scratch, frame, &inputs, queries, shard, out)
         });
         answer
@@ -324,7 +324,7 @@ impl Rmsn {
 
     fn answer_shard(
         &self,
-        scratch: &mut Scratch,
+        scratch: &mut RmsnPass,
         frame: &Frame,
         inputs: &EncoderInputs,
         queries: &Queries,

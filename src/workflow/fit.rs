@@ -16,7 +16,7 @@ use crate::factor::{Absence, FactorModel};
 use crate::history::Lag;
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
-use crate::outcome::{Estimator, Fitting, Frame, OutcomeModel, Targets};
+use crate::outcome::{Estimator, ForecastTargets, Frame, OutcomeModel, OutcomeTrainer};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::Progress;
 use crate::report::{Sentences, fit_page, word_caveats};
@@ -83,7 +83,7 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
 
     let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
     let fitting =
-        Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
+        OutcomeTrainer::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
     let outcome_models = fit_outcome_models(&fitting, &mut settings, &mut metrics)?;
 
     Sentences { warnings: metrics.warnings, notes: metrics.notes } = word_caveats(&mut metrics.caveats, progress);
@@ -130,8 +130,13 @@ fn screen_and_encode(
     Ok((encoder, data, screen))
 }
 
-fn fit_targets(cohort: &Cohort, panel: &Panel, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Targets> {
-    let targets = Targets::fit(cohort, panel, settings.horizon, settings.relative_changes)?;
+fn fit_targets(
+    cohort: &Cohort,
+    panel: &Panel,
+    settings: &mut FitSettings,
+    metrics: &mut Metrics,
+) -> Result<ForecastTargets> {
+    let targets = ForecastTargets::fit(cohort, panel, settings.horizon, settings.relative_changes)?;
     if targets.horizon < settings.horizon {
         metrics.caveats.push(Concern::ShortTraining { asked: settings.horizon, horizon: targets.horizon }.into());
         settings.horizon = targets.horizon;
@@ -155,7 +160,7 @@ fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics
 }
 
 fn fit_outcome_models(
-    fitting: &Fitting,
+    fitting: &OutcomeTrainer,
     settings: &mut FitSettings,
     metrics: &mut Metrics,
 ) -> Result<Vec<OutcomeModel>> {

@@ -14,7 +14,7 @@ use crate::factor::{Absence, FactorModel, FactorSettings};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::nn::{Curve, Network, NetworkSettings};
-use crate::outcome::{Estimator, Fitting, Frame, Targets};
+use crate::outcome::{Estimator, ForecastTargets, Frame, OutcomeTrainer};
 use crate::panel::{Cohort, Encoder, Panel};
 use crate::progress::{Progress, Silent};
 use crate::seed;
@@ -100,10 +100,16 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     }
 
     if settings.estimators.contains(&Estimator::Rmsn) {
-        let targets = Targets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
+        let targets = ForecastTargets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
         let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
-        let fitting =
-            Fitting::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
+        let fitting = OutcomeTrainer::new(
+            &cohort,
+            &frame,
+            &decisions,
+            substitutes.as_ref(),
+            settings.weights.clone(),
+            settings.seed,
+        );
         let networks = settings.rmsn.resolve(&cohort);
         let train = fitting.rmsn_trial(networks)?;
         let size = substitutes.as_ref().map_or(0, |substitutes| substitutes.columns());

@@ -7,7 +7,7 @@ use rand_distr::{Distribution, Normal};
 
 use crate::linalg::Buffer;
 use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
-use crate::nn::{Backward, Layout, Loss, Objective, Tensor};
+use crate::nn::{Backward, Loss, Objective, Tensor, TensorLayout};
 use crate::screen::AttentionSettings;
 use crate::screen::timeline::Column;
 use crate::seed;
@@ -40,9 +40,9 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn new(settings: &AttentionSettings, scores: usize, channels: usize, seed: u64) -> (Self, Layout) {
+    pub fn new(settings: &AttentionSettings, scores: usize, channels: usize, seed: u64) -> (Self, TensorLayout) {
         let (taps, spacings) = (settings.kernel_size, settings.spacings().collect::<Vec<_>>());
-        let mut layout = Layout::new(seed);
+        let mut layout = TensorLayout::new(seed);
         let attention = layout.tensor(1, scores, &|_, _| Some(0.0));
         let kernels = layout.tensor(channels * spacings.len(), taps + 2, &|_, _| Some((taps as f32).powf(-0.5)));
         let output = layout.tensor(1, channels + 1, &|_, _| Some((channels as f32).powf(-0.5)));
