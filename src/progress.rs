@@ -44,3 +44,12 @@ impl dyn Progress + '_ {
 pub struct Silent;
 
 impl Progress for Silent {}
+
+/// Passes on cancellation alone, for work inside a stage that reports its own progress.
+pub(crate) struct Quiet<'a>(pub &'a dyn Progress);
+
+impl Progress for Quiet<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}

@@ -1,6 +1,7 @@
 //! What the forecasting models' regressions and networks read of the history.
 
-use crate::history::{Clock, Features, History, Lag, Source, Statistic, long_lags};
+use super::step::Decision;
+use crate::history::{Clock, Feature, Features, History, Lag, Source, Statistic, long_lags};
 
 const TIME: [Clock; 2] = [Clock::Step(0), Clock::LevelledStep];
 
@@ -23,7 +24,12 @@ pub(super) fn sequence_features(history: History) -> Features {
 }
 
 /// The outcomes that follow the row's treatment, if they stand in its row. Only the decision to stay may read them.
-pub(super) fn own_outcome_features(history: History) -> Features {
+pub(super) fn next_outcome_features(history: History) -> Features {
     let kinds = [(Statistic::Now, Source::NextResidual), (Statistic::Now, Source::NextMeasured)];
     Features::default().and_each(&kinds, history.columns(Source::NextResidual))
+}
+
+/// Whether a decision may read a feature.
+pub(super) fn is_known_before(feature: &Feature, decision: Decision) -> bool {
+    decision == Decision::Stay || !matches!(feature, Feature::Of(_, Source::NextResidual | Source::NextMeasured, _))
 }

@@ -13,7 +13,7 @@ pub struct Logits {
     /// A column per decision: its log-odds if none of the step's treatments is given.
     pub(super) untreated: Matrix,
     /// For each decision, what each treatment before it adds.
-    pub(super) coupling: Vec<Vec<f64>>,
+    pub(super) treatment_slopes: Vec<Vec<f64>>,
 }
 
 impl Logits {
@@ -29,8 +29,11 @@ impl Logits {
 
     #[inline]
     pub fn at(&self, row: usize, decision: usize, treatments: &[f32]) -> f64 {
-        let added: f64 =
-            self.coupling[decision].iter().zip(treatments).map(|(weight, &given)| weight * f64::from(given)).sum();
+        let added: f64 = self.treatment_slopes[decision]
+            .iter()
+            .zip(treatments)
+            .map(|(weight, &given)| weight * f64::from(given))
+            .sum();
         (f64::from(self.untreated[(row, decision)]) + added).clamp(-LIMIT, LIMIT)
     }
 }

@@ -8,6 +8,7 @@ mod logistic;
 mod logits;
 mod modelled;
 mod network;
+mod propensity;
 mod step;
 mod weights;
 
@@ -19,5 +20,6 @@ pub use logistic::LogisticPropensity;
 pub use logits::Logits;
 pub use modelled::Decisions;
 pub use network::PropensityNetwork;
+pub use propensity::PropensityModel;
 pub use step::{Decision, Fate, RiskSets, Stage, StepOrder, is_recorded_before};
 pub use weights::{Ratios, StabilisedWeights, WeightSettings};

@@ -1,7 +1,5 @@
 //! The decisions that the forecasting models' weights must undo.
 
-use serde::{Deserialize, Serialize};
-
 use super::step::{Decision, RiskSets};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
@@ -10,7 +8,7 @@ use crate::panel::{Cohort, Encoded};
 const LEAST_OF_EACH: usize = 5;
 
 /// The decisions that vary among the training patients. Every treatment is one, and they come first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Decisions {
     pub kinds: Vec<Decision>,
     /// For each treatment, whether it never stopped once started.
@@ -18,11 +16,13 @@ pub struct Decisions {
     /// For each treatment, whether it ever started after a unit's first row.
     pub starts_late: Vec<bool>,
     /// The study ends here for everyone, which says nothing about who leaves.
-    last_step: usize,
+    pub last_step: usize,
+    /// Whether each treatment is conditioned on those before it in the step.
+    pub joint: bool,
 }
 
 impl Decisions {
-    pub fn fit(cohort: &Cohort) -> Self {
+    pub fn fit(cohort: &Cohort, joint: bool) -> Self {
         let data = cohort.data;
         let rows = || cohort.training.iter().map(|&unit| data.units.rows(unit as usize));
         let never_stops = |treatment: usize| {
@@ -41,6 +41,7 @@ impl Decisions {
             absorbing: treatments.clone().map(never_stops).collect(),
             starts_late: treatments.map(starts_late).collect(),
             last_step: rows().map(|rows| rows.len() - 1).max().unwrap_or(0),
+            joint,
         };
         let risk_sets = decisions.risk_sets(data);
         for kind in [Decision::Followed, Decision::Stay]
@@ -62,9 +63,9 @@ impl Decisions {
         self.absorbing.len()
     }
 
-    /// How many of the step's treatments a decision is conditioned on. Treatments see each other only if `joint`.
-    pub fn conditioned_on(&self, decision: usize, joint: bool) -> usize {
-        if joint || decision >= self.treatments() { decision.min(self.treatments()) } else { 0 }
+    /// How many of the step's treatments a decision is conditioned on.
+    pub fn conditioned_on(&self, decision: usize) -> usize {
+        if self.joint || decision >= self.treatments() { decision.min(self.treatments()) } else { 0 }
     }
 
     /// Whether a treatment is certain in a row, because it has started and never stops.

@@ -45,7 +45,7 @@ pub enum StepOrder {
 }
 
 /// Something that is decided in a step, in this order. Each may depend on the treatments before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decision {
     /// The treatment is given.
     Treatment(usize),

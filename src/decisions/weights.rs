@@ -115,18 +115,11 @@ impl Ratios<'_> {
                 return 0.0;
             }
             let (mut product, mut square) = (0.0, f64::MIN_POSITIVE);
-            for &unit in &cohort.training {
-                for row in self
-                    .data
-                    .units
-                    .rows(unit as usize)
-                    .skip(ahead)
-                    .filter(|&row| !self.answers[(row, decision)].is_nan())
-                {
-                    let at_origin = self.gap(row - ahead, decision);
-                    product += at_origin * self.gap(row, decision);
-                    square += at_origin * at_origin;
-                }
+            let rows = cohort.training.iter().flat_map(|&unit| self.data.units.rows(unit as usize).skip(ahead));
+            for row in rows.filter(|&row| !self.answers[(row, decision)].is_nan()) {
+                let at_origin = self.gap(row - ahead, decision);
+                product += at_origin * self.gap(row, decision);
+                square += at_origin * at_origin;
             }
             product / square
         };
@@ -134,26 +127,26 @@ impl Ratios<'_> {
     }
 
     /// The weights of steps 1 to `horizon`, for the treatments, for staying under observation and for being measured.
-    pub fn by_step(&self, cohort: &Cohort, horizon: usize, settings: &WeightSettings) -> Vec<StabilisedWeights> {
+    pub fn by_step(
+        &self,
+        cohort: &Cohort,
+        horizon: usize,
+        settings: &WeightSettings,
+    ) -> Result<Vec<StabilisedWeights>> {
         let (data, outcomes) = (self.data, self.data.outcome_names.len());
-        let carried = |ahead| {
-            if settings.stabilise_on_origin {
-                self.persistence(cohort, ahead)
-            } else {
-                vec![0.0; self.decisions.kinds.len()]
-            }
-        };
         // For each origin, the log ratio of having followed the observed treatments and stayed so far.
         let mut so_far = Matrix::filled(data.rows(), 1, 0.0);
         let (mut steps, stages) = (Vec::new(), self.decisions.risk_sets(data).stages);
         for ahead in 0..horizon {
-            let carried = carried(ahead);
-            let logs = data.by_row(outcomes + 2, |(): &mut (), units, out| {
-                out.fill(f32::NAN);
-                let first_row = data.units.starts[units.start];
-                for row in units.flat_map(|unit| data.units.rows(unit).skip(ahead)) {
+            let carried = match settings.stabilise_on_origin {
+                true => self.persistence(cohort, ahead),
+                false => vec![0.0; self.decisions.kinds.len()],
+            };
+            let logs = data.by_row(outcomes + 2, cohort.progress, |(): &mut (), shard| {
+                shard.rows.clone().for_each(|origin| shard.row(origin).fill(f32::NAN));
+                for row in shard.sequences.clone().flat_map(|unit| data.units.rows(unit).skip(ahead)) {
                     let origin = row - ahead;
-                    let (weights, totals) = out[(origin - first_row) * (outcomes + 2)..].split_at_mut(outcomes);
+                    let (weights, totals) = shard.row(origin).split_at_mut(outcomes);
                     let (mut treated, mut followed, mut stayed) = (so_far[(origin, 0)], 0.0, 0.0);
                     weights.fill(0.0);
                     for (decision, kind) in self.decisions.kinds.iter().enumerate() {
@@ -175,11 +168,11 @@ impl Ratios<'_> {
                     }
                     (totals[0], totals[1]) = (treated + followed, in_next_row);
                 }
-            });
+            })?;
             so_far = Matrix::from_fn(data.rows(), 1, |origin, _| logs[(origin, outcomes + 1)]);
             steps.push(StabilisedWeights::from_logs(&logs, outcomes + 1, cohort, settings.upper_quantile(cohort)));
         }
-        steps
+        Ok(steps)
     }
 }
 
@@ -187,26 +180,20 @@ impl StabilisedWeights {
     fn from_logs(logs: &Matrix, columns: usize, cohort: &Cohort, upper: f64) -> Self {
         // Keeps untruncated weights and their squares finite.
         const LIMIT: f64 = 30.0;
-        let scaling = |column: usize| {
+        let truncate = |column: usize| {
             let training = cohort.training_rows().map(|row| f64::from(logs[(row, column)]));
             let training: Vec<f64> = training.filter(|log| !log.is_nan()).collect();
             if training.is_empty() {
-                return (0.0, 0.0, 1.0, 0.0);
+                return (logs.column(column).map(|log| f32::from(!log.is_nan())).collect(), 0.0);
             }
             let [low, high] = [1.0 - upper, upper].map(|level| quantile(&training, level).clamp(-LIMIT, LIMIT));
             let count = training.len() as f64;
-            let mean = training.iter().map(|log| log.clamp(low, high).exp()).sum::<f64>() / count;
+            let mean = (training.iter().map(|log| log.clamp(low, high).exp()).sum::<f64>() / count) as f32;
             let changed = training.iter().filter(|&&log| (log - log.clamp(low, high)).abs() > 1e-6).count();
-            (low as f32, high as f32, mean as f32, changed as f64 / count)
+            let weight = |log: f32| if log.is_nan() { 0.0 } else { log.clamp(low as f32, high as f32).exp() / mean };
+            (logs.column(column).map(weight).collect(), changed as f64 / count)
         };
-        let scalings: Vec<_> = (0..columns).into_par_iter().map(scaling).collect();
-        let weight = |row, column: usize| {
-            let (log, (low, high, mean, _)) = (logs[(row, column)], scalings[column]);
-            if log.is_nan() { 0.0 } else { log.clamp(low, high).exp() / mean }
-        };
-        Self {
-            values: Matrix::from_fn(logs.rows(), columns, weight),
-            truncated: scalings.iter().map(|scaling| scaling.3).collect(),
-        }
+        let (weights, truncated): (Vec<Vec<f32>>, _) = (0..columns).into_par_iter().map(truncate).unzip();
+        Self { values: Matrix::from_fn(logs.rows(), columns, |row, column| weights[column][row]), truncated }
     }
 }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::settings::FactorSettings;
 use crate::history::{Clock, Features, History, Source, Statistic};
@@ -19,44 +18,23 @@ const MOST_LAGGED_INPUTS: usize = 8;
 /// With fewer training units for each of them, slopes for first rows are mostly noise.
 const UNITS_PER_SLOPE: usize = 100;
 
-/// The heads always read the row's inputs, and then what is named here.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct HeadInputs {
-    /// The treatments of the row before.
-    pub last_treatments: bool,
-    /// The inputs whose earlier values are read,
-    pub lagged: Vec<usize>,
-    /// and from how many rows.
-    pub lags: usize,
-    /// The inputs that get a slope of their own in first rows. Only the linear path reads these, which come last.
-    pub first_row: Vec<usize>,
-}
-
-impl HeadInputs {
-    /// Without lags.
-    pub fn new(cohort: &Cohort, settings: &FactorSettings) -> Self {
-        // Later measurements carry the marks of earlier treatments and of their causes. First ones do not.
-        let varying = cohort.data.varying_inputs();
-        let has_slopes = settings.linear_path && cohort.training.len() >= UNITS_PER_SLOPE * varying.len();
-        let first_row = if has_slopes { varying } else { Vec::new() };
-        Self { last_treatments: settings.heads_see_last_treatments, lagged: Vec::new(), lags: 0, first_row }
+/// The row's inputs, the `lagged` inputs of earlier rows, and what the settings add.
+pub(super) fn head_features(cohort: &Cohort, settings: &FactorSettings, lagged: &[usize]) -> Features {
+    let (history, sees_last) = (History::new(cohort.data), settings.heads_see_last_treatments);
+    let lags = if lagged.is_empty() { 0 } else { settings.lags };
+    // Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
+    let mut features = Features::of_time((0..lags.max(sees_last.into())).map(Clock::Step));
+    for lag in 1..=lags {
+        features = features.and(Statistic::Lag(lag), Source::Input, lagged.iter().copied());
     }
-
-    pub fn features(&self, history: History) -> Features {
-        // Each step that lacks some of the earlier rows has a flag: "no row before" is not "untreated in the row before".
-        let mut features = Features::of_time((0..self.lags.max(self.last_treatments.into())).map(Clock::Step));
-        for lag in 1..=self.lags {
-            features = features.and(Statistic::Lag(lag), Source::Input, self.lagged.iter().copied());
-        }
-        features
-            .then(history.now(&[Source::Input]))
-            .and(
-                Statistic::Lag(1),
-                Source::Treatment,
-                history.columns(Source::Treatment).filter(|_| self.last_treatments),
-            )
-            .and(Statistic::InFirstRow, Source::Input, self.first_row.iter().rev().copied())
-    }
+    // Later measurements carry the marks of earlier treatments and of their causes. First ones do not, so they get
+    // slopes of their own. Only the linear path reads those, which come last.
+    let varying = cohort.data.varying_inputs();
+    let has_slopes = settings.linear_path && cohort.training.len() >= UNITS_PER_SLOPE * varying.len();
+    features
+        .then(history.now(&[Source::Input]))
+        .and(Statistic::Lag(1), Source::Treatment, history.columns(Source::Treatment).filter(|_| sees_last))
+        .and(Statistic::InFirstRow, Source::Input, varying.into_iter().rev().filter(|_| has_slopes))
 }
 
 /// The inputs whose last `lags` values predict the errors of a model with these propensities, in its training
@@ -116,7 +94,7 @@ impl<'a> TrainingErrors<'a> {
                 }
             }
         }
-        // The 1 keeps a single surprise, where the model was all but sure, from counting as evidence.
+        // The 1 keeps a single error, where the model was all but sure, from counting as evidence.
         let score = |&(slope, information): &(f32, f32)| f64::from(slope * slope / (information + 1.0));
         (0..sums.rows()).map(|treatment| sums.row(treatment).iter().map(score).fold(0.0, f64::max)).collect()
     }

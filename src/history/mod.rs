@@ -7,6 +7,7 @@
 mod feature;
 mod features;
 mod lags;
+mod network;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -14,4 +15,5 @@ mod tests;
 pub use feature::{Clock, Feature, Group, Source, Statistic};
 pub use features::Features;
 pub use lags::{Lag, long_lags};
+pub use network::{NetworkFeatures, SequenceClassifier};
 pub use reader::{History, Reader};

@@ -6,51 +6,45 @@ use arrow::array::{ArrayRef, Float64Array, StringArray};
 
 use super::Model;
 use crate::decisions::Ratios;
+use crate::error::Result;
+use crate::factor::Inference;
 use crate::outcome::Frame;
 use crate::panel::Encoded;
+use crate::progress::Progress;
+
+/// NaN becomes a missing value.
+fn numbers(values: impl Iterator<Item = impl Into<f64>>) -> ArrayRef {
+    Arc::new(Float64Array::from_iter(values.map(Into::into).map(|value| (!value.is_nan()).then_some(value))))
+}
 
 impl Model {
     /// The columns that `augment` adds.
-    pub(crate) fn row_values(&self, data: &Encoded) -> Vec<(String, ArrayRef)> {
-        let learned = &self.learned;
-        let frame = Frame::new(data, &learned.targets);
-        let numbers = |value: &mut dyn FnMut(usize) -> f64| {
-            Arc::new(Float64Array::from_iter(
-                (0..data.rows()).map(value).map(|value| (!value.is_nan()).then_some(value)),
-            )) as ArrayRef
-        };
-        let mut added: Vec<(String, ArrayRef)> = Vec::new();
-        let inference = self.infer(data);
-        for (suffix, values) in
-            inference.iter().flat_map(|inference| [("", &inference.substitutes), ("_sd", &inference.substitute_sd)])
-        {
-            added.extend(
-                (0..values.columns())
-                    .map(|index| (format!("z{}{suffix}", index + 1), numbers(&mut |row| values[(row, index)].into()))),
-            );
-        }
-        if let Ok(model) = learned.outcome_model(None, None) {
-            let ratios = Ratios {
-                data,
-                decisions: &learned.decisions,
-                answers: &learned.decisions.answers(data),
-                numerator: &model.numerator(&frame),
-                denominator: &model.denominator(&frame, inference.as_ref().map(|inference| &inference.substitutes)),
-            };
-            for (treatment, name) in data.treatment_names.iter().enumerate() {
-                added.push((format!("propensity_{name}"), numbers(&mut |row| ratios.propensity(row, treatment))));
+    pub(crate) fn row_values(&self, data: &Encoded, progress: &dyn Progress) -> Result<Vec<(String, ArrayRef)>> {
+        let (inference, mut added) = (self.infer(data, progress)?, Vec::new());
+        if let Some(Inference { substitutes, substitute_sd, .. }) = &inference {
+            for (suffix, values) in [("", substitutes), ("_sd", substitute_sd)] {
+                added.extend(
+                    (0..values.columns()).map(|at| (format!("z{}{suffix}", at + 1), numbers(values.column(at)))),
+                );
             }
-            added.push(("weight".into(), numbers(&mut |row| ratios.treatment_weight(row))));
-            let mut product = 1.0;
-            let cumulative = numbers(&mut |row| {
-                product = ratios.treatment_weight(row) * if frame.data.steps[row] == 0 { 1.0 } else { product };
-                product
-            });
-            added.push(("cumulative_weight".into(), cumulative));
         }
-        let splits = frame.data.unit_of.iter().map(|&unit| data.splits[unit as usize].name());
+        if let Ok(model) = self.learned.outcome_model(None, None) {
+            let (frame, decisions) = (Frame::new(data, &self.learned.targets, progress), &self.learned.decisions);
+            let history = frame.history(inference.as_ref().map(|inference| &inference.substitutes));
+            let numerator = &model.numerator.logits(history, decisions, progress)?;
+            let denominator = &model.denominator.logits(history, decisions, progress)?;
+            let ratios = Ratios { data, decisions, answers: &decisions.answers(data), numerator, denominator };
+            for (treatment, name) in data.treatment_names.iter().enumerate() {
+                let propensities = (0..data.rows()).map(|row| ratios.propensity(row, treatment));
+                added.push((format!("propensity_{name}"), numbers(propensities)));
+            }
+            let mut weights: Vec<f64> = (0..data.rows()).map(|row| ratios.treatment_weight(row)).collect();
+            added.push(("weight".into(), numbers(weights.iter().copied())));
+            (0..data.rows()).filter(|&row| data.steps[row] > 0).for_each(|row| weights[row] *= weights[row - 1]);
+            added.push(("cumulative_weight".into(), numbers(weights.into_iter())));
+        }
+        let splits = data.unit_of.iter().map(|&unit| data.splits[unit as usize].name());
         added.push(("split".into(), Arc::new(StringArray::from_iter_values(splits))));
-
-        added
+        Ok(added)
     }
 }

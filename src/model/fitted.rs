@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use serde::{Deserialize, Serialize};
 
 use super::{Manifest, Metrics};
 use crate::decisions::{Adjustment, Decisions};
 use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
+use crate::history::{Feature, Source, Statistic};
 use crate::linalg::Matrix;
 use crate::message::{Message, message, setting};
-use crate::nn::Parameters;
 use crate::outcome::{Estimator, ForecastTargets, OutcomeModel};
 use crate::panel::{Encoded, Encoder, Panel};
+use crate::progress::Progress;
 use crate::screen::Screen;
 
 /// Everything that `fit` learns and finds. It holds no patient's rows or id.
@@ -31,8 +31,8 @@ pub struct Model {
     pub(crate) learned: Learned,
 }
 
-/// The contents of `model.json`: all that was learned but the networks' parameters.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// What was learned, as the computations hold it. `format` stores it.
+#[derive(Debug, Clone)]
 pub struct Learned {
     pub encoder: Encoder,
     pub roster: Roster,
@@ -43,18 +43,6 @@ pub struct Learned {
 }
 
 impl Learned {
-    /// Every network's parameters, under the name that they are stored by.
-    pub(super) fn parameters_mut(&mut self) -> Vec<(String, &mut Parameters)> {
-        let mut named: Vec<_> =
-            self.factor.iter_mut().map(|factor| ("factor".to_owned(), &mut factor.parameters)).collect();
-        for model in &mut self.outcome_models {
-            let prefix = format!("{}.{}", model.estimator().name(), model.adjustment.name());
-            let networks = model.parameters_mut().into_iter().enumerate();
-            named.extend(networks.map(|(index, parameters)| (format!("{prefix}.{index}"), parameters)));
-        }
-        named
-    }
-
     /// The outcome model asked for. What is left open is the R-MSN, and with substitutes, where the model has them.
     pub fn outcome_model(&self, estimator: Option<Estimator>, adjustment: Option<Adjustment>) -> Result<&OutcomeModel> {
         let wanted = |model: &&OutcomeModel| {
@@ -90,13 +78,21 @@ impl Model {
     }
 
     /// Each row's substitute, if there is a factor model. It spares the heads that [`Self::infer`] runs.
-    pub(crate) fn substitutes(&self, data: &Encoded) -> Option<Matrix> {
-        self.learned.factor.as_ref().map(|factor| factor.substitutes(data, 0..factor.draws()))
+    pub(crate) fn substitutes(&self, data: &Encoded, progress: &dyn Progress) -> Result<Option<Matrix>> {
+        self.learned.factor.as_ref().map(|factor| factor.substitutes(data, 0..factor.draws, progress)).transpose()
     }
 
     /// What the factor model says of each row, if there is one.
-    pub(crate) fn infer(&self, data: &Encoded) -> Option<Inference> {
-        self.learned.factor.as_ref().map(|factor| factor.infer(data))
+    pub(crate) fn infer(&self, data: &Encoded, progress: &dyn Progress) -> Result<Option<Inference>> {
+        self.learned.factor.as_ref().map(|factor| factor.infer(data, progress)).transpose()
+    }
+
+    /// The inputs whose earlier values the factor model's heads read, if there is one.
+    pub(crate) fn lagged_inputs(&self) -> Option<Vec<String>> {
+        let heads = &self.learned.factor.as_ref()?.network.features.heads;
+        let inputs = self.learned.encoder.inputs().into_iter().enumerate();
+        let lagged = inputs.filter(|(at, _)| heads.contains(&Feature::Of(Statistic::Lag(1), Source::Input, *at)));
+        Some(lagged.map(|(_, input)| input.name).collect())
     }
 
     /// The most steps that it can forecast.

@@ -9,7 +9,7 @@ use super::FitSettings;
 use crate::panel::Roles;
 
 /// The version of the model folder's format.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The contents of `manifest.json`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -29,7 +29,6 @@ pub struct Metrics {
     /// Signs that the panel's columns or their roles were not what was meant. `predict` and `effect` repeat them.
     pub warnings: Vec<String>,
     /// The notes and warnings, with their codes.
-    #[serde(default)]
     pub caveats: Vec<Caveat>,
 }
 

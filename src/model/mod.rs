@@ -2,6 +2,7 @@
 
 mod augment;
 mod fitted;
+mod format;
 mod manifest;
 mod metrics;
 mod plans_file;

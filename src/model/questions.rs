@@ -1,16 +1,19 @@
 //! Which origins are forecast under which plans.
 
+use std::ops::Range;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::outcome::{Frame, Queries};
+use crate::outcome::Queries;
+use crate::panel::Encoded;
 use crate::plan::Plan;
 
-/// Questions are answered and written about this many steps at a time, which bounds the memory.
-pub(super) const LINES_AT_ONCE: usize = 1 << 17;
+/// Queries are answered and written about this many steps at a time, which bounds the memory.
+const LINES_AT_ONCE: usize = 1 << 17;
 
 /// The rows that forecasts start from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -43,7 +46,7 @@ impl FromStr for Origin {
 
 impl Origin {
     /// Its rows within a unit's.
-    fn within(self, rows: std::ops::Range<usize>) -> std::ops::Range<usize> {
+    fn within(self, rows: Range<usize>) -> Range<usize> {
         match self {
             Self::First => rows.start..rows.start + 1,
             Self::Last => rows.end - 1..rows.end,
@@ -54,7 +57,9 @@ impl Origin {
 }
 
 /// Some queries, with whole origins only.
-pub(super) struct Questions {
+pub(super) struct QueryBatch<'a> {
+    data: &'a Encoded,
+    pub origins: usize,
     pub queries: Queries,
     /// Each query's plan, as an index into the plans' names.
     pub plans: Vec<usize>,
@@ -62,22 +67,13 @@ pub(super) struct Questions {
     pub references: Vec<usize>,
 }
 
-impl Questions {
-    pub fn new(frame: &Frame) -> Self {
-        Self { queries: Queries::new(frame.data.treatments.columns()), plans: Vec::new(), references: Vec::new() }
-    }
+/// A treatment's value by step and treatment, if a plan gives one.
+type Planned<'a> = &'a dyn Fn(usize, usize) -> Option<bool>;
 
-    /// Adds a query. Where `planned(step, treatment)` has nothing, the treatment keeps its value from before the origin.
-    pub fn push(
-        &mut self,
-        frame: &Frame,
-        origin: usize,
-        plan: usize,
-        reference: usize,
-        steps: usize,
-        planned: &dyn Fn(usize, usize) -> Option<bool>,
-    ) {
-        let (before, treatments) = (frame.data.last_treatments(origin), frame.data.treatments.columns());
+impl QueryBatch<'_> {
+    /// Adds a query. A treatment that is not planned keeps its value from before the origin.
+    pub fn push(&mut self, origin: usize, plan: usize, reference: usize, steps: usize, planned: Planned) {
+        let (before, treatments) = (self.data.last_treatments(origin), self.data.treatments.columns());
         let value = |step, treatment: usize| planned(step, treatment).map_or(before[treatment], f32::from);
         self.queries.push(origin, (0..steps * treatments).map(|cell| value(cell / treatments, cell % treatments)));
         self.plans.push(plan);
@@ -85,83 +81,63 @@ impl Questions {
     }
 }
 
-/// Where questions come from: plans for every origin, or a file of them.
-pub(super) trait Source {
-    fn plan_names(&self) -> Vec<String>;
+/// Adds the queries from one origin.
+type AddQueries = Box<dyn Fn(usize, &mut QueryBatch)>;
+
+/// All that is to be forecast: the same plans from every origin, or those of a file.
+pub(super) struct ForecastRequest {
+    pub plan_names: Vec<String>,
     /// The treatments that some plan leaves out.
-    fn left_out(&self) -> Vec<String>;
-    /// The number of queries.
-    fn count(&self) -> usize;
+    pub left_out: Vec<String>,
+    /// Rows of the panel, in order.
+    pub origins: Vec<usize>,
     /// The units, or the file's origins, that are skipped because the unit is too short.
-    fn skipped(&self) -> usize;
-    /// Hands all the questions to `answer`, a part at a time.
-    fn ask(&self, answer: &mut dyn FnMut(&Questions) -> Result<()>) -> Result<()>;
+    pub skipped: usize,
+    pub add_queries: AddQueries,
 }
 
-/// The same plans from each chosen origin.
-pub(super) struct SamePlans<'a> {
-    frame: &'a Frame<'a>,
-    origin: Origin,
-    steps: usize,
-    plans: Vec<Plan>,
-    /// By plan and treatment, the values by step.
-    sequences: Vec<Vec<Option<Vec<bool>>>>,
-    /// Runs of this many plans share the first of the run as their reference.
-    contrasted: usize,
-}
-
-impl<'a> SamePlans<'a> {
-    /// With no plans, each treatment is compared on against off.
-    pub fn new(frame: &'a Frame, origin: Origin, steps: usize, mut plans: Vec<Plan>) -> Result<Self> {
-        let (names, mut contrasted) = (&frame.data.treatment_names, plans.len());
+impl ForecastRequest {
+    /// The same plans from each chosen origin. With no plans, each treatment is compared on against off.
+    pub fn same_plans(data: &Encoded, origin: Origin, steps: usize, mut plans: Vec<Plan>) -> Result<Self> {
+        // Runs of `contrasted` plans share the first of the run as their reference.
+        let (names, mut contrasted) = (&data.treatment_names, plans.len());
         if plans.is_empty() {
             plans = (0..names.len())
                 .flat_map(|treatment| [false, true].map(|given| Plan::single(names, treatment, given)))
                 .collect();
             contrasted = 2;
         }
-        let sequences = plans.iter().map(Plan::sequences).collect::<Result<_>>()?;
-        Ok(Self { frame, origin, steps, plans, sequences, contrasted })
-    }
-
-    fn origins(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let units = &self.frame.data.units;
-        (0..units.count()).map(|unit| self.origin.within(units.rows(unit)))
-    }
-}
-
-impl Source for SamePlans<'_> {
-    fn plan_names(&self) -> Vec<String> {
-        self.plans.iter().map(|plan| plan.name.clone()).collect()
-    }
-
-    fn left_out(&self) -> Vec<String> {
-        let is_left_out = |name: &&String| self.plans.iter().flat_map(Plan::left_out).any(|left_out| left_out == *name);
-        self.frame.data.treatment_names.iter().filter(is_left_out).cloned().collect()
-    }
-
-    fn count(&self) -> usize {
-        self.origins().map(|origins| origins.len()).sum::<usize>() * self.plans.len()
-    }
-
-    fn skipped(&self) -> usize {
-        self.origins().filter(|origins| origins.is_empty()).count()
-    }
-
-    fn ask(&self, answer: &mut dyn FnMut(&Questions) -> Result<()>) -> Result<()> {
-        let mut questions = Questions::new(self.frame);
-        for origin in self.origins().flatten() {
-            if questions.queries.line_count() >= LINES_AT_ONCE {
-                answer(&std::mem::replace(&mut questions, Questions::new(self.frame)))?;
-            }
-            for (plan, sequences) in self.sequences.iter().enumerate() {
+        let sequences: Vec<_> = plans.iter().map(Plan::sequences).collect::<Result<_>>()?;
+        let add_queries = move |origin, batch: &mut QueryBatch| {
+            for (plan, sequences) in sequences.iter().enumerate() {
                 let planned = |step: usize, treatment: usize| {
                     sequences[treatment].as_ref().map(|values| values[step.min(values.len() - 1)])
                 };
-                let reference = questions.queries.count() - plan % self.contrasted;
-                questions.push(self.frame, origin, plan, reference, self.steps, &planned);
+                batch.push(origin, plan, batch.queries.count() - plan % contrasted, steps, &planned);
             }
-        }
-        answer(&questions)
+        };
+        let is_left_out = |name: &&String| plans.iter().flat_map(Plan::left_out).any(|left_out| left_out == *name);
+        let by_unit = || data.units.spans().map(|rows| origin.within(rows));
+        Ok(Self {
+            plan_names: plans.iter().map(|plan| plan.name.clone()).collect(),
+            left_out: names.iter().filter(is_left_out).cloned().collect(),
+            origins: by_unit().flatten().collect(),
+            skipped: by_unit().filter(Range::is_empty).count(),
+            add_queries: Box::new(add_queries),
+        })
+    }
+
+    pub fn batches<'a>(&'a self, data: &'a Encoded) -> impl Iterator<Item = QueryBatch<'a>> {
+        self.origins.iter().batching(move |origins| {
+            let queries = Queries::new(data.treatments.columns());
+            let mut batch = QueryBatch { data, origins: 0, queries, plans: Vec::new(), references: Vec::new() };
+            while batch.queries.line_count() < LINES_AT_ONCE
+                && let Some(&origin) = origins.next()
+            {
+                (self.add_queries)(origin, &mut batch);
+                batch.origins += 1;
+            }
+            (batch.origins > 0).then_some(batch)
+        })
     }
 }

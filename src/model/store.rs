@@ -1,17 +1,15 @@
 //! The model folder.
 
-use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 
-use candle_core::{Device, Tensor};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::{FORMAT_VERSION, Learned, Manifest, Metrics, Model};
-use crate::caveat::{Caveat, Concern};
+use super::format::{StoredTensors, restore, store, v1};
+use super::{FORMAT_VERSION, Manifest, Model};
 use crate::error::{Error, Result};
 use crate::io::{Output, to_json};
-use crate::nn::Parameters;
 
 const MANIFEST: &str = "manifest.json";
 const LEARNED: &str = "model.json";
@@ -27,21 +25,11 @@ fn checksum(bytes: &[u8]) -> String {
 impl Model {
     /// Writes the model's files into a folder, which the caller commits.
     pub fn write(&self, folder: &Output) -> Result<()> {
-        let failed = |cause: &dyn std::fmt::Display| Error::failed(format!("the model could not be stored: {cause}"));
-        let mut learned = self.learned.clone();
-        let tensor =
-            |(name, parameters): (String, &mut Parameters)| Ok((name, Tensor::new(&parameters[..], &Device::Cpu)?));
-        let tensors: Vec<_> = learned
-            .parameters_mut()
-            .into_iter()
-            .map(tensor)
-            .collect::<candle_core::Result<_>>()
-            .map_err(|cause| failed(&cause))?;
-        let files = [
-            (WEIGHTS, safetensors::serialize(tensors, None).map_err(|cause| failed(&cause))?),
-            (LEARNED, to_json(LEARNED, &learned)?.into_bytes()),
-        ];
-        let mut manifest = self.manifest.clone();
+        let failed = |cause| Error::failed(format!("the model could not be stored: {cause}"));
+        let (stored, tensors) = store(&self.learned).map_err(failed)?;
+        let files =
+            [(WEIGHTS, tensors.into_bytes().map_err(failed)?), (LEARNED, to_json(LEARNED, &stored)?.into_bytes())];
+        let mut manifest = Manifest { format_version: FORMAT_VERSION, ..self.manifest.clone() };
         for (name, bytes) in files {
             manifest.files.insert(name.to_owned(), checksum(&bytes));
             folder.write(name, bytes)?;
@@ -54,76 +42,55 @@ impl Model {
 
     /// Opens a folder that `fit` wrote. Refuses one that is damaged or in a newer format.
     pub fn load(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format_version: u32,
-        }
         if !folder.join(MANIFEST).is_file() {
             return Err(Error::data(format!(
                 "{}: not a model folder, as it has no {MANIFEST}; give the folder that `deconf fit` wrote",
                 folder.display()
             )));
         }
-        let manifest = StoredFile::read(folder, MANIFEST)?;
-        let Version { format_version } = manifest.parse()?;
-        if format_version > FORMAT_VERSION {
+        let version = read_json::<Value>(folder, MANIFEST)?["format_version"].as_u64().unwrap_or(0);
+        if version > FORMAT_VERSION.into() {
             return Err(Error::data(format!(
-                "{}: the model is in format {format_version}, which is newer than this deconf's ({FORMAT_VERSION}); upgrade deconf",
+                "{}: the model is in format {version}, which is newer than this deconf's ({FORMAT_VERSION}); upgrade deconf",
                 folder.display()
             )));
         }
-        let manifest: Manifest = manifest.parse()?;
-        let verified = |name| {
-            let file = StoredFile::read(folder, name)?;
-            match manifest.files.get(name) == Some(&checksum(&file.bytes)) {
-                true => Ok(file),
-                false => Err(file.damaged(&format!("its checksum is not the one in {MANIFEST}"))),
-            }
+        let manifest: Manifest = read_json(folder, MANIFEST)?;
+        let verified = |name| match read(folder, name)? {
+            bytes if manifest.files.get(name) == Some(&checksum(&bytes)) => Ok(bytes),
+            _ => Err(damaged(&folder.join(name), format!("its checksum is not the one in {MANIFEST}"))),
         };
-        let (mut learned, weights): (Learned, _) = (verified(LEARNED)?.parse()?, verified(WEIGHTS)?);
-        let tensors: HashMap<_, _> = candle_core::safetensors::load_buffer(&weights.bytes, &Device::Cpu)
-            .map_err(|cause| weights.damaged(&cause))?;
-        for (name, parameters) in learned.parameters_mut() {
-            let tensor = tensors.get(&name).ok_or_else(|| weights.damaged(&format!("it has no `{name}`")))?;
-            *parameters = Parameters::from_slice(&tensor.to_vec1().map_err(|cause| weights.damaged(&cause))?);
-        }
-        let (checks, mut metrics): (_, Metrics) =
-            (StoredFile::read(folder, CHECKS)?.parse()?, StoredFile::read(folder, METRICS)?.parse()?);
-        if metrics.caveats.is_empty() {
-            metrics.caveats = metrics
-                .warnings
-                .iter()
-                .map(|own| Caveat {
-                    concern: Concern::Recorded { warning: own.clone() },
-                    is_warning: true,
-                    text: own.clone(),
-                })
-                .collect();
-        }
-        let screen = folder.join(SCREEN).exists().then(|| StoredFile::read(folder, SCREEN)?.parse()).transpose()?;
-        Ok(Self { manifest, checks, metrics, screen, learned })
+        let (json, weights) = (verified(LEARNED)?, verified(WEIGHTS)?);
+        let tensors = StoredTensors::parse(&weights).map_err(|cause| damaged(&folder.join(WEIGHTS), cause))?;
+        let (current, metrics) = match version {
+            1 => (
+                v1::migrate(&parse(folder, LEARNED, &json)?, &tensors, manifest.settings.weights.joint),
+                v1::migrate_metrics(read_json(folder, METRICS)?)
+                    .map_err(|cause| damaged(&folder.join(METRICS), cause))?,
+            ),
+            2 => (Ok((parse(folder, LEARNED, &json)?, tensors)), read_json(folder, METRICS)?),
+            _ => return Err(damaged(&folder.join(MANIFEST), format!("there is no format {version}"))),
+        };
+        let learned =
+            current.and_then(|(stored, tensors)| restore(stored, tensors)).map_err(|cause| damaged(folder, cause))?;
+        let screen = folder.join(SCREEN).exists().then(|| read_json(folder, SCREEN)).transpose()?;
+        Ok(Self { manifest, checks: read_json(folder, CHECKS)?, metrics, screen, learned })
     }
 }
 
-struct StoredFile {
-    path: std::path::PathBuf,
-    bytes: Vec<u8>,
+fn read(folder: &Path, name: &str) -> Result<Vec<u8>> {
+    std::fs::read(folder.join(name)).map_err(Error::io(&folder.join(name)))
 }
 
-impl StoredFile {
-    fn read(folder: &Path, name: &str) -> Result<Self> {
-        let path = folder.join(name);
-        Ok(Self { bytes: std::fs::read(&path).map_err(Error::io(&path))?, path })
-    }
+fn parse<T: DeserializeOwned>(folder: &Path, name: &str, bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|cause| damaged(&folder.join(name), cause))
+}
 
-    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.bytes).map_err(|cause| self.damaged(&cause))
-    }
+fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
+    parse(folder, name, &read(folder, name)?)
+}
 
-    fn damaged(&self, cause: &dyn std::fmt::Display) -> Error {
-        Error::data(format!(
-            "{}: the model is damaged ({cause}); restore the folder from a copy, or fit it again",
-            self.path.display()
-        ))
-    }
+fn damaged(path: &Path, cause: impl Display) -> Error {
+    let path = path.display();
+    Error::data(format!("{path}: the model is damaged ({cause}); restore the folder from a copy, or fit it again"))
 }

@@ -1,11 +1,14 @@
 //! What a run of `predict` did, and what its reader should be told.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Model;
+use super::Learned;
 use super::predictions::PredictionRow;
-use super::questions::{Questions, Source};
+use super::questions::{ForecastRequest, QueryBatch};
 use crate::caveat::{Caveat, Concern};
 use crate::decisions::Adjustment;
 use crate::outcome::{Estimator, Frame, OutcomeModel};
@@ -54,77 +57,49 @@ pub struct PlanMean {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sums {
+struct ForecastSums {
     forecasts: f64,
     estimate: f64,
     contrasts: f64,
     effect: f64,
 }
 
-pub(super) struct Tally<'a> {
-    model: &'a Model,
-    chosen: &'a OutcomeModel,
-    frame: &'a Frame<'a>,
+/// Totals over one outcome model's forecasts.
+#[derive(Default)]
+pub(super) struct ForecastTotals {
     /// By plan, then by step and target.
-    sums: Vec<Vec<Sums>>,
-    rows: usize,
-    origins: usize,
-    last_origin: Option<usize>,
+    sums: Vec<Vec<ForecastSums>>,
     queries: usize,
     seldom_given: usize,
-    /// For each treatment, whether a plan stops it.
-    stopped: Vec<bool>,
-    /// For each treatment, whether a plan starts it after a unit's first row.
-    started_late: Vec<bool>,
-    /// For each target, the forecasts for a time at which training never saw it.
-    beyond_training: Vec<usize>,
+    /// The treatments that a plan stops,
+    stopped: BTreeSet<usize>,
+    /// and those that one starts after a unit's first row.
+    started_late: BTreeSet<usize>,
+    /// By target, the forecasts for a time at which training never saw it.
+    beyond_training: BTreeMap<usize, usize>,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(model: &'a Model, chosen: &'a OutcomeModel, frame: &'a Frame) -> Self {
-        let stopped = vec![false; frame.data.treatments.columns()];
-        Self {
-            model,
-            chosen,
-            frame,
-            sums: Vec::new(),
-            rows: 0,
-            origins: 0,
-            last_origin: None,
-            queries: 0,
-            seldom_given: 0,
-            started_late: stopped.clone(),
-            stopped,
-            beyond_training: vec![0; frame.targets.count()],
-        }
-    }
-
-    /// Counts one model's rows for one query.
-    pub fn add(&mut self, questions: &Questions, query: usize, rows: &[PredictionRow]) {
-        self.rows += rows.len();
-        if (rows[0].estimator, rows[0].adjustment) != self.chosen.kind() {
-            return;
-        }
-        let (origin, plan) = (questions.queries.origin(query), questions.plans[query]);
-        self.origins += usize::from(self.last_origin.replace(origin) != Some(origin));
+impl ForecastTotals {
+    /// Counts the rows of one query.
+    pub fn add(&mut self, frame: &Frame, batch: &QueryBatch, query: usize, rows: &[PredictionRow]) {
+        let (origin, plan) = (batch.queries.origin(query), batch.plans[query]);
         self.queries += 1;
         self.seldom_given += usize::from(rows[0].support < LOW_SUPPORT);
         // In a first row no training patient had a treatment to stop or to start late.
-        let mut before = if self.frame.data.steps[origin] > 0 { self.frame.data.last_treatments(origin) } else { &[] };
-        for step in questions.queries.planned(questions.queries.lines(query)).chunks_exact(self.stopped.len()) {
-            for (treatment, (before, now)) in before.iter().zip(step).enumerate() {
-                self.stopped[treatment] |= now < before;
-                self.started_late[treatment] |= now > before;
-            }
+        let mut before = if frame.data.steps[origin] > 0 { frame.data.last_treatments(origin) } else { &[] };
+        for step in batch.queries.planned(batch.queries.lines(query)).chunks_exact(frame.data.treatments.columns()) {
+            self.stopped.extend(before.iter().zip(step).positions(|(before, now)| now < before));
+            self.started_late.extend(before.iter().zip(step).positions(|(before, now)| now > before));
             before = step;
         }
-        for (row, (index, target)) in rows.iter().zip(self.frame.targets.list.iter().enumerate().cycle()) {
-            let (first, last) = target.seen_after;
-            self.beyond_training[index] += usize::from(!(first..=last).contains(&((row.origin + row.step - 1) as u32)));
+        for (row, (index, target)) in rows.iter().zip(frame.targets.list.iter().enumerate().cycle()) {
+            if !(target.seen_after.0..=target.seen_after.1).contains(&((row.origin + row.step - 1) as u32)) {
+                *self.beyond_training.entry(index).or_default() += 1;
+            }
         }
         self.sums.resize_with(self.sums.len().max(plan + 1), Vec::new);
         let sums = &mut self.sums[plan];
-        sums.resize(sums.len().max(rows.len()), Sums::default());
+        sums.resize(sums.len().max(rows.len()), ForecastSums::default());
         for (sums, row) in sums.iter_mut().zip(rows) {
             sums.forecasts += 1.0;
             sums.estimate += row.estimate;
@@ -133,10 +108,15 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn finish(self, source: &dyn Source) -> PredictSummary {
-        let targets = &self.frame.targets.list;
-        let mut means = Vec::new();
-        for (plan, sums) in source.plan_names().iter().zip(&self.sums) {
+    pub fn summary(
+        &self,
+        learned: &Learned,
+        model: &OutcomeModel,
+        request: &ForecastRequest,
+        rows: usize,
+    ) -> PredictSummary {
+        let (targets, mut means) = (&learned.targets.list, Vec::new());
+        for (plan, sums) in request.plan_names.iter().zip(&self.sums) {
             means.extend(sums.iter().enumerate().map(|(cell, sums)| PlanMean {
                 plan: plan.clone(),
                 outcome: targets[cell % targets.len()].name.clone(),
@@ -145,48 +125,46 @@ impl<'a> Tally<'a> {
                 effect: (sums.contrasts > 0.0).then(|| sums.effect / sums.contrasts),
             }));
         }
-        let concerns = self.concerns(source, means.iter().map(|mean| mean.step).max().unwrap_or(1));
         PredictSummary {
-            rows: self.rows,
-            origins: self.origins,
-            skipped: source.skipped(),
-            estimator: self.chosen.estimator(),
-            adjustment: self.chosen.adjustment,
+            rows,
+            origins: request.origins.len(),
+            skipped: request.skipped,
+            estimator: model.estimator(),
+            adjustment: model.adjustment,
             notes: vec![],
             warnings: vec![],
-            caveats: concerns.into_iter().map(Caveat::from).collect(),
+            caveats: self.concerns(learned, model, request).into_iter().map(Caveat::from).collect(),
             means,
         }
     }
 
-    fn concerns(&self, source: &dyn Source, steps: usize) -> Vec<Concern> {
-        let (targets, treatments, skipped) = (&self.frame.targets.list, source.left_out(), source.skipped());
+    fn concerns(&self, learned: &Learned, model: &OutcomeModel, request: &ForecastRequest) -> Vec<Concern> {
+        let (targets, treatments, skipped) = (&learned.targets.list, request.left_out.clone(), request.skipped);
         let mut found = Vec::new();
         found.extend((!treatments.is_empty()).then_some(Concern::TreatmentsKept { treatments }));
-        found.extend(targets.iter().any(|target| target.is_hazard()).then_some(Concern::EventsAreRisks));
-        found.extend(targets.iter().any(|target| target.baseline().is_some()).then_some(Concern::PredictionIntervals));
+        found.extend(targets.iter().any(|target| target.hazard.is_some()).then_some(Concern::EventsAreRisks));
+        found.extend(targets.iter().any(|target| target.baseline.is_some()).then_some(Concern::PredictionIntervals));
         found.push(Concern::NoEffectInterval);
         found.extend((skipped > 0).then_some(Concern::OriginsSkipped { origins: skipped }));
-        for (index, target) in targets.iter().enumerate().filter(|(_, target)| target.baseline().is_some()) {
-            let (outcome, patients) = (target.name.clone(), self.chosen.calibration_patients(index, steps));
-            found.extend(
-                (patients < LEAST_CALIBRATION_PATIENTS)
-                    .then_some(Concern::FewCalibrationPatients { outcome, patients }),
-            );
+        let steps = self.sums.iter().map(|cells| cells.len() / targets.len()).max().unwrap_or(1);
+        for (target, margins) in targets.iter().zip(&model.margins) {
+            let patients = margins[..steps].iter().map(|margin| margin.patients).min().unwrap_or(0);
+            if target.baseline.is_some() && patients < LEAST_CALIBRATION_PATIENTS {
+                found.push(Concern::FewCalibrationPatients { outcome: target.name.clone(), patients });
+            }
         }
         if self.seldom_given > 0 {
             found.push(Concern::SeldomGiven { seldom: self.seldom_given, plans: self.queries, limit: LOW_SUPPORT });
         }
-        for (target, &forecasts) in targets.iter().zip(&self.beyond_training).filter(|(_, count)| **count > 0) {
-            let (first, last) = target.seen_after;
-            found.push(Concern::BeyondTraining { outcome: target.name.clone(), first, last, forecasts });
+        for (&target, &forecasts) in &self.beyond_training {
+            let (outcome, (first, last)) = (targets[target].name.clone(), targets[target].seen_after);
+            found.push(Concern::BeyondTraining { outcome, first, last, forecasts });
         }
-        let decisions = &self.model.learned.decisions;
-        for (at, treatment) in self.frame.data.treatment_names.iter().enumerate() {
-            if self.stopped[at] && decisions.absorbing[at] {
+        for (at, treatment) in learned.encoder.roles.treatments.iter().enumerate() {
+            if self.stopped.contains(&at) && learned.decisions.absorbing[at] {
                 found.push(Concern::UnseenStop { treatment: treatment.clone() });
             }
-            if self.started_late[at] && !decisions.starts_late[at] {
+            if self.started_late.contains(&at) && !learned.decisions.starts_late[at] {
                 found.push(Concern::UnseenLateStart { treatment: treatment.clone() });
             }
         }

@@ -1,25 +1,18 @@
 //! Fully connected layers without an activation.
 
-use serde::{Deserialize, Serialize};
-
-use super::parameters::{Tensor, TensorLayout};
+use super::parameters::{InitialSpread, Tensor, TensorLayout};
 use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
 /// `output = input · weights + bias`.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Dense {
     pub weights: Tensor,
     pub bias: Tensor,
 }
 
 impl Dense {
-    /// `spread(input, output)` as for [`TensorLayout::tensor`]. Biases start at zero.
-    pub fn new(
-        layout: &mut TensorLayout,
-        inputs: usize,
-        outputs: usize,
-        spread: &dyn Fn(usize, usize) -> Option<f32>,
-    ) -> Self {
+    /// `spread` is by input, then output. Biases start at zero.
+    pub fn new(layout: &mut TensorLayout, inputs: usize, outputs: usize, spread: InitialSpread) -> Self {
         Self { weights: layout.tensor(inputs, outputs, spread), bias: layout.tensor(1, outputs, &|_, _| Some(0.0)) }
     }
 
@@ -71,7 +64,7 @@ pub(super) fn transpose<'a>(weights: Tensor, parameters: &[f32], leading: usize,
 }
 
 /// A fully connected layer with few outputs. Its weights have a row per output, so that none of its work is padding.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Narrow {
     pub weights: Tensor,
     pub bias: Tensor,
@@ -79,12 +72,7 @@ pub struct Narrow {
 
 impl Narrow {
     /// As [`Dense::new`].
-    pub fn new(
-        layout: &mut TensorLayout,
-        inputs: usize,
-        outputs: usize,
-        spread: &dyn Fn(usize, usize) -> Option<f32>,
-    ) -> Self {
+    pub fn new(layout: &mut TensorLayout, inputs: usize, outputs: usize, spread: InitialSpread) -> Self {
         let weights = layout.tensor(outputs, inputs, &|output, input| spread(input, output));
         Self { weights, bias: layout.tensor(1, outputs, &|_, _| Some(0.0)) }
     }

@@ -5,13 +5,15 @@ use std::ops::Range;
 use pulp::Simd;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 use super::dense::{Dense, Narrow, transpose};
 use super::packing::Packing;
-use super::parameters::TensorLayout;
+use super::parameters::{NamedTensor, Tensor, TensorLayout};
 use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::linalg::{Block, Onto, concatenate, dots, multiply};
+
+/// Masks are drawn for a multiple of this many units, whatever the padding: a stored model's draws depend on it.
+const MASK_BLOCK: usize = 16;
 
 /// The size of a recurrent layer.
 #[derive(Debug, Clone, Copy)]
@@ -44,11 +46,13 @@ impl<'a> Dropout<'a> {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Lstm {
     /// From [state, feedback, inputs] to the input, forget, candidate and output gates.
     pub(super) gates: Dense,
     pub(super) readout: Option<Narrow>,
+    /// The units that are not padding.
+    units: usize,
 }
 
 /// What the forward pass keeps for the backward pass. Rows are the packing's slots unless they say otherwise.
@@ -78,7 +82,6 @@ impl Lstm {
         let (units, width) = (shape.units, padded(shape.units));
         let state_spread = (1.0 / units as f32).sqrt();
         let input_spread = (1.0 / (shape.inputs + shape.feedback).max(4) as f32).sqrt();
-        // Units added as padding have no connections, so they stay at zero.
         let gates = Dense::new(layout, width + shape.feedback + shape.inputs, 4 * width, &|from, to| {
             let connected = to % width < units && !(units..width).contains(&from);
             connected.then_some(if from < width { state_spread } else { input_spread })
@@ -86,7 +89,14 @@ impl Lstm {
         (0..units).for_each(|unit| layout.set(gates.bias, 0, width + unit, 1.0));
         let readout = (shape.feedback > 0)
             .then(|| Narrow::new(layout, width, shape.feedback, &|from, _| (from < units).then_some(state_spread)));
-        Self { gates, readout }
+        // The units that fill the last vector have no inputs, and a readout ignores them. Without a readout they reach
+        // the heads, so training moves their biases and they count as units.
+        Self { gates, readout, units: if readout.is_none() && layout.rng.is_some() { width } else { units } }
+    }
+
+    /// Names a tensor whose rows and columns begin with so many `blocks` of this layer's units.
+    pub fn named(&self, name: String, tensor: Tensor, blocks: [usize; 2]) -> NamedTensor {
+        NamedTensor::new(name, tensor, blocks, self.units, self.width())
     }
 
     /// The padded number of units.
@@ -119,7 +129,9 @@ impl Lstm {
         let width = self.width();
         tape.masks.resize(sequences, 2 * width);
         let draw = |mask: &mut [f32], rate: f32, rng: &mut ChaCha8Rng| {
-            mask.fill_with(|| f32::from(rng.random::<f32>() >= rate) / (1.0 - rate));
+            let mut keep = || f32::from(rng.random::<f32>() >= rate) / (1.0 - rate);
+            mask.chunks_mut(width)
+                .for_each(|half| half[..self.units.next_multiple_of(MASK_BLOCK)].fill_with(&mut keep));
         };
         match dropout {
             Dropout::PerSequence { rate, rng } if rate > 0.0 => {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use pulp::Simd;
-use serde::{Deserialize, Serialize};
 
 use super::dense::{Dense, Narrow, transpose};
 use super::parameters::{Tensor, TensorLayout};
@@ -28,10 +27,17 @@ pub struct MlpShape<'a> {
     pub direct: &'a dyn Fn(usize, usize) -> bool,
 }
 
+impl MlpShape<'_> {
+    /// Heads in which every input reaches every hidden unit and every output.
+    pub fn full(inputs: usize, units: usize, outputs: usize) -> Self {
+        Self { inputs, hidden_inputs: inputs, units, outputs, separate: false, direct: &|_, _| true }
+    }
+}
+
 /// Turns the outputs of some rows (row by row, then padding) into their gradients.
 pub type ScoreRows<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Mlp {
     pub(super) hidden: Dense,
     pub(super) output: Narrow,

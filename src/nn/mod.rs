@@ -11,15 +11,17 @@ mod recurrent;
 #[cfg(test)]
 mod reference_tests;
 mod settings;
+mod shards;
 mod train;
 
 pub use dense::Dense;
 pub use loss::{Loss, softplus};
 pub use lstm::{Dropout, LstmShape};
-pub use mlp::MlpShape;
+pub use mlp::{MlpPass, MlpShape};
 pub use packing::{PackedStep, Span};
-pub use parameters::{Parameters, Tensor, TensorLayout};
+pub use parameters::{NamedTensor, Parameters, Tensor, TensorLayout};
 pub use perceptron::{Perceptron, PerceptronSettings, Targets};
 pub use recurrent::{Recurrent, RecurrentPass};
 pub use settings::{Network, NetworkSettings, Workload};
+pub use shards::{Shard, fill_shards};
 pub use train::{Backward, Curve, Objective, SHARD, Schedule, Training, train};

@@ -36,9 +36,9 @@ pub struct Packing {
 }
 
 impl Packing {
-    pub fn pack(&mut self, spans: impl Iterator<Item = Span>) {
+    pub fn pack(&mut self, spans: &[Span]) {
         self.ranked.clear();
-        self.ranked.extend(spans.enumerate());
+        self.ranked.extend(spans.iter().copied().enumerate());
         self.ranked.sort_by_key(|(_, span)| std::cmp::Reverse(span.length));
         self.rank.resize(self.ranked.len(), 0);
         for (rank, (sequence, _)) in self.ranked.iter().enumerate() {

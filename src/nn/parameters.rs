@@ -2,12 +2,14 @@
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 use crate::linalg::{Buffer, View, ViewMut, stride_for};
 
+/// An entry (row, column) of a matrix starts uniform within ± this. With `None` it is zero for good.
+pub type InitialSpread<'a> = &'a dyn Fn(usize, usize) -> Option<f32>;
+
 /// Where a matrix lies in the parameters, and in their gradient.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Tensor {
     pub offset: usize,
     pub rows: usize,
@@ -34,35 +36,60 @@ impl Tensor {
     }
 }
 
-/// A network's parameters before training.
+/// A tensor under the name that it is stored by, with the rows and columns that are not padding.
+pub struct NamedTensor {
+    pub name: String,
+    pub tensor: Tensor,
+    pub rows: Vec<usize>,
+    pub columns: Vec<usize>,
+}
+
+impl NamedTensor {
+    /// Its rows and its columns begin with as many `blocks` of a recurrent layer's `units`, each padded to `width`.
+    pub fn new(name: String, tensor: Tensor, blocks: [usize; 2], units: usize, width: usize) -> Self {
+        let unpadded = |length, blocks| (0..length).filter(|at| *at >= blocks * width || at % width < units).collect();
+        Self { name, tensor, rows: unpadded(tensor.rows, blocks[0]), columns: unpadded(tensor.columns, blocks[1]) }
+    }
+
+    /// Where its entries lie in the parameters, row by row.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.rows.iter().flat_map(move |&row| self.columns.iter().map(move |&column| self.tensor.index(row, column)))
+    }
+}
+
+/// A network's parameters before training. The default one only places tensors, for values that come from a file.
+#[derive(Default)]
 pub struct TensorLayout {
+    pub length: usize,
     pub(super) values: Vec<f32>,
     /// 1 for a parameter, 0 for padding and for a connection that does not exist.
     pub(super) trainable: Vec<f32>,
-    rng: ChaCha8Rng,
+    pub(super) rng: Option<ChaCha8Rng>,
 }
 
 impl TensorLayout {
     pub fn new(seed: u64) -> Self {
-        Self { values: Vec::new(), trainable: Vec::new(), rng: crate::seed::stream(seed, 0) }
+        Self { rng: Some(crate::seed::stream(seed, 0)), ..Self::default() }
     }
 
-    /// Adds a matrix. An entry starts uniform within ± its `spread`; with `None` it is zero for good.
-    pub fn tensor(&mut self, rows: usize, columns: usize, spread: &dyn Fn(usize, usize) -> Option<f32>) -> Tensor {
-        let tensor = Tensor { offset: self.values.len(), rows, columns, stride: stride_for(columns) };
-        for row in 0..rows {
-            for column in 0..tensor.stride {
-                let spread = if column < columns { spread(row, column) } else { None };
-                self.values.push(spread.map_or(0.0, |spread| spread * self.rng.random_range(-1.0..1.0)));
-                self.trainable.push(f32::from(spread.is_some()));
-            }
+    /// Adds a matrix.
+    pub fn tensor(&mut self, rows: usize, columns: usize, spread: InitialSpread) -> Tensor {
+        let tensor = Tensor { offset: self.length, rows, columns, stride: stride_for(columns) };
+        self.length += rows * tensor.stride;
+        let Some(rng) = &mut self.rng else { return tensor };
+        for (row, column) in itertools::iproduct!(0..rows, 0..tensor.stride) {
+            let spread = if column < columns { spread(row, column) } else { None };
+            self.values.push(spread.map_or(0.0, |spread| spread * rng.random_range(-1.0..1.0)));
+            self.trainable.push(f32::from(spread.is_some()));
         }
         tensor
     }
 
     /// Sets one entry's starting value.
     pub fn set(&mut self, tensor: Tensor, row: usize, column: usize, value: f32) {
-        self.values[tensor.index(row, column)] = value;
+        if self.rng.is_some() {
+            self.values[tensor.index(row, column)] = value;
+        }
     }
 }
 

@@ -1,22 +1,22 @@
 //! A recurrent layer under a set of heads: the network that every sequence model here is a configuration of.
 
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 use super::loss::{Loss, cross_entropy};
 use super::lstm::{Dropout, Lstm, LstmShape, Tape};
 use super::mlp::{Mlp, MlpPass, MlpShape};
 use super::packing::{PackedStep, Packing, Span};
-use super::parameters::TensorLayout;
+use super::parameters::{NamedTensor, TensorLayout};
 use crate::linalg::{Block, concatenate};
 
 /// Writes one slot's numbers.
 pub type WriteSlot<'a> = &'a mut dyn FnMut(PackedStep, &mut [f32]);
 
 /// The heads read the layer's output, then extra inputs of the same slot.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Recurrent {
-    pub(super) lstm: Lstm,
-    pub(super) heads: Mlp,
+    pub lstm: Lstm,
+    pub heads: Mlp,
 }
 
 /// The working memory of one pass over some sequences.
@@ -24,7 +24,8 @@ pub struct Recurrent {
 pub struct RecurrentPass {
     pub packing: Packing,
     pub(super) tape: Tape,
-    heads: MlpPass,
+    /// Its rows are the packing's slots. Between `score` and `backward`, their gradients may be added to.
+    pub heads: MlpPass,
     targets: Vec<f32>,
 }
 
@@ -32,16 +33,6 @@ impl RecurrentPass {
     /// A row per sequence: its state and cell before the first step. After `backward`, their gradients.
     pub fn initial(&mut self) -> &mut Block {
         &mut self.tape.initial
-    }
-
-    /// What the heads read at a position of the packing.
-    pub fn head_input(&self, position: usize) -> &[f32] {
-        self.heads.input.row(position)
-    }
-
-    /// The gradient of the layer's output at a position, to add to between `score` and `backward`.
-    pub fn output_gradient(&mut self, position: usize) -> &mut [f32] {
-        self.heads.input_gradient.row_mut(position)
     }
 }
 
@@ -60,17 +51,22 @@ impl Recurrent {
         Self { heads: Mlp::new(layout, shape), lstm }
     }
 
-    /// The size of the layer's output.
-    pub fn layer_outputs(&self) -> usize {
-        self.lstm.outputs()
-    }
-
-    pub fn head_inputs(&self) -> usize {
-        self.heads.inputs()
-    }
-
-    pub fn outputs(&self) -> usize {
-        self.heads.outputs()
+    /// Its tensors, with names that begin with `prefix`.
+    pub fn tensors(&self, prefix: &str) -> Vec<NamedTensor> {
+        let (Self { lstm, heads }, reads_state) = (self, usize::from(self.lstm.readout.is_none()));
+        let named = |name, tensor, blocks| lstm.named(format!("{prefix}.{name}"), tensor, blocks);
+        let mut tensors = vec![
+            named("lstm.gates.weights", lstm.gates.weights, [1, 4]),
+            named("lstm.gates.bias", lstm.gates.bias, [0, 4]),
+            named("heads.hidden.weights", heads.hidden.weights, [reads_state, 0]),
+            named("heads.hidden.bias", heads.hidden.bias, [0, 0]),
+            named("heads.output.weights", heads.output.weights, [0, 0]),
+            named("heads.output.bias", heads.output.bias, [0, 0]),
+            named("heads.direct", heads.direct, [0, reads_state]),
+        ];
+        tensors.extend(lstm.readout.map(|readout| named("lstm.readout.weights", readout.weights, [0, 1])));
+        tensors.extend(lstm.readout.map(|readout| named("lstm.readout.bias", readout.bias, [0, 0])));
+        tensors
     }
 
     /// The weight with which an extra input reaches an output directly.
@@ -86,13 +82,7 @@ impl Recurrent {
     }
 
     /// Packs sequences and gathers their inputs.
-    pub fn load(
-        &self,
-        pass: &mut RecurrentPass,
-        spans: &mut dyn Iterator<Item = Span>,
-        inputs: WriteSlot,
-        extras: WriteSlot,
-    ) {
+    pub fn load(&self, pass: &mut RecurrentPass, spans: &[Span], inputs: WriteSlot, extras: WriteSlot) {
         pass.packing.pack(spans);
         self.lstm.prepare(&mut pass.tape, &pass.packing);
         pass.heads.input.resize(pass.packing.slots.len(), self.heads.inputs());
@@ -112,38 +102,12 @@ impl Recurrent {
     }
 
     /// Runs the heads. `score` gets each slot's outputs and, if there is a `gradient`, leaves theirs in their place.
-    pub fn score(
-        &self,
-        parameters: &[f32],
-        pass: &mut RecurrentPass,
-        gradient: Option<&mut [f32]>,
-        score: &mut dyn FnMut(PackedStep, &mut [f32]),
-    ) {
-        let slots = &pass.packing.slots;
-        self.heads.run(
-            parameters,
-            &mut pass.heads,
-            slots.len(),
-            self.lstm.outputs(),
-            gradient,
-            &mut |positions, outputs| {
-                for (&slot, outputs) in slots[positions].iter().zip(outputs.chunks_exact_mut(self.outputs())) {
-                    score(slot, outputs);
-                }
-            },
-        );
-    }
-
-    /// Runs the heads on rows made by the caller instead of on slots: `fill` writes a row of head inputs.
-    pub fn score_rows(
-        &self,
-        parameters: &[f32],
-        pass: &mut RecurrentPass,
-        rows: usize,
-        fill: &dyn Fn(usize, &mut [f32]),
-        out: &mut Vec<f32>,
-    ) {
-        self.heads.predict(parameters, &mut pass.heads, rows, fill, out);
+    pub fn score(&self, parameters: &[f32], pass: &mut RecurrentPass, gradient: Option<&mut [f32]>, score: WriteSlot) {
+        let (slots, width) = (&pass.packing.slots, self.heads.outputs());
+        let score_each = &mut |positions: Range<usize>, outputs: &mut [f32]| {
+            slots[positions].iter().zip(outputs.chunks_exact_mut(width)).for_each(|(&slot, row)| score(slot, row));
+        };
+        self.heads.run(parameters, &mut pass.heads, slots.len(), self.lstm.outputs(), gradient, score_each);
     }
 
     /// The cross-entropy of the heads' logits against `targets` (NaN for none), and its gradient if asked.
@@ -155,10 +119,10 @@ impl Recurrent {
         targets: WriteSlot,
     ) -> Loss {
         let (slots, mut loss) = (&pass.packing.slots, Loss::default());
-        let score = &mut |positions: std::ops::Range<usize>, logits: &mut [f32]| {
+        let score = &mut |positions: Range<usize>, logits: &mut [f32]| {
             pass.targets.clear();
             pass.targets.resize(logits.len(), f32::NAN);
-            for (&slot, out) in slots[positions].iter().zip(pass.targets.chunks_exact_mut(self.outputs())) {
+            for (&slot, out) in slots[positions].iter().zip(pass.targets.chunks_exact_mut(self.heads.outputs())) {
                 targets(slot, out);
             }
             loss += cross_entropy(logits, &pass.targets);

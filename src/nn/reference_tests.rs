@@ -86,14 +86,7 @@ fn assert_close(fused: f32, composed: f32, what: &str) {
 fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
     for (units, feedback, separate) in [(20, 2, true), (40, 0, false)] {
         let mut layout = TensorLayout::new(1);
-        let heads = MlpShape {
-            inputs: EXTRAS,
-            hidden_inputs: EXTRAS - 1,
-            units: 7,
-            outputs: OUTPUTS,
-            separate,
-            direct: &|_, _| true,
-        };
+        let heads = MlpShape { hidden_inputs: EXTRAS - 1, separate, ..MlpShape::full(EXTRAS, 7, OUTPUTS) };
         let network = Recurrent::new(&mut layout, LstmShape { inputs: INPUTS, units, feedback }, heads, true);
         let rng = &mut seed::stream(2, 0);
         let parameters: Vec<f32> = layout.trainable.iter().map(|on| on * rng.random_range(-0.4..0.4)).collect();
@@ -109,7 +102,7 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
                 out.iter_mut().enumerate().for_each(|(at, x)| *x = value(slot.row, shift + at))
             }
         };
-        network.load(&mut pass, &mut spans.iter().copied(), &mut fill(0), &mut fill(9));
+        network.load(&mut pass, &spans, &mut fill(0), &mut fill(9));
         (0..spans.len()).for_each(|sequence| pass.initial().row_mut(sequence).copy_from_slice(initial.row(sequence)));
         network.forward(&parameters, &mut pass, Dropout::PerSequence { rate: 0.3, rng });
         let mut targets = |slot: PackedStep, out: &mut [f32]| {

@@ -1,13 +1,12 @@
 //! The settings of a recurrent network, and their choice from the size of the data.
 
 use std::fmt::Display;
-use std::ops::RangeInclusive;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::train::{SHARD, Schedule};
-use crate::error::{Result, require};
+use crate::error::{Result, require_within};
 
 const MOST_UNITS: usize = 1024;
 
@@ -104,22 +103,20 @@ impl NetworkSettings {
 
     /// Refuses values out of range. `section` is where the settings stand in a config file.
     pub fn check(&self, section: &str) -> Result<()> {
-        within(section, "units", self.units, 1..=MOST_UNITS)?;
-        within(section, "units_per_input", self.units_per_input, 1..=16)?;
-        within(section, "head_units", self.head_units, 1..=MOST_UNITS)?;
-        within(section, "epochs", self.epochs, 0..=100_000)?;
-        within(section, "batch", self.batch, 1..=16_384)?;
-        within(section, "dropout", self.dropout, 0.0..=0.9)?;
-        within(section, "learning_rate", self.learning_rate, 1e-9..=1e3)?;
-        within(section, "clip", self.clip, 1e-6..=1e9)?;
-        within(section, "weight_decay", self.weight_decay, 0.0..=10.0)
+        within(section, "units", self.units, 1, MOST_UNITS)?;
+        within(section, "units_per_input", self.units_per_input, 1, 16)?;
+        within(section, "head_units", self.head_units, 1, MOST_UNITS)?;
+        within(section, "epochs", self.epochs, 0, 100_000)?;
+        within(section, "batch", self.batch, 1, 16_384)?;
+        within(section, "dropout", self.dropout, 0.0, 0.9)?;
+        within(section, "learning_rate", self.learning_rate, 1e-9, 1e3)?;
+        within(section, "clip", self.clip, 1e-6, 1e9)?;
+        within(section, "weight_decay", self.weight_decay, 0.0, 10.0)
     }
 }
 
-fn within<T: PartialOrd + Display>(section: &str, key: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()> {
-    let Some(value) = value else { return Ok(()) };
-    let allowed = format!("from {} to {}", range.start(), range.end());
-    require(range.contains(&value), &format!("{section}.{key}"), value, &allowed)
+fn within<T: PartialOrd + Display>(section: &str, key: &str, value: Option<T>, least: T, most: T) -> Result<()> {
+    value.map_or(Ok(()), |value| require_within(&format!("{section}.{key}"), value, least, most))
 }
 
 impl From<Network> for NetworkSettings {

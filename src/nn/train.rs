@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
-use super::lstm::Dropout;
 use super::parameters::{Parameters, TensorLayout};
 use crate::error::{Error, Result};
 use crate::linalg::Buffer;
@@ -27,14 +26,6 @@ pub struct Backward<'a> {
     pub gradient: &'a mut [f32],
     /// For dropout and sampling.
     pub rng: &'a mut ChaCha8Rng,
-}
-
-impl<'a> Backward<'a> {
-    /// The gradient to add to, and dropout at `rate` if this is a training pass.
-    pub fn split(backward: Option<Self>, rate: f32) -> (Option<&'a mut [f32]>, Dropout<'a>) {
-        let (gradient, rng) = backward.map(|Self { gradient, rng }| (gradient, rng)).unzip();
-        (gradient, Dropout::in_training(rate, rng))
-    }
 }
 
 /// A loss over items, such as units or rows.

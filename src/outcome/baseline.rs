@@ -3,8 +3,6 @@
 //! The baseline is a regression on the last value and the running mean. The models learn only what it leaves: in the
 //! outcome's units, or relative to the last value where errors grow with it.
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::Result;
 use crate::linalg::Matrix;
 use crate::stats::{Family, Glm, mean, quantile, variance};
@@ -46,21 +44,21 @@ impl BaselineForecast {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct BaselineRegression {
-    glm: Glm,
-    spread: f64,
+#[derive(Debug, Clone)]
+pub struct BaselineRegression {
+    pub glm: Glm,
+    pub spread: f64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Baseline {
     /// If set, changes are relative to the last value plus this.
     pub offset: Option<f64>,
-    mean: f64,
-    deviation: f64,
-    non_negative: bool,
-    ceiling: Option<f64>,
-    by_step: Vec<Option<BaselineRegression>>,
+    pub mean: f64,
+    pub deviation: f64,
+    pub non_negative: bool,
+    pub ceiling: Option<f64>,
+    pub by_step: Vec<Option<BaselineRegression>>,
 }
 
 impl Baseline {
@@ -133,15 +131,12 @@ impl Baseline {
     }
 
     #[inline]
-    pub fn anchor(&self, past: OutcomeHistory, ahead: usize) -> BaselineForecast {
+    pub fn forecast(&self, past: OutcomeHistory, ahead: usize) -> BaselineForecast {
         match &self.by_step[ahead] {
             Some(BaselineRegression { glm, spread }) if past.is_known() => {
                 let (unit, [first, second]) = (unit(self.offset, past.last), terms(self.offset, past));
-                BaselineForecast {
-                    level: unit * (glm.intercept + glm.slopes[0] * first + glm.slopes[1] * second),
-                    unit,
-                    spread: *spread,
-                }
+                let level = unit * (glm.intercept + glm.slopes[0] * first + glm.slopes[1] * second);
+                BaselineForecast { level, unit, spread: *spread }
             }
             _ => {
                 let unit = unit(self.offset, self.mean);
@@ -191,9 +186,9 @@ mod tests {
         let baseline = fit(|last, noise| last * (0.8 + 0.1 * noise), |share| 10f64.powf(10.0 * share - 7.0));
         assert!(baseline.offset.is_some());
         for last in [1e-4, 1.0, 500.0] {
-            let anchor = baseline.anchor(OutcomeHistory { last, mean: 3.0 }, 0);
-            assert!((anchor.level / last - 0.8).abs() < 0.01, "{anchor:?}");
-            assert!((anchor.scale() / last - 0.1 / 3f64.sqrt()).abs() < 0.005, "{anchor:?}");
+            let forecast = baseline.forecast(OutcomeHistory { last, mean: 3.0 }, 0);
+            assert!((forecast.level / last - 0.8).abs() < 0.01, "{forecast:?}");
+            assert!((forecast.scale() / last - 0.1 / 3f64.sqrt()).abs() < 0.005, "{forecast:?}");
         }
     }
 
@@ -201,7 +196,7 @@ mod tests {
     fn changes_of_constant_size_stay_in_units_and_under_a_ceiling() {
         let baseline = fit(|last, noise| (50.0 + 0.5 * last + 3.0 * noise).min(100.0), |share| 80.0 + 20.0 * share);
         assert_eq!(baseline.offset, None);
-        assert!((baseline.anchor(OutcomeHistory { last: 84.0, mean: 90.0 }, 0).level - 92.0).abs() < 0.2);
+        assert!((baseline.forecast(OutcomeHistory { last: 84.0, mean: 90.0 }, 0).level - 92.0).abs() < 0.2);
         assert_eq!((baseline.bound(103.0), baseline.bound(-1.0)), (100.0, 0.0));
     }
 }

@@ -1,22 +1,15 @@
 //! Split-conformal prediction intervals, per outcome and step, on errors scaled to the patient.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::forecasts::Forecasts;
 use super::frame::Frame;
-use super::queries::Queries;
+use super::queries::{ObservedLine, Queries};
 
 /// The share of outcomes left out on each side of an interval.
 const TAIL: f64 = 0.025;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Calibration {
-    /// By target, then by step.
-    pub margins: Vec<Vec<Margin>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Margin {
     /// The ends of the interval, in spreads from the estimate. `None` for a 0-or-1 target, or with too few errors.
     pub ends: Option<(f64, f64)>,
@@ -24,22 +17,17 @@ pub struct Margin {
     pub patients: usize,
 }
 
-impl Calibration {
-    /// From forecasts of what happened to patients that the model was not trained on.
-    pub fn fit(frame: &Frame, queries: &Queries, forecasts: &Forecasts) -> Self {
-        let by_step = |target: usize| {
-            let mut errors = vec![Vec::new(); frame.targets.horizon];
-            for (line, (origin, ahead)) in queries.each_line().enumerate() {
-                let error = (frame.observed(origin, ahead, target) - forecasts.estimates[(line, target)])
-                    / forecasts.spreads[(line, target)];
-                if error.is_finite() {
-                    errors[ahead].push((error, frame.data.units.patient[frame.data.unit_of[origin] as usize]));
-                }
-            }
-            errors.into_iter().map(margin).collect()
+/// By target and step, from forecasts of what happened to patients that the model was not trained on.
+pub fn calibrate(frame: &Frame, queries: &Queries, forecasts: &Forecasts) -> Vec<Vec<Margin>> {
+    let by_step = |target: usize| {
+        let error = |ObservedLine { line, origin, value }| {
+            let error = (value - forecasts.estimates[(line, target)]) / forecasts.spreads[(line, target)];
+            error.is_finite().then_some((error, frame.patient(origin)))
         };
-        Self { margins: (0..frame.targets.count()).map(by_step).collect() }
-    }
+        let steps = queries.observations(frame, target).into_iter();
+        steps.map(|observed| margin(observed.into_iter().filter_map(error).collect())).collect()
+    };
+    (0..frame.targets.count()).map(by_step).collect()
 }
 
 fn margin(mut errors: Vec<(f64, u32)>) -> Margin {

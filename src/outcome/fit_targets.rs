@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::baseline::Baseline;
 use super::frame::Frame;
-use super::targets::{ForecastTarget, ForecastTargets, TargetKind};
+use super::targets::ForecastTargets;
 use crate::error::Result;
 use crate::message::{message, setting};
 use crate::panel::{Cohort, Panel};
@@ -15,17 +15,8 @@ const LEAST_EXAMPLES: usize = 5;
 
 impl ForecastTargets {
     pub fn fit(cohort: &Cohort, panel: &Panel, horizon: usize, ratios: Option<bool>) -> Result<Self> {
-        let (data, roles) = (cohort.data, panel.roles());
-        let outcomes = data.outcome_names.iter().map(|name| (Some(name), TargetKind::Binary));
-        let named = outcomes
-            .chain([(roles.event.as_ref(), TargetKind::Event), (roles.competing.as_ref(), TargetKind::Competing)]);
-        let list = named
-            .filter_map(|(name, kind)| {
-                Some(ForecastTarget { name: name?.clone(), kind, mean: 0.0, seen_after: (0, 0) })
-            })
-            .collect();
-        let unscaled = Self { list, horizon };
-        let frame = Frame::new(data, &unscaled);
+        let (data, unscaled) = (cohort.data, Self::of(panel.roles(), horizon));
+        let frame = Frame::new(data, &unscaled, cohort.progress);
         let examples = |target: usize, ahead: usize| {
             let pairs = cohort.training_rows().map(|origin| (origin, frame.observed(origin, ahead, target)));
             pairs.filter(|(_, value)| !value.is_nan()).collect::<Vec<_>>()
@@ -37,8 +28,11 @@ impl ForecastTargets {
             if supported == 0 {
                 let (name, rows) = (&target.name, examples(index, 0).len());
                 return Err(panel.error(message!(
-"`{name}` follows a treatment in only {rows} rows of the training patients, and at least \
-                     {LEAST_EXAMPLES} are needed. Check `", setting("outcome_timing"), "` (with `before`, a unit's first value follows no treatment), add patients, or leave the column out")));
+                    "`{name}` follows a treatment in only {rows} rows of the training patients, and at least \
+                     {LEAST_EXAMPLES} are needed. Check `",
+                    setting("outcome_timing"),
+                    "` (with `before`, a unit's first value follows no treatment), add patients, or leave the column out"
+                )));
             }
             targets.horizon = supported;
             let (steps, values): (Vec<u32>, Vec<f64>) =
@@ -47,13 +41,10 @@ impl ForecastTargets {
             targets.list[index].seen_after = steps.into_iter().minmax().into_option().unwrap_or_default();
         }
         for outcome in (0..data.outcome_names.len()).filter(|&outcome| !data.outcome_is_binary[outcome]) {
-            let with_pasts = |ahead| {
-                examples(outcome, ahead)
-                    .into_iter()
-                    .map(|(origin, value)| (frame.past(origin, outcome), value))
-                    .collect()
-            };
-            targets.list[outcome].kind = TargetKind::Continuous(Baseline::fit(targets.horizon, ratios, &with_pasts)?);
+            cohort.progress.check()?;
+            let with_past = |(origin, value)| (frame.past(origin, outcome), value);
+            let with_pasts = |ahead| examples(outcome, ahead).into_iter().map(with_past).collect();
+            targets.list[outcome].baseline = Some(Baseline::fit(targets.horizon, ratios, &with_pasts)?);
         }
         Ok(targets)
     }

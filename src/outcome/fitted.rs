@@ -1,19 +1,19 @@
 //! A fitted outcome model of either kind.
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::calibration::Calibration;
+use super::calibration::Margin;
 use super::forecasts::Forecasts;
 use super::frame::Frame;
 use super::msm::Msm;
 use super::queries::Queries;
 use super::rmsn::Rmsn;
-use crate::decisions::{Adjustment, LogisticPropensity, Logits, PropensityNetwork, regression_features};
-use crate::history::{History, Lag};
-use crate::linalg::Matrix;
-use crate::nn::{Curve, Parameters};
-use crate::stats::sigmoid;
+use crate::decisions::{Adjustment, PropensityModel};
+use crate::error::Result;
+use crate::history::History;
 
 /// A kind of outcome model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -36,84 +36,47 @@ impl Estimator {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Fitted {
-    Msm { lags: Vec<Lag>, numerator: LogisticPropensity, denominator: LogisticPropensity, regressions: Msm },
-    Rmsn { numerator: Box<PropensityNetwork>, denominator: Box<PropensityNetwork>, members: Vec<Rmsn> },
+/// The outcomes, given an origin's history and a plan.
+#[derive(Debug, Clone)]
+pub enum OutcomeRegression {
+    Msm(Msm),
+    Rmsn(Box<Rmsn>),
+}
+
+impl OutcomeRegression {
+    pub fn forecast(&self, frame: &Frame, history: History, queries: &Queries) -> Result<Forecasts> {
+        let outputs = match self {
+            Self::Msm(model) => model.outputs(frame, history, queries)?,
+            Self::Rmsn(model) => model.outputs(frame, history, queries)?,
+        };
+        Ok(Forecasts::new(frame, queries, &outputs))
+    }
 }
 
 /// One estimator under one adjustment, with its propensity models and its intervals.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct OutcomeModel {
     pub adjustment: Adjustment,
-    pub(super) fitted: Fitted,
-    pub(super) calibration: Calibration,
+    /// The decisions, given the earlier treatments,
+    pub numerator: PropensityModel,
+    /// and given the whole history.
+    pub denominator: PropensityModel,
+    pub regression: OutcomeRegression,
+    /// By target, then by step.
+    pub margins: Vec<Vec<Margin>>,
 }
 
 impl OutcomeModel {
     pub fn estimator(&self) -> Estimator {
-        match self.fitted {
-            Fitted::Msm { .. } => Estimator::Msm,
-            Fitted::Rmsn { .. } => Estimator::Rmsn,
+        match self.regression {
+            OutcomeRegression::Msm(_) => Estimator::Msm,
+            OutcomeRegression::Rmsn(_) => Estimator::Rmsn,
         }
     }
 
     /// What tells it from a model's other outcome models. The fullest is the greatest.
     pub fn kind(&self) -> (Estimator, Adjustment) {
         (self.estimator(), self.adjustment)
-    }
-
-    fn history<'a>(&self, frame: &'a Frame, substitutes: Option<&'a Matrix>) -> History<'a> {
-        frame.history(substitutes.filter(|_| self.adjustment == Adjustment::Substitute))
-    }
-
-    /// The log-odds of each row's decisions, given its history.
-    pub fn denominator(&self, frame: &Frame, substitutes: Option<&Matrix>) -> Logits {
-        let history = self.history(frame, substitutes);
-        match &self.fitted {
-            Fitted::Msm { lags, denominator, .. } => denominator.logits(history, &regression_features(history, lags)),
-            Fitted::Rmsn { denominator, .. } => denominator.logits(history),
-        }
-    }
-
-    /// The log-odds of each row's decisions, given the earlier treatments.
-    pub fn numerator(&self, frame: &Frame) -> Logits {
-        let history = frame.history(None).treatments_only();
-        match &self.fitted {
-            Fitted::Msm { lags, numerator, .. } => numerator.logits(history, &regression_features(history, lags)),
-            Fitted::Rmsn { numerator, .. } => numerator.logits(history),
-        }
-    }
-
-    pub fn forecast(&self, frame: &Frame, substitutes: Option<&Matrix>, queries: &Queries) -> Forecasts {
-        let history = self.history(frame, substitutes);
-        let answers = match &self.fitted {
-            Fitted::Msm { lags, regressions, .. } => {
-                vec![regressions.answer(frame, history, &regression_features(history, lags), queries)]
-            }
-            Fitted::Rmsn { members, .. } => {
-                members.iter().map(|member| member.answer(frame, history, queries)).collect()
-            }
-        };
-        let mean = |line, column| {
-            answers.iter().map(|answer| f64::from(answer[(line, column)])).sum::<f64>() / answers.len() as f64
-        };
-        let count = frame.targets.count();
-        let mut estimates = Matrix::filled(queries.line_count(), count, f64::NAN);
-        let mut spreads = estimates.clone();
-        for (line, (origin, ahead)) in queries.each_line().enumerate() {
-            for (index, target) in frame.targets.list.iter().enumerate() {
-                let Some(baseline) = target.baseline() else {
-                    estimates[(line, index)] = sigmoid(mean(line, index));
-                    continue;
-                };
-                let anchor = baseline.anchor(frame.past(origin, index), ahead);
-                estimates[(line, index)] = baseline.bound(anchor.level + anchor.scale() * mean(line, index));
-                spreads[(line, index)] = anchor.scale() * mean(line, count + index).clamp(-12.0, 12.0).exp();
-            }
-        }
-        Forecasts { estimates, spreads }
     }
 
     /// The 95% prediction interval of a line that is `ahead` rows after its origin.
@@ -124,30 +87,10 @@ impl OutcomeModel {
         line: usize,
         ahead: usize,
         target: usize,
-    ) -> Option<(f64, f64)> {
+    ) -> Option<RangeInclusive<f64>> {
         let (baseline, (low, high)) =
-            (frame.targets.list[target].baseline()?, self.calibration.margins[target][ahead].ends?);
-        let end = |spreads: f64| {
-            baseline.bound(forecasts.estimates[(line, target)] + spreads * forecasts.spreads[(line, target)])
-        };
-        Some((end(low), end(high)))
-    }
-
-    /// The patients that a target's interval was calibrated on, at the step with the fewest up to `steps`.
-    pub fn calibration_patients(&self, target: usize, steps: usize) -> usize {
-        self.calibration.margins[target][..steps].iter().map(|margin| margin.patients).min().unwrap_or(0)
-    }
-
-    /// Its networks' parameters, in a fixed order.
-    pub fn parameters_mut(&mut self) -> Vec<&mut Parameters> {
-        let Fitted::Rmsn { numerator, denominator, members } = &mut self.fitted else { return Vec::new() };
-        let forecasters = members.iter_mut().map(|member| &mut member.parameters);
-        [&mut numerator.parameters, &mut denominator.parameters].into_iter().chain(forecasters).collect()
-    }
-
-    /// The learning curves of the numerator, the denominator and the first encoder-decoder.
-    pub fn curves(&self) -> Vec<&Curve> {
-        let Fitted::Rmsn { numerator, denominator, members } = &self.fitted else { return Vec::new() };
-        vec![&numerator.curve, &denominator.curve, &members[0].curve]
+            frame.targets.list[target].baseline.as_ref().zip(self.margins[target][ahead].ends)?;
+        let (estimate, spread) = (forecasts.estimates[(line, target)], forecasts.spreads[(line, target)]);
+        Some(baseline.bound(estimate + low * spread)..=baseline.bound(estimate + high * spread))
     }
 }

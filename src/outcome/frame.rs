@@ -1,11 +1,12 @@
 //! A panel's rows as the outcome models see them.
 
 use super::baseline::{BaselineForecast, OutcomeHistory};
-use super::targets::{ForecastTargets, TargetKind};
-use crate::decisions::{Decision, RiskSets};
+use super::targets::ForecastTargets;
+use crate::decisions::RiskSets;
 use crate::history::{History, Source};
 use crate::linalg::Matrix;
 use crate::panel::Encoded;
+use crate::progress::Progress;
 
 /// In standard deviations: one wild value must not swamp a network's inputs.
 const LARGEST_RESIDUAL: f32 = 10.0;
@@ -14,6 +15,8 @@ const LARGEST_RESIDUAL: f32 = 10.0;
 pub struct Frame<'a> {
     pub data: &'a Encoded,
     pub targets: &'a ForecastTargets,
+    /// Asked whether to stop.
+    pub progress: &'a dyn Progress,
     /// Each outcome's mean over what was known before the row's treatment.
     running_means: Matrix<f64>,
     risk_sets: RiskSets<'a>,
@@ -42,11 +45,12 @@ fn running_means(data: &Encoded, outcomes: usize) -> Matrix<f64> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(data: &'a Encoded, targets: &'a ForecastTargets) -> Self {
+    pub fn new(data: &'a Encoded, targets: &'a ForecastTargets, progress: &'a dyn Progress) -> Self {
         let outcomes = if data.outcome_history { data.outcome_names.len() } else { 0 };
         let mut frame = Self {
             data,
             targets,
+            progress,
             running_means: running_means(data, outcomes),
             risk_sets: RiskSets::new(data, data.longest() - 1, false),
             residuals: Matrix::default(),
@@ -55,14 +59,14 @@ impl<'a> Frame<'a> {
         };
         let bounded = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL) };
         frame.residuals = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
-            let is_continuous = data.steps[row] > 0 && targets.list[outcome].baseline().is_some();
+            let is_continuous = data.steps[row] > 0 && targets.list[outcome].baseline.is_some();
             if is_continuous { bounded(frame.standardised(row - 1, 0, outcome)) } else { 0.0 }
         });
-        let in_own_row = if data.outcome_in_next_row { 0 } else { outcomes };
+        let in_same_row = if data.outcome_in_next_row { 0 } else { outcomes };
         frame.next_residuals =
-            Matrix::from_fn(data.rows(), in_own_row, |row, own| bounded(frame.standardised(row, 0, own)));
+            Matrix::from_fn(data.rows(), in_same_row, |row, at| bounded(frame.standardised(row, 0, at)));
         frame.next_measured =
-            Matrix::from_fn(data.rows(), in_own_row, |row, own| f32::from(!data.next_outcomes[(row, own)].is_nan()));
+            Matrix::from_fn(data.rows(), in_same_row, |row, at| f32::from(!data.next_outcomes[(row, at)].is_nan()));
         frame
     }
 
@@ -73,6 +77,10 @@ impl<'a> Frame<'a> {
             .with(Source::Residual, Some(&self.residuals))
             .with(Source::NextResidual, Some(&self.next_residuals))
             .with(Source::NextMeasured, Some(&self.next_measured))
+    }
+
+    pub fn patient(&self, row: usize) -> u32 {
+        self.data.units.patient[self.data.unit_of[row] as usize]
     }
 
     /// The rows from this one to its unit's last.
@@ -91,26 +99,26 @@ impl<'a> Frame<'a> {
 
     /// `None` for a target that is 0 or 1.
     #[inline]
-    pub fn anchor(&self, origin: usize, ahead: usize, target: usize) -> Option<BaselineForecast> {
-        Some(self.targets.list[target].baseline()?.anchor(self.past(origin, target), ahead))
+    pub fn baseline(&self, origin: usize, ahead: usize, target: usize) -> Option<BaselineForecast> {
+        Some(self.targets.list[target].baseline.as_ref()?.forecast(self.past(origin, target), ahead))
     }
 
     /// What followed the treatment `ahead` rows after the origin; NaN if that is not known.
     #[inline]
     pub fn observed(&self, origin: usize, ahead: usize, target: usize) -> f64 {
-        match self.targets.list[target].kind {
+        match self.targets.list[target].hazard {
             _ if ahead >= self.remaining(origin) => f64::NAN,
-            TargetKind::Continuous(_) | TargetKind::Binary => self.data.next_outcomes[(origin + ahead, target)],
-            TargetKind::Event => self.risk_sets.answer(Decision::Event, origin + ahead).into(),
-            TargetKind::Competing => self.risk_sets.answer(Decision::Competing, origin + ahead).into(),
+            None => self.data.next_outcomes[(origin + ahead, target)],
+            Some(event) => self.risk_sets.answer(event, origin + ahead).into(),
         }
     }
 
-    /// [`Self::observed`], on the scale of its anchor if it has one.
+    /// [`Self::observed`], on the scale of its baseline if it has one.
     #[inline]
     pub fn standardised(&self, origin: usize, ahead: usize, target: usize) -> f32 {
         let value = self.observed(origin, ahead, target);
-        self.anchor(origin, ahead, target).map_or(value, |anchor| (value - anchor.level) / anchor.scale()) as f32
+        self.baseline(origin, ahead, target).map_or(value, |baseline| (value - baseline.level) / baseline.scale())
+            as f32
     }
 
     /// The column of a step's weights that belongs to a target.

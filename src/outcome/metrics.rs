@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::fitted::{Estimator, OutcomeModel};
 use super::frame::Frame;
-use super::queries::Queries;
+use super::queries::{ObservedLine, Queries};
 use crate::decisions::Adjustment;
-use crate::linalg::Matrix;
+use crate::error::Result;
+use crate::history::History;
+use crate::panel::Split;
 
 /// One model's error for one outcome and step. A low error does not show that effects are unbiased.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,55 +34,35 @@ pub struct HeldOutError {
     pub interval_width: Option<f64>,
 }
 
-#[derive(Clone, Default)]
-struct Sums {
-    forecasts: usize,
-    squares: f64,
-    last_value_squares: f64,
-    covered: f64,
-    width: f64,
-}
-
-impl OutcomeModel {
-    /// The errors on some units, by target and step.
-    pub fn errors(&self, frame: &Frame, substitutes: Option<&Matrix>, units: &[u32]) -> Vec<HeldOutError> {
-        let queries = Queries::as_observed(frame, units);
-        let forecasts = self.forecast(frame, substitutes, &queries);
-        let mut errors = Vec::new();
-        for (index, target) in frame.targets.list.iter().enumerate() {
-            let mut by_step = vec![Sums::default(); frame.targets.horizon];
-            for (line, (origin, ahead)) in queries.each_line().enumerate() {
-                let (value, sums) = (frame.observed(origin, ahead, index), &mut by_step[ahead]);
-                if value.is_nan() {
-                    continue;
-                }
-                sums.forecasts += 1;
-                sums.squares += (value - forecasts.estimates[(line, index)]).powi(2);
-                if !target.is_hazard() {
-                    let last = frame.data.last_outcomes[(origin, index)];
-                    sums.last_value_squares += (value - if last.is_nan() { target.mean } else { last }).powi(2);
-                }
-                if let Some((lower, upper)) = self.interval(frame, &forecasts, line, ahead, index) {
-                    sums.covered += f64::from((lower..=upper).contains(&value));
-                    sums.width += upper - lower;
-                }
-            }
-            for (ahead, sums) in by_step.into_iter().enumerate().filter(|(_, sums)| sums.forecasts > 0) {
-                let (count, calibrated) =
-                    (sums.forecasts as f64, self.calibration.margins[index][ahead].ends.is_some());
-                errors.push(HeldOutError {
-                    outcome: target.name.clone(),
-                    estimator: self.estimator(),
-                    adjustment: self.adjustment,
-                    step: ahead + 1,
-                    forecasts: sums.forecasts,
-                    rmse: (sums.squares / count).sqrt(),
-                    last_value_rmse: (!target.is_hazard()).then(|| (sums.last_value_squares / count).sqrt()),
-                    coverage: calibrated.then(|| sums.covered / count),
-                    interval_width: calibrated.then(|| sums.width / count),
-                });
-            }
+/// A model's errors on the test patients, by target and step.
+pub fn test_errors(model: &OutcomeModel, frame: &Frame, history: History) -> Result<Vec<HeldOutError>> {
+    let queries = Queries::as_observed(frame, &frame.data.units_in(Split::Test));
+    let forecasts = model.regression.forecast(frame, history, &queries)?;
+    let mut errors = Vec::new();
+    for (index, target) in frame.targets.list.iter().enumerate() {
+        let steps = queries.observations(frame, index).into_iter().enumerate();
+        for (ahead, observed) in steps.filter(|(_, observed)| !observed.is_empty()) {
+            let mean = |of: &dyn Fn(&ObservedLine) -> Option<f64>| {
+                observed.iter().map(of).sum::<Option<f64>>().map(|sum| sum / observed.len() as f64)
+            };
+            let interval = |seen: &ObservedLine| model.interval(frame, &forecasts, seen.line, ahead, index);
+            let last_value = |seen: &ObservedLine| {
+                let last = target.hazard.is_none().then(|| frame.data.last_outcomes[(seen.origin, index)])?;
+                Some(if last.is_nan() { target.mean } else { last })
+            };
+            let squares = observed.iter().map(|seen| (seen.value - forecasts.estimates[(seen.line, index)]).powi(2));
+            errors.push(HeldOutError {
+                outcome: target.name.clone(),
+                estimator: model.estimator(),
+                adjustment: model.adjustment,
+                step: ahead + 1,
+                forecasts: observed.len(),
+                rmse: (squares.sum::<f64>() / observed.len() as f64).sqrt(),
+                last_value_rmse: mean(&|seen| Some((seen.value - last_value(seen)?).powi(2))).map(f64::sqrt),
+                coverage: mean(&|seen| Some(interval(seen)?.contains(&seen.value).into())),
+                interval_width: mean(&|seen| interval(seen).map(|interval| interval.end() - interval.start())),
+            });
         }
-        errors
     }
+    Ok(errors)
 }

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::queries::Queries;
 use super::settings::MsmSettings;
-use crate::decisions::{Adjustment, StabilisedWeights};
+use crate::decisions::{Adjustment, StabilisedWeights, regression_features};
 use crate::error::Result;
-use crate::history::{Features, History, Reader};
+use crate::history::{Features, History, Lag, Source};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, InputKind, InputRole};
-use crate::stats::{Family, Glm, Z_95, design, put, softplus};
+use crate::stats::{Design, Family, Glm, Z_95, design, put, softplus};
 
 /// The most inputs that the effects may vary with.
 const MOST_MODIFIERS: usize = 8;
@@ -57,26 +57,35 @@ pub enum CoefficientScale {
     LogOdds,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Regressions {
-    interactions: bool,
-    by_step: Vec<Glm>,
+/// An input that effects may vary with.
+#[derive(Debug, Clone, Copy)]
+pub struct Modifier {
+    pub input: usize,
+    /// Among the training rows.
+    pub mean: f32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// Those of one target.
+#[derive(Debug, Clone)]
+pub struct MsmRegressions {
+    pub interactions: bool,
+    pub by_step: Vec<Glm>,
+}
+
+#[derive(Debug, Clone)]
 pub struct Msm {
-    /// The inputs that effects may vary with, and their training means.
-    modifiers: Vec<(usize, f32)>,
-    by_target: Vec<Regressions>,
+    pub features: Features,
+    pub modifiers: Vec<Modifier>,
+    pub by_target: Vec<MsmRegressions>,
 }
 
-/// The terms of one regression: the planned treatments, the history, the outcome's own past, and interactions.
+/// The terms of one regression: the planned treatments, the features, the baseline's terms, and interactions.
 #[derive(Clone, Copy)]
 struct MsmTerms<'a> {
+    msm: &'a Msm,
     frame: &'a Frame<'a>,
     history: History<'a>,
-    features: &'a Features,
-    modifiers: &'a [(usize, f32)],
+    interactions: bool,
     target: usize,
     ahead: usize,
 }
@@ -87,19 +96,18 @@ impl MsmTerms<'_> {
     }
 
     fn width(&self) -> usize {
-        let interacting = self.treatments() * (1 + usize::from(self.ahead > 0));
-        self.treatments() * (self.ahead + 1) + self.features.len() + 4 + interacting * self.modifiers.len()
+        self.msm.width(self.treatments(), self.interactions, self.ahead)
     }
 
-    fn fill(&self, reader: &mut Reader, origin: usize, planned: &[f32], out: &mut [f64]) {
-        let mut rest = reader.write_wide(origin, put(out, planned.iter().copied()));
+    /// Writes the terms that follow the features.
+    fn fill_last(&self, origin: usize, planned: &[f32], out: &mut [f64]) {
         // The baseline's own terms, so that the regression can revise it: as a fixed offset it would bias the effects.
-        let (past, anchor) = (self.frame.past(origin, self.target), self.frame.anchor(origin, self.ahead, self.target));
-        let unit = anchor.map_or(1.0, |anchor| anchor.unit);
-        let own = if past.is_known() { [1.0, past.last / unit, past.mean / unit, 1.0 / unit] } else { [0.0; 4] };
-        rest = put(rest, own.into_iter());
+        let past = self.frame.past(origin, self.target);
+        let unit = self.frame.baseline(origin, self.ahead, self.target).map_or(1.0, |baseline| baseline.unit);
+        let baseline = if past.is_known() { [1.0, past.last / unit, past.mean / unit, 1.0 / unit] } else { [0.0; 4] };
+        let mut rest = put(out, baseline.into_iter());
         let (earlier, last) = planned.split_at(self.ahead * self.treatments());
-        for &(input, mean) in self.modifiers {
+        for &Modifier { input, mean } in self.msm.modifiers.iter().filter(|_| self.interactions) {
             let modifier = self.frame.data.inputs[(origin, input)] - mean;
             rest = put(rest, last.iter().map(|given| given * modifier));
             if self.ahead > 0 {
@@ -109,63 +117,58 @@ impl MsmTerms<'_> {
         }
     }
 
-    fn examples(&self, units: &[u32], weights: &StabilisedWeights) -> WeightedSample {
-        let mut examples = WeightedSample::default();
+    fn sample(&self, units: &[u32], weights: &StabilisedWeights) -> WeightedSample {
+        let mut sample = WeightedSample::default();
         for origin in self.frame.data.rows_of(units) {
             let value = self.frame.observed(origin, self.ahead, self.target);
             if !value.is_nan() {
-                let anchor = self.frame.anchor(origin, self.ahead, self.target);
-                examples.origins.push(origin);
-                examples.y.push(anchor.map_or(value, |anchor| (value - anchor.level) / anchor.unit));
-                examples.weights.push(weights.values[(origin, self.frame.weight_column(self.target))].into());
+                let baseline = self.frame.baseline(origin, self.ahead, self.target);
+                sample.origins.push(origin);
+                sample.y.push(baseline.map_or(value, |baseline| (value - baseline.level) / baseline.unit));
+                sample.weights.push(weights.values[(origin, self.frame.weight_column(self.target))].into());
             }
         }
-        examples
+        sample
     }
 
-    fn design<'a>(&'a self, examples: &'a WeightedSample) -> impl crate::stats::Design + 'a {
-        let mut reader = self.history.reader(self.features);
-        design(examples.origins.len(), self.width(), move |at, out| {
-            let (origin, treatments) = (examples.origins[at], self.treatments());
-            self.fill(
-                &mut reader,
-                origin,
-                &self.frame.data.treatments.values()[origin * treatments..][..(self.ahead + 1) * treatments],
-                out,
-            );
+    /// The treatments that were given from an origin to this step.
+    fn given(&self, origin: usize) -> &[f32] {
+        &self.frame.data.treatments.values()[origin * self.treatments()..][..(self.ahead + 1) * self.treatments()]
+    }
+
+    fn design<'a>(&'a self, sample: &'a WeightedSample) -> impl Design + 'a {
+        let mut reader = self.history.reader(&self.msm.features);
+        design(sample.origins.len(), self.width(), move |at, out| {
+            let (origin, given) = (sample.origins[at], self.given(sample.origins[at]));
+            self.fill_last(origin, given, reader.write_wide(origin, put(out, given.iter().copied())));
         })
     }
 
-    fn fit(&self, examples: &WeightedSample, ridge: f64) -> Result<Glm> {
-        let continuous = self.frame.targets.list[self.target].baseline().is_some();
-        let (family, ridge) = if continuous { (Family::Linear, 0.0) } else { (Family::Logistic, ridge) };
-        Glm::fit(family, &self.design(examples), &examples.y, Some(&examples.weights), ridge)
+    fn fit(&self, sample: &WeightedSample, ridge: f64) -> Result<Glm> {
+        self.frame.progress.check()?;
+        let family = self.frame.targets.list[self.target].family();
+        let ridge = if family == Family::Linear { 0.0 } else { ridge };
+        Glm::fit(family, &self.design(sample), &sample.y, Some(&sample.weights), ridge)
     }
 
-    fn loss(&self, glm: &Glm, examples: &WeightedSample) -> f64 {
+    fn loss(&self, glm: &Glm, sample: &WeightedSample) -> f64 {
         let one = |linear: f64, y: f64| {
             if glm.family == Family::Linear { (linear - y).powi(2) } else { softplus(linear) - y * linear }
         };
-        let linear = glm.linear_all(&self.design(examples));
-        itertools::izip!(linear, &examples.y, &examples.weights)
-            .map(|(linear, &y, weight)| weight * one(linear, y))
-            .sum()
+        let linear = glm.linear_all(&self.design(sample));
+        itertools::izip!(linear, &sample.y, &sample.weights).map(|(linear, &y, weight)| weight * one(linear, y)).sum()
     }
 
-    fn coefficients(&self, glm: &Glm, examples: &WeightedSample, adjustment: Adjustment) -> Vec<Coefficient> {
+    fn coefficients(&self, glm: &Glm, sample: &WeightedSample) -> Vec<Coefficient> {
         let (data, target) = (self.frame.data, &self.frame.targets.list[self.target]);
-        let patients: Vec<u32> = examples
-            .origins
-            .iter()
-            .map(|&origin| data.units.patient[self.frame.data.unit_of[origin] as usize])
-            .collect();
-        let covariance =
-            glm.clustered_covariance(&self.design(examples), &examples.y, Some(&examples.weights), &patients);
-        let scale = match target.baseline().map(|baseline| baseline.offset) {
+        let patients = sample.origins.iter().map(|&origin| self.frame.patient(origin)).collect_vec();
+        let covariance = glm.clustered_covariance(&self.design(sample), &sample.y, Some(&sample.weights), &patients);
+        let scale = match target.baseline.as_ref().map(|baseline| baseline.offset) {
             Some(None) => CoefficientScale::Units,
             Some(Some(_)) => CoefficientScale::Relative,
             None => CoefficientScale::LogOdds,
         };
+        let is_adjusted = self.msm.features.of_source(Source::Substitute).next().is_some();
         let terms = 0..self.treatments() * (self.ahead + 1);
         // A step that the others determine has no variance, and the others have taken over its effect.
         let is_separable = |term: usize| {
@@ -176,9 +179,9 @@ impl MsmTerms<'_> {
         };
         let coefficient = |term: usize| {
             let (estimate, margin) = (glm.slopes[term], Z_95 * covariance[(term + 1, term + 1)].sqrt());
-            (is_separable(term) && self.has_enough_patients(term, examples, &patients)).then(|| Coefficient {
+            (is_separable(term) && self.has_enough_patients(term, sample, &patients)).then(|| Coefficient {
                 outcome: target.name.clone(),
-                adjustment,
+                adjustment: if is_adjusted { Adjustment::Substitute } else { Adjustment::Observed },
                 step: self.ahead + 1,
                 treatment: data.treatment_names[term % self.treatments()].clone(),
                 treatment_step: term / self.treatments() + 1,
@@ -193,13 +196,11 @@ impl MsmTerms<'_> {
 
     /// Whether each arm of a planned treatment has enough patients, with each answer if the target is 0 or 1. With
     /// fewer, the sandwich collapses and the interval is far too narrow.
-    fn has_enough_patients(&self, term: usize, examples: &WeightedSample, patients: &[u32]) -> bool {
-        let binary = self.frame.targets.list[self.target].baseline().is_none();
+    fn has_enough_patients(&self, term: usize, sample: &WeightedSample, patients: &[u32]) -> bool {
+        let binary = self.frame.targets.list[self.target].baseline.is_none();
         let has_enough = |(given, answer): (f32, f64)| {
-            let in_cell = |&at: &usize| {
-                let planned = self.frame.data.treatments.values()[examples.origins[at] * self.treatments() + term];
-                planned == given && (!binary || examples.y[at] == answer)
-            };
+            let in_cell =
+                |&at: &usize| self.given(sample.origins[at])[term] == given && (!binary || sample.y[at] == answer);
             (0..patients.len()).filter(in_cell).map(|at| patients[at]).unique().nth(LEAST_PATIENTS - 1).is_some()
         };
         [(0.0, 0.0), (0.0, 1.0), (1.0, 0.0), (1.0, 1.0)].into_iter().all(has_enough)
@@ -214,86 +215,81 @@ struct WeightedSample {
 }
 
 /// Outcomes and statics come first, since they most often change an effect.
-fn modifiers(cohort: &Cohort) -> Vec<(usize, f32)> {
+fn modifiers(cohort: &Cohort) -> Vec<Modifier> {
     let inputs = &cohort.data.input_info;
     let mut chosen: Vec<usize> =
         (0..inputs.len()).filter(|&input| matches!(inputs[input].kind, InputKind::Value | InputKind::Level)).collect();
-    chosen.sort_by_key(|&input| {
-        [InputRole::Outcome, InputRole::Static, InputRole::Covariate]
-            .iter()
-            .position(|&role| role == inputs[input].role)
-    });
-    let mean = |input| {
-        cohort.training_rows().map(|row| f64::from(cohort.data.inputs[(row, input)])).sum::<f64>()
-            / cohort.workload().rows as f64
-    };
-    chosen.into_iter().take(MOST_MODIFIERS).map(|input| (input, mean(input) as f32)).collect()
+    let order = [InputRole::Outcome, InputRole::Static, InputRole::Covariate];
+    chosen.sort_by_key(|&input| order.iter().position(|&role| role == inputs[input].role));
+    let modifier = |input| Modifier { input, mean: cohort.mean(|row| cohort.data.inputs[(row, input)].into()) as f32 };
+    chosen.into_iter().take(MOST_MODIFIERS).map(modifier).collect()
 }
 
 impl Msm {
+    /// `weights` are by step.
     pub fn fit(
         cohort: &Cohort,
         frame: &Frame,
         history: History,
-        features: &Features,
+        lags: &[Lag],
         weights: &[StabilisedWeights],
         settings: &MsmSettings,
-        adjustment: Adjustment,
     ) -> Result<(Self, Vec<Coefficient>)> {
-        let modifiers = modifiers(cohort);
+        let msm =
+            Self { features: regression_features(history, lags), modifiers: modifiers(cohort), by_target: vec![] };
         let fit_target = |target: usize| {
-            let formula = |interactions, ahead| MsmTerms {
-                frame,
-                history,
-                features,
-                modifiers: if interactions { &modifiers } else { &[] },
-                target,
-                ahead,
+            let terms = |interactions, ahead| MsmTerms { msm: &msm, frame, history, interactions, target, ahead };
+            let validation_loss = |terms: MsmTerms| {
+                let glm = terms.fit(&terms.sample(&cohort.training, &weights[0]), settings.ridge)?;
+                Result::Ok(terms.loss(&glm, &terms.sample(&cohort.validation, &weights[0])))
             };
-            let validation_loss = |interactions| {
-                let formula = formula(interactions, 0);
-                let glm = formula.fit(&formula.examples(&cohort.training, &weights[0]), settings.ridge)?;
-                Ok(formula.loss(&glm, &formula.examples(&cohort.validation, &weights[0])))
+            let interactions = match settings.interactions {
+                Some(given) => given,
+                None => validation_loss(terms(true, 0))? < (1.0 - LEAST_GAIN) * validation_loss(terms(false, 0))?,
             };
-            let favoured =
-                || -> Result<bool> { Ok(validation_loss(true)? < (1.0 - LEAST_GAIN) * validation_loss(false)?) };
-            let interactions = settings.interactions.map_or_else(favoured, Ok)?;
             let (mut by_step, mut coefficients) = (Vec::new(), Vec::new());
             for (ahead, weights) in weights.iter().enumerate() {
-                let formula = formula(interactions, ahead);
-                let examples = formula.examples(&cohort.training, weights);
-                let glm = formula.fit(&examples, settings.ridge)?;
-                coefficients.extend(formula.coefficients(&glm, &examples, adjustment));
-                by_step.push(glm);
+                let terms = terms(interactions, ahead);
+                let sample = terms.sample(&cohort.training, weights);
+                by_step.push(terms.fit(&sample, settings.ridge)?);
                 cohort.progress.step(1)?;
+                coefficients.extend(terms.coefficients(&by_step[ahead], &sample));
             }
-            Ok((Regressions { interactions, by_step }, coefficients))
+            Ok((MsmRegressions { interactions, by_step }, coefficients))
         };
-        let fits: Vec<_> = (0..frame.targets.count()).into_par_iter().map(fit_target).collect::<Result<_>>()?;
-        let (by_target, coefficients): (_, Vec<_>) = fits.into_iter().unzip();
-        Ok((Self { modifiers, by_target }, coefficients.concat()))
+        let (by_target, coefficients): (_, Vec<_>) =
+            (0..frame.targets.count()).into_par_iter().map(fit_target).collect::<Result<_>>()?;
+        Ok((Self { by_target, ..msm }, coefficients.concat()))
+    }
+
+    /// The number of terms in a regression.
+    pub fn width(&self, treatments: usize, interactions: bool, ahead: usize) -> usize {
+        let interacting = if interactions { self.modifiers.len() * treatments * (1 + ahead.min(1)) } else { 0 };
+        treatments * (ahead + 1) + self.features.len() + 4 + interacting
     }
 
     /// A line per planned step: each target's standardised value or logit, then as many zeros for its log spread.
-    pub fn answer(&self, frame: &Frame, history: History, features: &Features, queries: &Queries) -> Matrix {
-        let width = 2 * self.by_target.len();
-        let mut answer = Matrix::filled(queries.line_count(), width, 0.0);
-        queries.shards(frame, answer.values_mut(), width).into_par_iter().for_each(|(shard, out)| {
-            let (mut row, mut lines, mut reader) = (Vec::new(), out.chunks_exact_mut(width), history.reader(features));
-            for query in shard {
-                let (origin, first) = (queries.origin(query), queries.lines(query).start);
-                for (ahead, line) in (0..queries.lines(query).len()).zip(&mut lines) {
-                    for (target, regressions) in self.by_target.iter().enumerate() {
-                        let modifiers = if regressions.interactions { &self.modifiers[..] } else { &[] };
-                        let formula = MsmTerms { frame, history, features, modifiers, target, ahead };
-                        row.resize(formula.width(), 0.0);
-                        formula.fill(&mut reader, origin, queries.planned(first..first + ahead + 1), &mut row);
-                        let spread = frame.anchor(origin, ahead, target).map_or(1.0, |anchor| anchor.spread);
-                        line[target] = (regressions.by_step[ahead].linear(&row) / spread) as f32;
+    pub(super) fn outputs(&self, frame: &Frame, history: History, queries: &Queries) -> Result<Matrix<f64>> {
+        let widest = self.width(frame.data.treatments.columns(), true, frame.targets.horizon - 1);
+        queries.by_line(frame, |(): &mut (), shard| {
+            let (mut row, mut features) = (vec![0.0; widest], vec![0.0; self.features.len()]);
+            let mut reader = history.reader(&self.features);
+            for query in shard.sequences.clone() {
+                let (origin, lines) = (queries.origin(query), queries.lines(query));
+                reader.write_wide(origin, &mut features);
+                for (ahead, line) in lines.clone().enumerate() {
+                    let planned = queries.planned(lines.start..line + 1);
+                    put(put(&mut row, planned.iter().copied()), features.iter().copied());
+                    for (target, &MsmRegressions { interactions, ref by_step }) in self.by_target.iter().enumerate() {
+                        let terms = MsmTerms { msm: self, frame, history, interactions, target, ahead };
+                        terms.fill_last(origin, planned, &mut row[planned.len() + features.len()..]);
+                        let spread = frame.baseline(origin, ahead, target).map_or(1.0, |baseline| baseline.spread);
+                        // In single precision, as the networks' outputs are.
+                        shard.row(line)[target] =
+                            f64::from((by_step[ahead].linear(&row[..terms.width()]) / spread) as f32);
                     }
                 }
             }
-        });
-        answer
+        })
     }
 }

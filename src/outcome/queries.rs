@@ -2,7 +2,12 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::frame::Frame;
+use crate::error::Result;
+use crate::linalg::Matrix;
+use crate::nn::{SHARD, Shard, fill_shards};
 
 /// Origins with planned treatments. Each planned step is a line, and a model answers line by line.
 /// Queries of one unit should be neighbours, so that its history is read once.
@@ -67,19 +72,35 @@ impl Queries {
             .flat_map(move |query| (0..self.lines(query).len()).map(move |ahead| (self.origins[query], ahead)))
     }
 
-    /// Runs of queries that are worth a thread's while, each with its share of an answer of `width` numbers per line.
-    pub fn shards<'a>(&self, frame: &Frame, answer: &'a mut [f32], width: usize) -> Vec<(Range<usize>, &'a mut [f32])> {
-        const MOST_QUERIES: usize = 2048;
-        let (mut shards, mut rest, mut start, mut units) = (Vec::new(), answer, 0, 0);
-        for end in 1..=self.count() {
-            let unit = |query: usize| self.origins.get(query).map(|&origin| frame.data.unit_of[origin]);
-            units += usize::from(unit(end) != unit(end - 1));
-            if end == self.count() || units == crate::nn::SHARD || end - start == MOST_QUERIES {
-                let (own, later) = rest.split_at_mut((self.first_lines[end] - self.first_lines[start]) * width);
-                shards.push((start..end, own));
-                (rest, start, units) = (later, end, 0);
-            }
+    /// For each step, the lines for which a target was observed.
+    pub fn observations(&self, frame: &Frame, target: usize) -> Vec<Vec<ObservedLine>> {
+        let mut by_step = vec![Vec::new(); frame.targets.horizon];
+        for (line, (origin, ahead)) in self.each_line().enumerate() {
+            let value = frame.observed(origin, ahead, target);
+            by_step[ahead].extend((!value.is_nan()).then_some(ObservedLine { line, origin, value }));
         }
-        shards
+        by_step
     }
+
+    /// A model's outputs, two per target for each line, computed in parallel for the queries of a few units at a time.
+    pub fn by_line<S: Default>(
+        &self,
+        frame: &Frame,
+        fill: impl Fn(&mut S, &mut Shard<f64>) + Sync,
+    ) -> Result<Matrix<f64>> {
+        const MOST_QUERIES: usize = 2048;
+        let unit = |query: usize| frame.data.unit_of[self.origins[query]];
+        let unit_starts = (0..self.count()).filter(|&query| query == 0 || unit(query) != unit(query - 1));
+        let runs = unit_starts.step_by(SHARD).chain([self.count()]).tuple_windows();
+        let firsts = runs.flat_map(|(start, end)| (start..end).step_by(MOST_QUERIES));
+        fill_shards(&self.first_lines, firsts, 2 * frame.targets.count(), frame.progress, fill)
+    }
+}
+
+/// A line of the queries, with what followed in fact.
+#[derive(Clone, Copy)]
+pub struct ObservedLine {
+    pub line: usize,
+    pub origin: usize,
+    pub value: f64,
 }

@@ -1,23 +1,17 @@
 //! What is forecast: each outcome, then the hazard of each event.
 
-use serde::{Deserialize, Serialize};
-
 use super::baseline::Baseline;
+use crate::decisions::Decision;
+use crate::panel::Roles;
+use crate::stats::Family;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum TargetKind {
-    Continuous(Baseline),
-    Binary,
-    /// The chance of the event in a step, for a unit still present.
-    Event,
-    /// The chance of the competing event in a step, for a unit still present that does not have the event in it.
-    Competing,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct ForecastTarget {
     pub name: String,
-    pub kind: TargetKind,
+    /// For an event, the decision whose chance in a step is forecast.
+    pub hazard: Option<Decision>,
+    /// `None` for a target that is 0 or 1.
+    pub baseline: Option<Baseline>,
     /// Its mean among the training patients.
     pub mean: f64,
     /// The first and the last of a unit's rows whose treatment it was seen to follow in training.
@@ -25,16 +19,12 @@ pub struct ForecastTarget {
 }
 
 impl ForecastTarget {
-    pub fn baseline(&self) -> Option<&Baseline> {
-        if let TargetKind::Continuous(baseline) = &self.kind { Some(baseline) } else { None }
-    }
-
-    pub fn is_hazard(&self) -> bool {
-        matches!(self.kind, TargetKind::Event | TargetKind::Competing)
+    pub fn family(&self) -> Family {
+        if self.baseline.is_some() { Family::Linear } else { Family::Logistic }
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct ForecastTargets {
     /// The panel's outcomes in its order, then its events.
     pub list: Vec<ForecastTarget>,
@@ -43,6 +33,21 @@ pub struct ForecastTargets {
 }
 
 impl ForecastTargets {
+    /// Those of a panel, with nothing learned yet.
+    pub fn of(roles: &Roles, horizon: usize) -> Self {
+        let target = |name: &String, hazard| ForecastTarget {
+            name: name.clone(),
+            hazard,
+            baseline: None,
+            mean: 0.0,
+            seen_after: (0, 0),
+        };
+        let mut list: Vec<_> = roles.outcomes.iter().map(|name| target(name, None)).collect();
+        list.extend(roles.event.iter().map(|name| target(name, Some(Decision::Event))));
+        list.extend(roles.competing.iter().map(|name| target(name, Some(Decision::Competing))));
+        Self { list, horizon }
+    }
+
     pub fn count(&self) -> usize {
         self.list.len()
     }

@@ -1,12 +1,9 @@
 //! An encoded panel with its patients sorted into those to learn from and those to stop by.
 
-use std::ops::Range;
-
-use rayon::prelude::*;
-
 use super::{Encoded, Split};
+use crate::error::Result;
 use crate::linalg::Matrix;
-use crate::nn::{SHARD, Schedule, Span, Training, Workload};
+use crate::nn::{SHARD, Schedule, Shard, Span, Training, Workload, fill_shards};
 use crate::progress::Progress;
 
 /// What every stage of a fit works on.
@@ -24,6 +21,11 @@ impl<'a> Cohort<'a> {
 
     pub fn training_rows(&self) -> impl Iterator<Item = usize> + Clone + '_ {
         self.data.rows_of(&self.training)
+    }
+
+    /// The mean of some value of a row, over the training rows.
+    pub fn mean(&self, value: impl Fn(usize) -> f64) -> f64 {
+        self.training_rows().map(value).sum::<f64>() / self.workload().rows as f64
     }
 
     pub fn workload(&self) -> Workload {
@@ -52,17 +54,13 @@ impl Encoded {
         units.iter().map(|&unit| self.units.rows(unit as usize).into())
     }
 
-    /// A matrix with a row for each of the panel's, computed in parallel. `fill` gets a few units and their rows of it.
-    pub fn by_row<S: Default>(&self, columns: usize, fill: impl Fn(&mut S, Range<usize>, &mut [f32]) + Sync) -> Matrix {
-        let mut result = Matrix::filled(self.rows(), columns, 0.0);
-        let (mut rest, mut shards) = (result.values_mut(), Vec::new());
-        for first in (0..self.units.count()).step_by(SHARD) {
-            let units = first..self.units.count().min(first + SHARD);
-            let (own, later) = rest.split_at_mut((self.units.starts[units.end] - self.units.starts[first]) * columns);
-            shards.push((units, own));
-            rest = later;
-        }
-        shards.into_par_iter().for_each_init(S::default, |scratch, (units, out)| fill(scratch, units, out));
-        result
+    /// A matrix with a row for each of the panel's, computed in parallel, a few units at a time.
+    pub fn by_row<S: Default>(
+        &self,
+        columns: usize,
+        progress: &dyn Progress,
+        fill: impl Fn(&mut S, &mut Shard) + Sync,
+    ) -> Result<Matrix> {
+        fill_shards(&self.units.starts, (0..self.units.count()).step_by(SHARD), columns, progress, fill)
     }
 }

@@ -44,7 +44,7 @@ impl Encoder {
             unfamiliar: columns.par_iter().flat_map_iter(|column| column.unfamiliar(panel)).collect(),
             treatments: Matrix::from_fn(panel.rows(), treatments.len(), |row, column| treatments[column][row] as f32),
             treatment_names: self.roles.treatments.clone(),
-            treatment_kinds: panel.treatment_kinds(),
+            treatment_kinds: self.treatment_kinds.clone(),
             before_first_row: Matrix::from_fn(panel.units.count(), treatments.len(), |unit, column| {
                 was_on(unit, column).into()
             }),

@@ -42,8 +42,7 @@ pub enum InputRole {
 }
 
 /// What an input says about its column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum InputKind {
     /// The last known value, transformed and standardised.
     Value,
@@ -56,7 +55,7 @@ pub enum InputKind {
 }
 
 /// One column of [`Encoded::inputs`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Input {
     /// For people: `lactate`, `sex=F`, `lactate measured`.
     pub name: String,

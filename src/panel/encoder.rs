@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::encoded::delay;
 use super::obstacles::lacks_variation;
 use super::split::Splitter;
 use super::transform::Quantiles;
 use super::variable::drop_missing;
-use super::{Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings, Step, Transform, Variable};
+use super::{
+    Input, InputKind, InputRole, Panel, Roles, Split, SplitSettings, Step, Transform, TreatmentKind, Variable,
+};
 use crate::error::Result;
 use crate::stats::{mean, variance};
 
@@ -22,20 +22,22 @@ const CLIP: f64 = 10.0;
 const WINSORISED: f64 = 0.002;
 
 /// Splits, scales, medians and categories. It holds no patient rows or ids.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Encoder {
-    pub(super) roles: Roles,
-    pub(super) step: Option<Step>,
-    pub(super) step_seconds: Option<f64>,
-    pub(super) splitter: Splitter,
-    pub(super) outcome_is_binary: Vec<bool>,
+    /// The resolved roles of the panel that it was fitted to.
+    pub roles: Roles,
+    pub step: Option<Step>,
+    pub step_seconds: Option<f64>,
+    pub splitter: Splitter,
+    pub treatment_kinds: Vec<TreatmentKind>,
+    pub outcome_is_binary: Vec<bool>,
     /// The covariates, the statics, then the outcomes that are inputs.
-    pub(super) columns: Vec<ColumnCode>,
+    pub columns: Vec<ColumnCode>,
 }
 
 /// How one column becomes inputs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(super) struct ColumnCode {
+#[derive(Debug, Clone, PartialEq)]
+pub struct ColumnCode {
     pub column: String,
     pub role: InputRole,
     pub code: Coding,
@@ -43,9 +45,8 @@ pub(super) struct ColumnCode {
     pub has_gaps: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Coding {
+#[derive(Debug, Clone, PartialEq)]
+pub enum Coding {
     /// Never known in training: no input.
     Absent,
     /// Always this value in training: no input.
@@ -55,8 +56,8 @@ pub(super) enum Coding {
     Categorical(Vec<String>),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(super) struct Standardisation {
+#[derive(Debug, Clone, PartialEq)]
+pub struct Standardisation {
     pub transform: Transform,
     /// After the transform.
     pub centre: f64,
@@ -89,14 +90,10 @@ impl Encoder {
             step: panel.step,
             step_seconds: panel.metadata.step_seconds,
             splitter,
+            treatment_kinds: panel.treatment_kinds(),
             outcome_is_binary: panel.outcomes.iter().map(Variable::is_binary).collect(),
             columns: input_columns(panel).into_par_iter().map(fit).collect(),
         })
-    }
-
-    /// The resolved roles of the panel that it was fitted to. Read other panels by these.
-    pub fn roles(&self) -> &Roles {
-        &self.roles
     }
 
     /// What each column of [`Encoded::inputs`](super::Encoded::inputs) is.

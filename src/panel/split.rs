@@ -41,13 +41,13 @@ fn place(patient_key: u64, seed: u64) -> f64 {
 }
 
 /// Gives any patient, seen or not, their split. It holds no ids.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(super) struct Splitter {
-    seed: u64,
+#[derive(Debug, Clone, PartialEq)]
+pub struct Splitter {
+    pub seed: u64,
     /// Test patients have places below this.
-    test_below: f64,
+    pub test_below: f64,
     /// Validation patients have the remaining places below this.
-    validation_below: f64,
+    pub validation_below: f64,
 }
 
 impl Splitter {

@@ -65,7 +65,7 @@ fn fit(rows: &[Record], timing: OutcomeTiming) -> Encoder {
 }
 
 fn encode(encoder: &Encoder, rows: &[Record]) -> Encoded {
-    encoder.encode(&Panel::from_batch_for_model(batch(rows), encoder.roles()).unwrap()).unwrap()
+    encoder.encode(&Panel::from_batch_for_model(batch(rows), &encoder.roles).unwrap()).unwrap()
 }
 
 fn input(data: &Encoded, name: &str) -> Vec<f32> {
@@ -120,7 +120,6 @@ fn held_out_patients_teach_the_encoder_nothing() {
         row[3..].copy_from_slice(&[500.0, -70.0, 3.0]);
     }
     assert_eq!(fit(&rows, OutcomeTiming::Before), encoder);
-    assert_eq!(serde_json::from_str::<Encoder>(&serde_json::to_string(&encoder).unwrap()).unwrap(), encoder);
 }
 
 #[test]
@@ -154,7 +153,7 @@ fn a_tiny_cohort_has_someone_in_each_split_or_is_refused() {
 
 #[test]
 fn only_a_last_treatment_may_be_undecided_and_only_for_a_model() {
-    let roles = fit(&cohort(60, 6), OutcomeTiming::Before).roles().clone();
+    let roles = fit(&cohort(60, 6), OutcomeTiming::Before).roles;
     let rows = |first, last| batch(&[[0.0, 0.0, first, NA, 1.0, 1.0], [0.0, 1.0, last, NA, 1.0, 1.0]]);
     let with_event = Roles { event: Some("death".into()), ..roles.clone() };
     assert!(Panel::from_batch_for_model(rows(0.0, NA), &with_event).unwrap().require_decided().is_err());
@@ -243,8 +242,7 @@ proptest! {
         if let Ok(panel) = panel(&rows, OutcomeTiming::Before)
             && let Ok(encoder) = Encoder::fit(&panel, &SplitSettings::default(), seed)
         {
-            let stored: Encoder = serde_json::from_str(&serde_json::to_string(&encoder).unwrap()).unwrap();
-            let inputs = stored.encode(&panel).unwrap().inputs;
+            let inputs = encoder.encode(&panel).unwrap().inputs;
 prop_assert!((0..inputs.columns()).flat_map(|input| inputs.column(input)).all(|value| value.abs() <= 10.0));
         }
     }

@@ -1,8 +1,5 @@
 //! The scale on which a numeric column is modelled.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::variable::range;
 
 /// Quantiles are taken from at most this many values.
@@ -12,8 +9,7 @@ const SAMPLE: usize = 1 << 15;
 const SKEWED_TAIL_RATIO: f64 = 1.85;
 
 /// A rising function that makes a column roughly symmetric.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case", tag = "kind")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Transform {
     /// The values as they are.
     Identity,

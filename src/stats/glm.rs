@@ -1,8 +1,6 @@
 //! Weighted linear and logistic regression.
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::sums::{Centred, Contribution, Wanted, Weights};
 use super::{Design, cross_products, design, newton, sigmoid};
@@ -10,8 +8,7 @@ use crate::error::{Error, Result};
 use crate::linalg::{Matrix, dot};
 
 /// The kind of regression.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     /// Least squares.
     Linear,
@@ -32,7 +29,7 @@ impl Family {
 
 /// A fitted regression. Without a ridge, a term that earlier terms determine gets the slope 0. Under separation,
 /// coefficients are large but finite.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Glm {
     /// Linear or logistic.
     pub family: Family,

@@ -7,7 +7,7 @@ use crate::factor::checks::{self, CheckUnits};
 use crate::factor::{Ablation, AblationVariant, Absence, FactorModel, VariantResult};
 use crate::io::Output;
 use crate::model::FitSettings;
-use crate::panel::{Encoder, Panel};
+use crate::panel::{Cohort, Encoder, Panel};
 use crate::progress::{Progress, Silent};
 use crate::report::ablation_page;
 use crate::simulate::{SimulateSettings, Simulator, simulate};
@@ -40,7 +40,8 @@ pub fn ablation(
         }
         let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {
-            let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, &Silent)?.infer(&data);
+            let (factor, _) = FactorModel::fit(&Cohort::new(&data, &Silent), &variant.of(&settings.factor), seed)?;
+            let inference = factor.infer(&data, &Silent)?;
             runs.push(checks::run(&data, Some(&inference), &units, &settings.checks, seed, &Silent)?);
             progress.advance(1);
         }

@@ -63,5 +63,12 @@ pub fn check(
         ));
     }
     let units = CheckUnits { held_out, trained: Vec::new() };
-    checks::run(&data, model.infer(&data).as_ref(), &units, &settings.checks, seed.unwrap_or(settings.seed), progress)
+    checks::run(
+        &data,
+        model.infer(&data, progress)?.as_ref(),
+        &units,
+        &settings.checks,
+        seed.unwrap_or(settings.seed),
+        progress,
+    )
 }

@@ -28,7 +28,7 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
         return Err(panel.error(problem));
     }
     let encoded = encode(&model.learned.encoder, panel, progress)?;
-    let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
+    let (substitutes, lags) = (model.substitutes(&encoded, progress)?, &model.manifest.settings.lags);
     let mut analysis = estimate_effects(panel, &encoded, substitutes.as_ref(), lags, settings, progress)?;
     let mut caveats = panel.doubts().into_iter().chain(model_concerns(model, &encoded)).map_into().collect_vec();
     analysis

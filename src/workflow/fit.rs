@@ -9,14 +9,14 @@ use super::encode::encode;
 use super::screen::screen_for_fit;
 use super::tune::{Tuning, tune};
 use crate::caveat::{Caveat, Concern};
-use crate::decisions::{Decisions, WeightDiagnostics};
+use crate::decisions::WeightDiagnostics;
 use crate::error::{Result, require};
 use crate::factor::checks::{self, CheckUnits, Checks, Roster};
 use crate::factor::{Absence, FactorModel};
 use crate::history::Lag;
 use crate::io::Output;
 use crate::model::{FORMAT_VERSION, FitSettings, Learned, Manifest, Metrics, Model, SplitSize};
-use crate::outcome::{Estimator, ForecastTargets, Frame, OutcomeModel, OutcomeTrainer};
+use crate::outcome::{Estimator, EstimatorSettings, ForecastTargets, OutcomeModel, OutcomeTrainer};
 use crate::panel::{Cohort, Encoded, Encoder, Panel, Split, Summary};
 use crate::progress::Progress;
 use crate::report::{Sentences, fit_page, word_caveats};
@@ -76,15 +76,15 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
 
     let factor = fit_factor(&cohort, &mut settings, &mut metrics)?;
     progress.start("substitutes", 1);
-    let inference = factor.as_ref().map(|factor| factor.infer(&data));
+    let inference = factor.as_ref().map(|factor| factor.infer(&data, progress)).transpose()?;
     let units = CheckUnits::by_split(&data);
     let checks = checks::run(&data, inference.as_ref(), &units, &settings.checks, settings.seed, progress)?;
     let substitutes = inference.map(|inference| inference.substitutes);
 
-    let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
-    let fitting =
-        OutcomeTrainer::new(&cohort, &frame, &decisions, substitutes.as_ref(), settings.weights.clone(), settings.seed);
-    let outcome_models = fit_outcome_models(&fitting, &mut settings, &mut metrics)?;
+    settings.weights.truncate = Some(settings.weights.upper_quantile(&cohort));
+    let trainer = OutcomeTrainer::new(&cohort, &targets, substitutes.as_ref(), settings.weights.clone(), settings.seed);
+    let outcome_models = fit_outcome_models(&cohort, &trainer, &mut settings, &mut metrics)?;
+    let (roster, decisions) = (Roster::of_training(&data), trainer.decisions);
 
     Sentences { warnings: metrics.warnings, notes: metrics.notes } = word_caveats(&mut metrics.caveats, progress);
     settings.roles = panel.roles().clone();
@@ -92,17 +92,12 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
         format_version: FORMAT_VERSION,
         program_version: env!("CARGO_PKG_VERSION").to_owned(),
         input_checksum: panel.checksum(),
-        roles: encoder.roles().clone(),
+        roles: encoder.roles.clone(),
         settings,
         files: Default::default(),
     };
-    Ok(Model {
-        manifest,
-        checks,
-        metrics,
-        screen,
-        learned: Learned { roster: Roster::of_training(&data), encoder, factor, decisions, targets, outcome_models },
-    })
+    let learned = Learned { encoder, roster, factor, decisions, targets, outcome_models };
+    Ok(Model { manifest, checks, metrics, screen, learned })
 }
 
 // Each stage below fills in the settings that it chose from the data, and adds what it found to the metrics.
@@ -153,39 +148,33 @@ fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics
     if substitutes >= treatments {
         metrics.caveats.push(Concern::TooManySubstitutes { substitutes, treatments }.into());
     }
-    let factor = FactorModel::fit(cohort.data, &settings.factor, settings.seed, cohort.progress)?;
-    settings.factor.network = factor.network.into();
-    metrics.curves.push(factor.curve.clone());
+    let (factor, curve) = FactorModel::fit(cohort, &settings.factor, settings.seed)?;
+    settings.factor.network = settings.factor.network_for(cohort).into();
+    metrics.curves.push(curve);
     Ok(Some(factor))
 }
 
 fn fit_outcome_models(
-    fitting: &OutcomeTrainer,
+    cohort: &Cohort,
+    trainer: &OutcomeTrainer,
     settings: &mut FitSettings,
     metrics: &mut Metrics,
 ) -> Result<Vec<OutcomeModel>> {
-    settings.weights.truncate = Some(settings.weights.upper_quantile(fitting.cohort));
-    let mut fits = Vec::new();
+    let (mut fits, mut models) = (Vec::new(), Vec::new());
     let has_rmsn = settings.estimators.contains(&Estimator::Rmsn);
     if settings.estimators.contains(&Estimator::Msm) {
-        fits.extend(fitting.msm(&settings.msm, &settings.lags, !has_rmsn)?);
+        fits.extend(trainer.fit(EstimatorSettings::Msm(&settings.msm, &settings.lags), !has_rmsn)?);
     }
     if has_rmsn {
-        let networks = settings.rmsn.resolve(fitting.cohort);
-        fits.extend(fitting.rmsn(networks)?);
+        let networks = settings.rmsn.resolve(cohort);
+        fits.extend(trainer.fit(EstimatorSettings::Rmsn(&networks), true)?);
         settings.rmsn = settings.rmsn.with(networks);
     }
-    let mut models = Vec::new();
     for fit in fits {
-        metrics.errors.extend(fitting.test_errors(&fit.model));
+        metrics.errors.extend(fit.errors);
         metrics.coefficients.extend(fit.coefficients);
+        metrics.curves.extend(fit.curves);
         metrics.weights = fit.diagnostics.or(metrics.weights.take());
-        // The adjustments share one numerator network.
-        for curve in fit.model.curves() {
-            if !metrics.curves.contains(curve) {
-                metrics.curves.push(curve.clone());
-            }
-        }
         models.push(fit.model);
     }
     metrics.caveats.extend(metrics.weights.iter().flat_map(WeightDiagnostics::concerns).map(Caveat::from));

@@ -70,9 +70,9 @@ impl Model {
     /// - `weight`: the stabilised weight of the row's treatments, untruncated. `cumulative_weight`: its product so far.
     /// - `split`: `train`, `validation` or `test`.
     pub fn augment(&self, panel: &Panel, progress: &dyn Progress) -> Result<RecordBatch> {
-        let added = self.row_values(&encode(&self.learned.encoder, panel, progress)?);
-        let own = panel.table.schema_ref();
-        let (mut fields, mut columns) = (own.fields().to_vec(), panel.table.columns().to_vec());
+        let added = self.row_values(&encode(&self.learned.encoder, panel, progress)?, progress)?;
+        let given = panel.table.schema_ref();
+        let (mut fields, mut columns) = (given.fields().to_vec(), panel.table.columns().to_vec());
         for (mut name, column) in added {
             // The user's columns are never replaced: `weight` is a common name in a clinical table.
             while fields.iter().any(|field| plain_name(field.name()) == plain_name(&name)) {
@@ -83,7 +83,7 @@ impl Model {
             fields.push(Field::new(name, column.data_type().clone(), true).into());
             columns.push(column);
         }
-        let schema = Schema::new(fields).with_metadata(own.metadata().clone());
+        let schema = Schema::new(fields).with_metadata(given.metadata().clone());
         RecordBatch::try_new(schema.into(), columns)
             .map_err(|cause| Error::failed(format!("{}: {cause}", panel.source)))
     }

@@ -8,15 +8,14 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::decisions::Decisions;
 use crate::error::{Error, Result, require};
 use crate::factor::{Absence, FactorModel, FactorSettings};
 use crate::io::Output;
 use crate::model::FitSettings;
 use crate::nn::{Curve, Network, NetworkSettings};
-use crate::outcome::{Estimator, ForecastTargets, Frame, OutcomeTrainer};
+use crate::outcome::{Estimator, ForecastTargets, Networks, OutcomeTrainer};
 use crate::panel::{Cohort, Encoder, Panel};
-use crate::progress::{Progress, Silent};
+use crate::progress::{Progress, Quiet};
 use crate::seed;
 
 /// Each round trains on this fraction of the full epochs, and a third of its trials go on to the next.
@@ -62,12 +61,10 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     require((2..=1000).contains(&trials), "tune", trials, "from 2 to 1000")?;
     settings.check()?;
     let data = Encoder::fit(panel, &settings.split, settings.seed)?.encode(panel)?;
-    let cohort = Cohort::new(&data, &Silent);
+    let quiet = Quiet(progress);
+    let cohort = Cohort::new(&data, &quiet);
     if cohort.validation.is_empty() {
-        return Err(Error::data(format!(
-            "{}: there are no validation patients to tune on; add patients",
-            panel.source
-        )));
+        return Err(panel.error("there are no validation patients to tune on; add patients"));
     }
     let mut tuning = Tuning {
         settings: FitSettings { roles: panel.roles().clone(), ..settings.clone() },
@@ -83,38 +80,27 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
             network: trial.network.into(),
             ..settings.factor.clone()
         };
-        let fit = |trial| FactorModel::fit(&data, &with(trial), settings.seed, &Silent);
+        let fit = |trial| FactorModel::fit(&cohort, &with(trial), settings.seed);
         let most = (data.treatments.columns() - 1).min(8);
-        let mut candidates = candidates(
-            trials,
-            settings.factor.network_for(&cohort),
-            settings.factor.network,
-            settings.factor.substitutes,
-            rng,
-        );
+        let (untuned, given) = (settings.factor.network_for(&cohort), settings.factor.network);
+        let mut candidates = candidates(trials, untuned, given, settings.factor.substitutes, rng);
         candidates[1..].iter_mut().for_each(|trial| trial.substitutes = rng.random_range(1..=most));
-        tuning.factor = halve("tuning the factor model", candidates, &|trial| Ok(fit(trial)?.curve), progress);
+        tuning.factor = halve("tuning the factor model", candidates, &|trial| Ok(fit(trial)?.1), progress)?;
         tuning.settings.factor = with(tuning.factor[0]);
-        let winner = fit(tuning.factor[0])?;
-        substitutes = Some(winner.substitutes(&data, 0..winner.draws()));
+        let (winner, _) = fit(tuning.factor[0])?;
+        substitutes = Some(winner.substitutes(&data, 0..winner.draws, progress)?);
     }
 
     if settings.estimators.contains(&Estimator::Rmsn) {
         let targets = ForecastTargets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
-        let (frame, decisions) = (Frame::new(&data, &targets), Decisions::fit(&cohort));
-        let fitting = OutcomeTrainer::new(
-            &cohort,
-            &frame,
-            &decisions,
-            substitutes.as_ref(),
-            settings.weights.clone(),
-            settings.seed,
-        );
-        let networks = settings.rmsn.resolve(&cohort);
-        let train = fitting.rmsn_trial(networks)?;
+        let trainer =
+            OutcomeTrainer::new(&cohort, &targets, substitutes.as_ref(), settings.weights.clone(), settings.seed);
+        let networks = Networks { members: 1, ..settings.rmsn.resolve(&cohort) };
+        let set = trainer.rmsn_training_set(networks)?;
+        let fit = |trial: Trial| set.fit(Networks { outcome: trial.network, ..networks }, "trial", settings.seed);
         let size = substitutes.as_ref().map_or(0, |substitutes| substitutes.columns());
         let candidates = candidates(trials, networks.outcome, settings.rmsn.network, size, rng);
-        tuning.rmsn = halve("tuning the R-MSN", candidates, &|trial| train(trial.network), progress);
+        tuning.rmsn = halve("tuning the R-MSN", candidates, &|trial| Ok(fit(trial)?.1), progress)?;
         tuning.settings.rmsn.network = tuning.rmsn[0].network.into();
     }
     Ok(tuning)
@@ -156,7 +142,7 @@ fn halve(
     mut running: Vec<Trial>,
     train: &(dyn Fn(Trial) -> Result<Curve> + Sync),
     progress: &dyn Progress,
-) -> Vec<Trial> {
+) -> Result<Vec<Trial>> {
     let (asked, mut stopped) = (running.len(), Vec::new());
     running = running.into_iter().unique_by(|trial| format!("{:?}", (trial.substitutes, trial.network))).collect();
     if running.len() < asked {
@@ -167,23 +153,22 @@ fn halve(
     }
     for (round, fraction) in ROUNDS.into_iter().enumerate() {
         progress.start(&format!("{stage}, round {} of {}", round + 1, ROUNDS.len()), running.len() as u64);
-        running.par_iter_mut().with_max_len(1).for_each(|trial| {
+        running.par_iter_mut().with_max_len(1).try_for_each(|trial| {
             let mut shortened = *trial;
             trial.epochs = trial.network.schedule.epochs.div_ceil(fraction);
             shortened.network.schedule.epochs = trial.epochs;
             // A trial that diverges loses; it does not end the search.
             trial.validation_loss =
                 train(shortened).ok().and_then(|curve| curve.validation.into_iter().reduce(f64::min));
-            progress.advance(1);
-        });
-        running.sort_by(|a, b| {
-            a.validation_loss.unwrap_or(f64::INFINITY).total_cmp(&b.validation_loss.unwrap_or(f64::INFINITY))
-        });
+            progress.step(1)
+        })?;
+        let loss = |trial: &Trial| trial.validation_loss.unwrap_or(f64::INFINITY);
+        running.sort_by(|a, b| loss(a).total_cmp(&loss(b)));
         let going_on = if fraction > 1 { running.len().div_ceil(3) } else { running.len() };
         let (kept, dropped): (Vec<_>, Vec<_>) =
             running.into_iter().enumerate().partition(|(rank, trial)| *rank < going_on || trial.number == 0);
         stopped.splice(0..0, dropped.into_iter().map(|(_, trial)| trial));
         running = kept.into_iter().map(|(_, trial)| trial).collect_vec();
     }
-    [running, stopped].concat()
+    Ok([running, stopped].concat())
 }

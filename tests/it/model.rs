@@ -1,5 +1,9 @@
 //! `fit` and `predict` as commands: their options, their refusals and the model folder.
 
+use std::sync::atomic::{AtomicIsize, Ordering};
+
+use deconf::{Error, FitSettings, Model, Progress};
+
 use crate::forecasts::{edit_panel, fitted_icu, keyed};
 use crate::support::{Scratch, assert_mentions};
 
@@ -17,7 +21,7 @@ fn plans_origins_and_horizons() {
 
     let late = scratch.json("predict model panel.csv -o out.csv --force --origin 8 --plan vasopressor=1");
     assert_eq!(late["origins"].as_u64().unwrap() + late["skipped"].as_u64().unwrap(), 150);
-    assert!(late["skipped"].as_u64() > Some(0));
+    assert!(late["skipped"].as_u64().unwrap() > 0);
     let predict = |options: &str| format!("predict model panel.csv -o other.csv {options}");
     scratch.fails(&predict("--horizon 4"), 2, &["from 1 to 3", "--horizon"]);
     scratch.fails(&predict("--plan vasopressor=1/1/1/0"), 2, &["from 1 to 3"]);
@@ -106,12 +110,37 @@ fn tuning_writes_a_config_that_gives_the_same_model() {
     let tuning = scratch.read_json("tuned/tuning.json");
     for trials in [&tuning["factor"], &tuning["rmsn"]].map(|trials| trials.as_array().unwrap()) {
         let untuned = trials.iter().find(|trial| trial["number"] == 0).unwrap();
-        assert!(untuned["epochs"] == 9 && trials[0]["validation_loss"].as_f64() <= untuned["validation_loss"].as_f64());
+        let [best, plain] = [&trials[0], untuned].map(|trial| trial["validation_loss"].as_f64().unwrap());
+        assert!(untuned["epochs"] == 9 && best <= plain);
         assert_eq!((trials.len(), &trials[8]["epochs"]), (9, &1.into()));
     }
     assert_eq!(tuning["settings"]["rmsn"]["network"]["units"], 8);
     scratch.ok("fit cohort/panel.parquet -o again --config tuned/tuned.toml");
-    assert_eq!(scratch.read("again/model.json"), scratch.read("tuned/model.json"));
+    for file in ["model.json", "weights.safetensors"] {
+        let [again, tuned] = ["again", "tuned"].map(|folder| std::fs::read(scratch.path(folder).join(file)).unwrap());
+        assert!(again == tuned, "{file}");
+    }
+}
+
+/// Cancels once it has been asked so many times.
+struct CancelAfter(AtomicIsize);
+
+impl Progress for CancelAfter {
+    fn is_cancelled(&self) -> bool {
+        self.0.fetch_sub(1, Ordering::Relaxed) <= 0
+    }
+}
+
+#[test]
+fn a_cancel_reaches_trials_forecasts_and_weights() {
+    let scratch = fitted_icu();
+    let model = Model::load(&scratch.path("model")).unwrap();
+    let (panel, after) =
+        (model.read_panel(&scratch.path("panel.csv")).unwrap(), |asks| CancelAfter(AtomicIsize::new(asks)));
+    // Outside its two trials, the search asks fewer than 20 times.
+    assert!(matches!(deconf::tune(&panel, &FitSettings::default(), 2, &after(20)), Err(Error::Cancelled)));
+    assert!(matches!(model.predict(&panel, &Default::default(), None, &after(3)), Err(Error::Cancelled)));
+    assert!(matches!(model.augment(&panel, &after(3)), Err(Error::Cancelled)));
 }
 
 #[test]
@@ -132,6 +161,7 @@ fn the_papers_experiment_shows_the_oracle_ahead() {
     let variants: Vec<_> = results.iter().map(|result| result["variant"].as_str().unwrap()).collect();
     assert_eq!(variants, ["confounded", "one_substitute", "five_substitutes", "covariate_withheld", "oracle"]);
     for measure in ["outcome_rmse", "effect_rmse"] {
-        assert!(results[4][measure]["mean"].as_f64() < results[0][measure]["mean"].as_f64(), "{measure}: {experiment}");
+        let [oracle, confounded] = [4, 0].map(|variant| results[variant][measure]["mean"].as_f64().unwrap());
+        assert!(oracle < confounded, "{measure}: {experiment}");
     }
 }

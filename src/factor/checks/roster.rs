@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use rand::Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::panel::{Encoded, Split};
 use crate::seed;
@@ -15,10 +14,10 @@ const CLEAR: f64 = 3.1;
 ///
 /// Two sketches correlate as far as their patients are the same. There is one sum for every four patients or more, so
 /// dozens of shared patients show, while any one is lost in the noise of the others.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Roster {
-    patients: usize,
-    sums: Vec<i32>,
+    pub patients: usize,
+    pub sums: Vec<i32>,
 }
 
 /// Whether a panel has training patients.

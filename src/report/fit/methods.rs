@@ -93,7 +93,7 @@ fn trained(network: &NetworkSettings) -> String {
 
 fn factor_model(model: &Model) -> Option<String> {
     let FitSettings { factor, checks, .. } = &model.manifest.settings;
-    let lagged = &model.learned.factor.as_ref()?.lagged_inputs;
+    let lagged = &model.lagged_inputs()?;
     let mut read = vec!["the substitute".to_owned(), "the current covariates".to_owned()];
     if factor.heads_see_last_treatments {
         read.push("the previous treatments".into());
