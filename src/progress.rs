@@ -45,7 +45,7 @@ pub struct Silent;
 
 impl Progress for Silent {}
 
-/// Passes on only whether to cancel.
+/// Passes on cancellation alone, for work inside a stage that reports its own progress.
 pub(crate) struct Quiet<'a>(pub &'a dyn Progress);
 
 impl Progress for Quiet<'_> {

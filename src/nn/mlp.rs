@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use pulp::Simd;
-use serde::{Deserialize, Serialize};
 
 use super::dense::{Dense, Narrow, transpose};
-use super::parameters::{Layout, Tensor};
+use super::parameters::{Tensor, TensorLayout};
 use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
 
@@ -28,10 +27,17 @@ pub struct MlpShape<'a> {
     pub direct: &'a dyn Fn(usize, usize) -> bool,
 }
 
-/// Turns the outputs of some rows (row by row, then padding) into their gradients.
-pub type Score<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
+impl MlpShape<'_> {
+    /// Heads in which every input reaches every hidden unit and every output.
+    pub fn full(inputs: usize, units: usize, outputs: usize) -> Self {
+        Self { inputs, hidden_inputs: inputs, units, outputs, separate: false, direct: &|_, _| true }
+    }
+}
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// Turns the outputs of some rows (row by row, then padding) into their gradients.
+pub type ScoreRows<'a> = &'a mut dyn FnMut(Range<usize>, &mut [f32]);
+
+#[derive(Debug, Clone)]
 pub struct Mlp {
     pub(super) hidden: Dense,
     pub(super) output: Narrow,
@@ -53,7 +59,7 @@ pub struct MlpPass {
 
 impl Mlp {
     /// The outputs start at zero, so that an untrained network changes nothing.
-    pub fn new(layout: &mut Layout, shape: MlpShape) -> Self {
+    pub fn new(layout: &mut TensorLayout, shape: MlpShape) -> Self {
         let units = if shape.separate { shape.units * shape.outputs } else { shape.units };
         let spread = (3.0 / shape.hidden_inputs.max(1) as f32).sqrt();
         let reads = |unit: usize, output| !shape.separate || unit / shape.units == output;
@@ -97,7 +103,7 @@ impl Mlp {
         rows: usize,
         leading: usize,
         mut gradient: Option<&mut [f32]>,
-        score: Score,
+        score: ScoreRows,
     ) {
         let MlpPass { input, input_gradient, hidden, hidden_gradient, scores, transposed } = pass;
         let (units, outputs, direct) = (self.hidden.outputs(), self.outputs(), self.direct.view(parameters));

@@ -2,7 +2,7 @@
 
 use super::loss::{Loss, cross_entropy};
 use super::mlp::{Mlp, MlpPass, MlpShape};
-use super::parameters::{Layout, Parameters};
+use super::parameters::{TensorLayout, Parameters};
 use super::train::{Backward, Objective, Training, train};
 use crate::error::Result;
 use crate::linalg::Matrix;
@@ -73,7 +73,7 @@ impl Objective for TableLoss<'_> {
 impl Perceptron {
     /// The training's items are rows of `inputs`, which should be of order 1 in size.
     pub fn fit(inputs: &Matrix, targets: PerceptronTargets, units: usize, training: Training) -> Result<Self> {
-        let (mut layout, width) = (Layout::new(training.seed), inputs.columns());
+        let (mut layout, width) = (TensorLayout::new(training.seed), inputs.columns());
         let outputs = targets.values.columns();
         let shape =
             MlpShape { inputs: width, hidden_inputs: width, units, outputs, separate: false, direct: &|_, _| true };

@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
-use super::lstm::Dropout;
-use super::parameters::{Layout, Parameters};
+use super::parameters::{Parameters, TensorLayout};
 use crate::error::{Error, Result};
 use crate::linalg::Buffer;
 use crate::linalg::simd::{Lanes, dispatch, vectors, vectors_mut};
@@ -27,14 +26,6 @@ pub struct Backward<'a> {
     pub gradient: &'a mut [f32],
     /// For dropout and sampling.
     pub rng: &'a mut ChaCha8Rng,
-}
-
-impl<'a> Backward<'a> {
-    /// The gradient to add to, and dropout at `rate` if this is a training pass.
-    pub fn split(backward: Option<Self>, rate: f32) -> (Option<&'a mut [f32]>, Dropout<'a>) {
-        let (gradient, rng) = backward.map(|Self { gradient, rng }| (gradient, rng)).unzip();
-        (gradient, Dropout::in_training(rate, rng))
-    }
 }
 
 /// A loss over items, such as units or rows.
@@ -103,7 +94,7 @@ pub struct Training<'a> {
 }
 
 /// Minimises the objective's mean loss from the layout's starting values.
-pub fn train<O: Objective>(objective: &O, layout: Layout, training: Training) -> Result<(Parameters, Curve)> {
+pub fn train<O: Objective>(objective: &O, layout: TensorLayout, training: Training) -> Result<(Parameters, Curve)> {
     let scratch: Vec<Mutex<O::Scratch>> = (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let loss = |parameters: &[f32], items: &[u32], backward: Option<Backward>| {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
@@ -115,7 +106,7 @@ pub fn train<O: Objective>(objective: &O, layout: Layout, training: Training) ->
 
 type ShardLoss<'a> = &'a (dyn Fn(&[f32], &[u32], Option<Backward>) -> Loss + Sync);
 
-fn run(loss: ShardLoss, shard: usize, layout: Layout, training: Training) -> Result<(Parameters, Curve)> {
+fn run(loss: ShardLoss, shard: usize, layout: TensorLayout, training: Training) -> Result<(Parameters, Curve)> {
     let Training { network, validation, schedule, progress, .. } = training;
     let mut items = training.items.to_vec();
     let batch = schedule.batch.clamp(1, items.len().max(1));
@@ -196,7 +187,7 @@ const MOMENTUM_DECAY: f32 = 0.9;
 const VARIANCE_DECAY: f32 = 0.999;
 
 impl Adam {
-    fn new(layout: &Layout, schedule: Schedule, updates_per_epoch: usize) -> Self {
+    fn new(layout: &TensorLayout, schedule: Schedule, updates_per_epoch: usize) -> Self {
         let (parameters, zeros) = (Buffer::from_slice(&layout.values), Buffer::zeros(layout.values.len()));
         Self {
             average: parameters.clone(),

@@ -7,8 +7,8 @@ use crate::factor::checks::{self, CheckUnits};
 use crate::factor::{Ablation, AblationVariant, Absence, FactorModel, VariantResult};
 use crate::io::Output;
 use crate::model::FitSettings;
-use crate::panel::{Encoder, Panel};
-use crate::progress::{Quiet, Progress};
+use crate::panel::{Cohort, Encoder, Panel};
+use crate::progress::{Progress, Quiet};
 use crate::report::ablation_page;
 use crate::simulate::{SimulateSettings, Simulator, simulate};
 
@@ -41,7 +41,8 @@ pub fn ablation(
         }
         let units = CheckUnits::by_split(&data);
         for (variant, runs) in &mut runs {
-            let inference = FactorModel::fit(&data, &variant.of(&settings.factor), seed, quiet)?.infer(&data);
+            let (factor, _) = FactorModel::fit(&Cohort::new(&data, quiet), &variant.of(&settings.factor), seed)?;
+            let inference = factor.infer(&data, quiet)?;
             runs.push(checks::run(&data, Some(&inference), &units, &settings.checks, seed, quiet)?);
             progress.step(1)?;
         }

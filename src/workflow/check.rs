@@ -67,7 +67,7 @@ pub fn check(
     let units = CheckUnits { held_out, trained: Vec::new() };
     let seed = seed.unwrap_or(settings.seed);
     Ok(word_checks(
-        checks::run(&data, model.infer(&data).as_ref(), &units, &settings.checks, seed, progress)?,
+        checks::run(&data, model.infer(&data, progress)?.as_ref(), &units, &settings.checks, seed, progress)?,
         progress,
     ))
 }

@@ -25,7 +25,7 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
         return Err(panel.error(problem));
     }
     let encoded = encode(&model.learned.encoder, panel, progress)?;
-    let (substitutes, lags) = (model.substitutes(&encoded), &model.manifest.settings.lags);
+    let (substitutes, lags) = (model.substitutes(&encoded, progress)?, &model.manifest.settings.lags);
     let mut analysis = estimate_effects(panel, &encoded, substitutes, lags, settings, progress)?;
     let mut concerns = panel.doubts();
     concerns.extend(
