@@ -47,8 +47,8 @@ mod workflow;
 
 pub use arrow;
 pub use convert::{
-    BUILT_IN_CONCEPTS, CohortPreset, CohortSettings, CohortStep, ConceptCounts, Conversion, ConvertSettings, Converted,
-    Dropped, Format, Length, TreatmentCounts, convert,
+    BUILT_IN_CONCEPTS, CohortFilter, CohortPreset, CohortSettings, CohortStep, ConceptCounts, Conversion,
+    ConvertSettings, ConvertWarning, Converted, Dropped, Format, Length, TreatmentCounts,
 };
 pub use effect::sensitivity::{
     Benchmark, Bias, Control, Correction, CorrectionStatus, Factors, GammaBound, Interval, Leftover, Loading,
@@ -94,6 +94,6 @@ pub use simulate::{
 pub use stats::OverSeeds;
 pub use workflow::{
     AugmentSummary, CheckPatients, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings, PaperVariant,
-    ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert_files, demo, effect, effect_files,
-    fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
+    ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert, convert_files, demo, effect,
+    effect_files, fit, fit_file, inspect_file, paper_experiment, predict_file, screen_file, simulate_files, tune,
 };

@@ -11,13 +11,13 @@ use super::context::print_out;
 /// Turn raw MIMIC, MEDS or event tables into a panel
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h -o panel.parquet")]
-pub struct Args {
+pub struct ConvertArgs {
     #[command(subcommand)]
-    source: Source,
+    source: ConvertCommand,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Source {
+enum ConvertCommand {
     /// Convert a folder of MIMIC-III or MIMIC-IV tables (csv, csv.gz or Parquet)
     #[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h --first-stay -o panel.parquet")]
     Mimic(Options),
@@ -108,12 +108,12 @@ struct Options {
 
 const LATER: &str = "Cohort, by facts from after time zero (the panel records these, and they bias effects)";
 
-pub fn run(args: Args, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ConvertArgs, context: &Context) -> anyhow::Result<()> {
     let (format, options) = match args.source {
-        Source::Mimic(options) => (Format::Mimic, options),
-        Source::Meds(options) => (Format::Meds, options),
-        Source::Events(options) => (Format::Events, options),
-        Source::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
+        ConvertCommand::Mimic(options) => (Format::Mimic, options),
+        ConvertCommand::Meds(options) => (Format::Meds, options),
+        ConvertCommand::Events(options) => (Format::Events, options),
+        ConvertCommand::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
     };
     let settings = options.settings()?;
     let done = deconf::convert_files(format, &options.source, &settings, options.output.file()?, context.progress())?;

@@ -49,7 +49,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
     Demo(demo::Args),
-    Convert(convert::Args),
+    Convert(convert::ConvertArgs),
     Simulate(simulate::Args),
     Inspect(inspect::Args),
     Screen(screen::Args),

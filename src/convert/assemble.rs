@@ -6,20 +6,21 @@ use arrow::array::{Array, ArrayRef, Float64Array, Int8Array, Int32Array, RecordB
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, SchemaRef};
+use itertools::Either::{Left, Right};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::cohort::{Flow, Stays, Timeline};
-use super::dictionary::{Kind, Role, Summary};
+use super::account::Account;
+use super::cohort::{StayWindows, Stays};
+use super::counts::RowCounts;
+use super::dictionary::{Aggregate, ConceptKind, Role};
 use super::engine::Totals;
-use super::grid::Cells;
+use super::grid::RunningSums;
 use super::recipe::{Chosen, Recipe};
-use super::tally::Tally;
-use super::{ConceptCounts, Conversion, ConvertSettings, Converted, Dropped, TreatmentCounts};
+use super::{ConceptCounts, Conversion, ConvertSettings, ConvertWarning, Converted, Dropped, TreatmentCounts};
 use crate::error::{Error, Result};
-use crate::io::{list_names, plain_name};
+use crate::io::plain_name;
 use crate::panel::{Ending, FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles, with_metadata};
-use crate::progress::Progress;
 
 const GROUP: &str = "subject_id";
 const ID: &str = "stay_id";
@@ -35,97 +36,102 @@ pub(crate) fn opening_schema() -> SchemaRef {
 pub(super) struct Assembly<'a> {
     pub recipe: &'a Recipe,
     pub stays: &'a Stays,
-    pub timeline: &'a Timeline,
-    /// The timeline's stays that are in the panel.
+    pub windows: &'a StayWindows,
+    /// The windows's stays that are in the panel.
     pub kept: Vec<usize>,
-    /// For each concept and each of the timeline's stays, whether the records could show it.
+    /// For each concept and each of the windows's stays, whether the records could show it.
     pub recorded: Vec<Vec<bool>>,
     pub settings: &'a ConvertSettings,
-    pub progress: &'a dyn Progress,
 }
 
-struct Column {
+struct PanelColumn {
     name: String,
     role: Role,
     unit: Option<String>,
     array: ArrayRef,
 }
 
-impl Column {
+impl PanelColumn {
     fn new(name: impl Into<String>, role: Role, array: ArrayRef) -> Self {
         Self { name: name.into(), role, unit: None, array }
     }
 }
 
 impl Assembly<'_> {
-    pub fn finish(&self, source: String, totals: Totals, flow: Flow) -> Result<Converted> {
-        let Totals { grid, tallies, .. } = totals;
+    pub fn finish(&self, source: &str, totals: Totals, mut account: Account) -> Result<Converted> {
+        let Totals { grid, counts, .. } = totals;
         let concepts = &self.recipe.concepts;
         let treatments = concepts.iter().zip(&grid.cells).filter(|(concept, _)| concept.role == Role::Treatment);
         let treatments = treatments.map(|(concept, cells)| self.count_starts(concept, cells)).collect();
         // Each concept's cells are freed as its columns are made, so the two are never whole together.
-        let of_concepts =
-            grid.cells.into_par_iter().enumerate().flat_map_iter(|(index, cells)| self.columns(index, &cells));
-        let mut columns = self.stay_columns()?;
-        columns.par_extend(of_concepts);
+        let (progress, mut columns) = (account.progress, self.stay_columns()?);
+        let cells = grid.cells.into_par_iter().enumerate().filter(|_| !progress.is_cancelled());
+        columns.par_extend(cells.flat_map_iter(|(index, cells)| self.columns(index, &cells)));
+        progress.check()?;
         columns.extend(self.ending_columns());
         if let Some(column) = columns.iter().duplicates_by(|column| plain_name(&column.name)).next() {
             return Err(Error::usage(format!("two columns would be called `{}`; rename one", column.name)));
         }
-        self.warn(&tallies);
+        self.warn(&counts, &mut account);
         let units = columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?)));
-        let later_filters = flow.0.iter().filter(|step| step.later_facts);
+        let mut provenance = account.wording.provenance(source, self.settings, &account.cohort);
+        let described = concepts.iter().filter(|own| own.role == Role::Treatment && !own.entry.description.is_empty());
+        provenance.extend(described.map(|concept| format!("{}: {}.", concept.name, concept.entry.description)));
         let metadata = PanelMetadata {
             format_version: PANEL_FORMAT_VERSION,
-            roles: self.roles(&columns),
-            step_seconds: Some(self.timeline.step as f64),
+            roles: self.roles(&columns, &mut account),
+            step_seconds: Some(self.windows.step as f64),
             units: units.collect(),
-            later_filters: later_filters.map(|step| format!("the stay {}", step.filter)).collect(),
+            later_filters: account.wording.later_filters(&account.cohort),
             follow_up: (self.settings.follow_up_steps())
                 .map(|steps| FollowUp { event_step: "death_step".into(), steps: steps as usize }),
-            provenance: self.provenance(&source, &flow),
+            provenance,
         };
         let batch =
             RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|each| (each.name, each.array, true)));
         let batch = with_metadata(batch.expect("the columns have one length"), &metadata);
-        let kept = || self.kept.iter().map(|&stay| &self.timeline.stays[stay]);
+        let kept = || self.kept.iter().map(|&stay| &self.windows.stays[stay]);
         let summary = Conversion {
-            source,
+            source: source.to_owned(),
             rows: batch.num_rows(),
             units: self.kept.len(),
             patients: kept().map(|stay| stay.patient).unique().count(),
             deaths: kept().filter(|stay| stay.ending == Ending::Event).count(),
-            cohort: flow.0,
+            cohort: account.cohort,
             treatments,
-            concepts: concepts.iter().zip(&tallies).map(|(concept, tally)| count_rows(concept, tally)).collect(),
+            concepts: concepts.iter().zip(&counts).map(|(concept, rows)| count_rows(concept, rows)).collect(),
             metadata,
+            warnings: account.warnings,
         };
         Ok(Converted { batch, summary })
     }
 
     /// Each row of the panel as its stay and its time.
     fn rows(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.kept.iter().flat_map(|&stay| (0..self.timeline.rows(stay).len()).map(move |time| (stay, time)))
+        self.kept.iter().flat_map(|&stay| (0..self.windows.rows(stay).len()).map(move |time| (stay, time)))
     }
 
-    fn stay_columns(&self) -> Result<Vec<Column>> {
-        let of_row = UInt64Array::from_iter_values(self.rows().map(|(stay, _)| self.timeline.stays[stay].index as u64));
+    fn stay_columns(&self) -> Result<Vec<PanelColumn>> {
+        let of_row = UInt64Array::from_iter_values(self.rows().map(|(stay, _)| self.windows.stays[stay].index as u64));
         let spread = |name: &str, role, array: &ArrayRef| match take(array, &of_row, None) {
-            Ok(array) => Ok(Column::new(name, role, array)),
+            Ok(array) => Ok(PanelColumn::new(name, role, array)),
             Err(cause) => Err(Error::failed(format!("column `{name}`: {cause}"))),
         };
         let mut columns = vec![
             spread(GROUP, Role::None, &self.stays.patient_ids)?,
             spread(ID, Role::None, &self.stays.stay_ids)?,
-            Column::new(
+            PanelColumn::new(
                 TIME,
                 Role::None,
                 Arc::new(Int32Array::from_iter_values(self.rows().map(|(_, time)| time as i32))),
             ),
         ];
-        if self.timeline.stays.iter().any(|stay| stay.age.is_some()) {
-            let ages = Float64Array::from_iter(self.rows().map(|(stay, _)| self.timeline.stays[stay].age));
-            columns.push(Column { unit: Some("years".into()), ..Column::new("age", Role::Static, Arc::new(ages)) });
+        if self.windows.stays.iter().any(|stay| stay.age.is_some()) {
+            let ages = Float64Array::from_iter(self.rows().map(|(stay, _)| self.windows.stays[stay].age));
+            columns.push(PanelColumn {
+                unit: Some("years".into()),
+                ..PanelColumn::new("age", Role::Static, Arc::new(ages))
+            });
         }
         for (name, array) in &self.stays.statics {
             columns.push(spread(name, Role::Static, array)?);
@@ -133,40 +139,40 @@ impl Assembly<'_> {
         Ok(columns)
     }
 
-    fn columns(&self, index: usize, cells: &Cells) -> Vec<Column> {
+    fn columns(&self, index: usize, cells: &RunningSums) -> Vec<PanelColumn> {
         let (concept, recorded) = (&self.recipe.concepts[index], &self.recorded[index]);
         let name = &concept.name;
         let flags = |window: fn(usize) -> usize| -> ArrayRef {
-            let flag = |(stay, time)| i8::from(cells.on[self.timeline.windows(stay).start + window(time)]);
+            let flag = |(stay, time)| i8::from(cells.on[self.windows.of_stay(stay).start + window(time)]);
             let known = NullBuffer::from_iter(self.rows().map(|(stay, _)| recorded[stay]));
             Arc::new(Int8Array::new(self.rows().map(flag).collect(), Some(known)))
         };
         match concept.kind {
-            Kind::State if concept.role == Role::Treatment => vec![
-                Column::new(name, Role::Treatment, flags(|time| time + 1)),
-                Column::new(format!("{name}_before"), Role::Static, flags(|_| 0)),
+            ConceptKind::State if concept.role == Role::Treatment => vec![
+                PanelColumn::new(name, Role::Treatment, flags(|time| time + 1)),
+                PanelColumn::new(format!("{name}_before"), Role::Static, flags(|_| 0)),
             ],
             // Under its plain name it would mean one window in this panel and the next in another.
-            Kind::State if concept.is_other_treatment() => {
-                vec![Column::new(format!("{name}_previous"), concept.role, flags(|time| time))]
+            ConceptKind::State if concept.is_other_treatment() => {
+                vec![PanelColumn::new(format!("{name}_previous"), concept.role, flags(|time| time))]
             }
-            Kind::State => vec![Column::new(name, concept.role, flags(|time| time))],
-            Kind::Value | Kind::Amount => (concept.summaries.iter().enumerate())
+            ConceptKind::State => vec![PanelColumn::new(name, concept.role, flags(|time| time))],
+            ConceptKind::Value | ConceptKind::Amount => (concept.summaries.iter().enumerate())
                 .map(|(position, &summary)| {
-                    let mut values = cells.summarise(summary, concept, self.timeline, &self.kept);
+                    let mut values = cells.summarise(summary, concept, self.windows, &self.kept);
                     if recorded.contains(&false) {
                         let unknown = values.iter_mut().zip(self.rows()).filter(|(_, (stay, _))| !recorded[*stay]);
                         unknown.for_each(|(value, _)| *value = f64::NAN);
                     }
                     let known = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
-                    Column {
+                    PanelColumn {
                         name: if position == 0 { name.clone() } else { format!("{name}_{}", summary.name()) },
                         role: if position > 0 && concept.role == Role::Outcome {
                             Role::Covariate
                         } else {
                             concept.role
                         },
-                        unit: concept.entry.unit.clone().filter(|_| summary != Summary::Count),
+                        unit: concept.entry.unit.clone().filter(|_| summary != Aggregate::Count),
                         array: Arc::new(Float64Array::new(values.into(), Some(known.into()))),
                     }
                 })
@@ -174,11 +180,15 @@ impl Assembly<'_> {
         }
     }
 
-    fn ending_columns(&self) -> Vec<Column> {
-        let timeline = self.timeline;
+    fn ending_columns(&self) -> Vec<PanelColumn> {
+        let windows = self.windows;
         let column = |name, ending| {
-            let is_it = |(stay, time)| time + 1 == timeline.rows(stay).len() && timeline.stays[stay].ending == ending;
-            Column::new(name, Role::None, Arc::new(Int8Array::from_iter_values(self.rows().map(is_it).map(i8::from))))
+            let is_it = |(stay, time)| time + 1 == windows.rows(stay).len() && windows.stays[stay].ending == ending;
+            PanelColumn::new(
+                name,
+                Role::None,
+                Arc::new(Int8Array::from_iter_values(self.rows().map(is_it).map(i8::from))),
+            )
         };
         if !self.stays.has_deaths {
             return Vec::new();
@@ -186,17 +196,21 @@ impl Assembly<'_> {
         let mut columns = vec![column("death", Ending::Event), column("discharge", Ending::Competing)];
         if let Some(steps) = self.settings.follow_up_steps() {
             let step = |(stay, _): (usize, usize)| {
-                let step = timeline.window_at(stay, timeline.stays[stay].death?) as i64 - 1;
+                let step = windows.window_at(stay, windows.stays[stay].death?) as i64 - 1;
                 (step < steps).then_some(step as i32)
             };
-            columns.push(Column::new("death_step", Role::None, Arc::new(Int32Array::from_iter(self.rows().map(step)))));
+            columns.push(PanelColumn::new(
+                "death_step",
+                Role::None,
+                Arc::new(Int32Array::from_iter(self.rows().map(step))),
+            ));
         }
         columns
     }
 
     /// The roles, without the columns from which nothing could be learned.
-    fn roles(&self, columns: &[Column]) -> Roles {
-        let varies = |column: &Column| {
+    fn roles(&self, columns: &[PanelColumn], account: &mut Account) -> Roles {
+        let varies = |column: &PanelColumn| {
             let values = crate::io::numbers(&column.array).unwrap_or_default();
             let after_treatment = values
                 .into_iter()
@@ -204,23 +218,20 @@ impl Assembly<'_> {
                 .filter(|(_, (_, time))| *time > 0 || column.role == Role::Treatment);
             !after_treatment.map(|(value, _)| value).filter(|value| !value.is_nan()).all_equal()
         };
-        let is_usable = |column: &Column| match column.role {
+        let is_usable = |column: &PanelColumn| match column.role {
             Role::Treatment | Role::Outcome => varies(column),
             _ => column.array.logical_null_count() < column.array.len(),
         };
         let with_role = |role| -> (Vec<_>, Vec<_>) {
             let columns = columns.iter().filter(|column| column.role == role);
-            columns
-                .map(|column| if is_usable(column) { Ok(column.name.clone()) } else { Err(&column.name) })
-                .partition_result()
+            columns.partition_map(|own| if is_usable(own) { Left(own.name.clone()) } else { Right(own.name.clone()) })
         };
         let ((treatments, idle), (outcomes, unmeasured)) = (with_role(Role::Treatment), with_role(Role::Outcome));
-        for (what, names) in [("treatments", idle), ("outcomes", unmeasured)] {
-            if !names.is_empty() {
-                let names = list_names(names);
-                self.progress
-                    .warn(&format!("these {what} are not recorded or never vary, so they get no role: {names}"));
-            }
+        if !idle.is_empty() {
+            account.warn(ConvertWarning::ConstantTreatments { columns: idle });
+        }
+        if !unmeasured.is_empty() {
+            account.warn(ConvertWarning::ConstantOutcomes { columns: unmeasured });
         }
         let event = |name: &str| self.stays.has_deaths.then(|| name.to_owned());
         Roles {
@@ -238,58 +249,37 @@ impl Assembly<'_> {
         }
     }
 
-    fn warn(&self, tallies: &[Tally]) {
-        let concepts = || self.recipe.concepts.iter().zip(tallies);
-        let absent = concepts().filter(|(_, tally)| tally.kept == 0).map(|(concept, _)| &concept.name).collect_vec();
+    fn warn(&self, counts: &[RowCounts], account: &mut Account) {
+        let concepts = || self.recipe.concepts.iter().map(|concept| concept.name.clone()).zip(counts);
+        let absent = concepts().filter(|(_, rows)| rows.kept == 0).map(|(name, _)| name).collect_vec();
         if !absent.is_empty() {
-            self.progress
-                .warn(&format!("no row was kept for {}; check their codes, ids and times", list_names(absent)));
+            account.warn(ConvertWarning::NoRows { concepts: absent });
         }
-        for (concept, tally) in concepts() {
-            let lost = tally.dropped.out_of_range + tally.dropped.unknown_unit;
-            if lost > tally.valid / 4 + 1 {
-                let (name, all) = (&concept.name, lost + tally.valid);
-                self.progress.warn(&format!("`{name}`: {lost} of {all} values are out of range or in an unknown unit"));
+        for (concept, rows) in concepts() {
+            let lost = rows.dropped.out_of_range + rows.dropped.unknown_unit;
+            if lost > rows.valid / 4 + 1 {
+                account.warn(ConvertWarning::ManyInvalid { concept, lost, all: lost + rows.valid });
             }
         }
     }
 
-    fn count_starts(&self, concept: &Chosen, cells: &Cells) -> TreatmentCounts {
-        let windows = || self.kept.iter().map(|&stay| &cells.on[self.timeline.windows(stay)]);
+    fn count_starts(&self, concept: &Chosen, cells: &RunningSums) -> TreatmentCounts {
+        let windows = || self.kept.iter().map(|&stay| &cells.on[self.windows.of_stay(stay)]);
         let treated = windows().filter(|on| on.contains(&true)).count();
         let started_before_zero = windows().filter(|on| on[0]).count();
         let share_of_starts_lost = (treated > 0).then(|| started_before_zero as f64 / treated as f64);
         TreatmentCounts { name: concept.name.clone(), treated, started_before_zero, share_of_starts_lost }
     }
-
-    fn provenance(&self, source: &str, flow: &Flow) -> Vec<String> {
-        let ConvertSettings { step, look_back, .. } = self.settings;
-        let filters = flow.0[1..].iter().map(|step| format!("{} ({} removed)", step.filter, step.removed)).join("; ");
-        let mut sentences = vec![
-            format!("Converted from {source} by deconf {}.", env!("CARGO_PKG_VERSION")),
-            format!(
-                "Steps last {step} from time zero, {} after admission. A row's measurements end where its treatment \
-                 window begins, and the first row's go back to {look_back} before admission.",
-                self.settings.time_zero()
-            ),
-            format!("Of {} stays, the cohort has each that: {filters}.", flow.0[0].left),
-        ];
-        sentences.extend(self.settings.cohort.max_steps.map(|most| format!("Stays are censored after {most} steps.")));
-        let treatments = self.recipe.concepts.iter().filter(|concept| concept.role == Role::Treatment);
-        let described = treatments.filter(|concept| !concept.entry.description.is_empty());
-        sentences.extend(described.map(|concept| format!("{}: {}.", concept.name, concept.entry.description)));
-        sentences
-    }
 }
 
-fn count_rows(concept: &Chosen, tally: &Tally) -> ConceptCounts {
+fn count_rows(concept: &Chosen, rows: &RowCounts) -> ConceptCounts {
     ConceptCounts {
         name: concept.name.clone(),
         unit: concept.entry.unit.clone(),
-        valid: tally.valid,
-        median: tally.median(),
-        kept: tally.kept,
-        open_ended: tally.open_ended,
-        dropped: Dropped { outside: tally.valid - tally.kept, ..tally.dropped },
+        valid: rows.valid,
+        median: rows.median(),
+        kept: rows.kept,
+        open_ended: rows.open_ended,
+        dropped: Dropped { outside: rows.valid - rows.kept, ..rows.dropped },
     }
 }

@@ -7,16 +7,16 @@ use std::path::Path;
 use arrow::array::ArrayRef;
 use itertools::Itertools;
 
-use super::event::Link;
-use super::{CohortStep, ConvertSettings};
+use super::account::Account;
+use super::event::RowKey;
+use super::{CohortFilter, ConvertSettings, ConvertWarning};
 use crate::error::{Error, Result};
-use crate::io::{labels, list_names, read_table};
+use crate::io::{labels, load_table};
 use crate::panel::Ending;
-use crate::progress::Progress;
 
 /// Times are in seconds.
 #[derive(Debug, Clone)]
-pub(super) struct Stay {
+pub(super) struct HospitalStay {
     /// Its place in the columns of [`Stays`].
     pub index: usize,
     pub id: i64,
@@ -34,7 +34,7 @@ pub(super) struct Stay {
     pub systems: &'static [&'static str],
 }
 
-impl Stay {
+impl HospitalStay {
     /// Ends the stay at the patient's death, if that comes first: a discharge may be recorded hours later.
     pub fn with_death(self, death: Option<i64>) -> Self {
         match death {
@@ -43,12 +43,8 @@ impl Stay {
         }
     }
 
-    pub fn key(&self, link: Link) -> Option<i64> {
-        match link {
-            Link::Stay => Some(self.id),
-            Link::Admission => self.admission,
-            Link::Patient => Some(self.patient),
-        }
+    pub fn keys(&self) -> impl Iterator<Item = RowKey> {
+        [RowKey::Stay(self.id), RowKey::Patient(self.patient)].into_iter().chain(self.admission.map(RowKey::Admission))
     }
 
     #[inline]
@@ -65,7 +61,7 @@ impl Stay {
 
 /// All the stays of a source.
 pub(super) struct Stays {
-    pub stays: Vec<Stay>,
+    pub stays: Vec<HospitalStay>,
     /// Stays that were left out because their start or end is not recorded.
     pub untimed: Vec<Untimed>,
     /// The ids as they came.
@@ -82,78 +78,63 @@ pub(super) struct Untimed {
     pub start: Option<i64>,
 }
 
-/// How many stays each filter removed.
-pub(super) struct Flow(pub Vec<CohortStep>);
-
-impl Flow {
-    pub fn record(&mut self, filter: String, left: usize, later_facts: bool) -> Result<()> {
-        let removed = self.0.last().map_or(0, |last| last.left - left);
-        self.0.push(CohortStep { filter, removed, left, later_facts });
-        if left > 0 {
-            return Ok(());
-        }
-        let steps = self.0.iter().map(|step| format!("{}: {}", step.filter, step.left)).join("; ");
-        Err(Error::data(format!("the cohort is empty, so loosen the last filter. Stays left after each: {steps}")))
-    }
-}
-
 /// The cohort's stays, and where their rows are in the grid.
-pub(super) struct Timeline {
-    pub stays: Vec<Stay>,
+pub(super) struct StayWindows {
+    pub stays: Vec<HospitalStay>,
     pub step: i64,
     baseline: i64,
     look_back: i64,
     row_starts: Vec<usize>,
 }
 
-impl Timeline {
+impl StayWindows {
     /// Applies the filters that need only the table of stays.
-    pub fn new(all: &Stays, settings: &ConvertSettings, progress: &dyn Progress) -> Result<(Self, Flow)> {
-        let mut flow = Flow(Vec::new());
-        flow.record("all stays".into(), all.stays.len() + all.untimed.len(), false)?;
+    pub fn new(all: &Stays, settings: &ConvertSettings, account: &mut Account) -> Result<Self> {
+        let (cohort, zero) = (&settings.cohort, settings.time_zero());
+        let is_listed = cohort.ids.as_ref().map(|path| listed(path, all, account)).transpose()?;
+        account.record(CohortFilter::All, all.stays.len() + all.untimed.len(), false)?;
         if !all.untimed.is_empty() {
-            flow.record("has a time of admission and of discharge".into(), all.stays.len(), false)?;
+            account.record(CohortFilter::Timed, all.stays.len(), false)?;
         }
         let mut stays = all.stays.clone();
-        let mut keep = |filter: String, later_facts: bool, passes: &dyn Fn(&Stay) -> bool| {
+        let mut keep = |filter, later_facts, passes: &dyn Fn(&HospitalStay) -> bool| {
             stays.retain(passes);
-            flow.record(filter, stays.len(), later_facts)
+            account.record(filter, stays.len(), later_facts)
         };
-        let (cohort, zero) = (&settings.cohort, settings.time_zero());
-        if let Some(path) = &cohort.ids {
-            let is_listed = listed(path, all, progress)?;
-            keep("is in the list of ids".into(), false, &|stay| is_listed[stay.index])?;
+        if let Some(is_listed) = is_listed {
+            keep(CohortFilter::Ids, false, &|stay| is_listed[stay.index])?;
         }
         if cohort.first_stay {
             let starts = all.stays.iter().map(|stay| (stay.patient, (stay.start, Some(stay.id))));
             let untimed = all.untimed.iter().filter_map(|stay| Some((stay.patient, (stay.start?, None))));
             let first: HashMap<_, _> = starts.chain(untimed).into_grouping_map().min();
-            keep("is the patient's first stay".into(), false, &|stay| first[&stay.patient].1 == Some(stay.id))?;
+            keep(CohortFilter::FirstStay, false, &|stay| first[&stay.patient].1 == Some(stay.id))?;
         }
         if cohort.min_age.or(cohort.max_age).is_some() && all.stays.iter().all(|stay| stay.age.is_none()) {
             return Err(Error::data("the cohort is chosen by age, but no stay has an age"));
         }
         if let Some(min) = cohort.min_age {
-            keep(format!("age is {min} or more"), false, &|stay| stay.age.is_some_and(|age| age >= min))?;
+            keep(CohortFilter::MinAge(min), false, &|stay| stay.age.is_some_and(|age| age >= min))?;
         }
         if let Some(max) = cohort.max_age {
-            keep(format!("age is {max} or less"), false, &|stay| stay.age.is_some_and(|age| age <= max))?;
+            keep(CohortFilter::MaxAge(max), false, &|stay| stay.age.is_some_and(|age| age <= max))?;
         }
         if let Some(length) = settings.follow_up.filter(|_| all.stays.iter().any(|stay| stay.records_end.is_some())) {
             // Where each subject's records end with their last event, this keeps the dead and drops short survivors.
             let ends_vary = !all.stays.iter().map(|stay| stay.records_end).all_equal();
-            let is_followed = |stay: &Stay| stay.records_end.is_none_or(|end| stay.start + zero.0 + length.0 <= end);
-            keep(format!("the records go on for {length} after time zero"), ends_vary, &is_followed)?;
+            let is_followed =
+                |stay: &HospitalStay| stay.records_end.is_none_or(|end| stay.start + zero.0 + length.0 <= end);
+            keep(CohortFilter::FollowUp(length), ends_vary, &is_followed)?;
         }
-        keep(format!("lasts until time zero, {zero} after admission"), false, &|stay| stay.steps(settings) > 0)?;
+        keep(CohortFilter::TimeZero(zero), false, &|stay| stay.steps(settings) > 0)?;
         if let Some(min) = cohort.min_length {
-            keep(format!("lasts {min} or more"), min > zero, &|stay| stay.end - stay.start >= min.0)?;
+            keep(CohortFilter::MinLength(min), min > zero, &|stay| stay.end - stay.start >= min.0)?;
         }
         if let Some(max) = cohort.max_length {
-            keep(format!("lasts {max} or less"), true, &|stay| stay.end - stay.start <= max.0)?;
+            keep(CohortFilter::MaxLength(max), true, &|stay| stay.end - stay.start <= max.0)?;
         }
         if let Some(min) = cohort.min_steps {
-            keep(format!("has {min} steps or more"), min > 1, &|stay| stay.steps(settings) >= min)?;
+            keep(CohortFilter::MinSteps(min), min > 1, &|stay| stay.steps(settings) >= min)?;
         }
 
         stays.sort_by_key(|stay| stay.id);
@@ -165,9 +146,7 @@ impl Timeline {
             }
             row_starts.push(row_starts[row_starts.len() - 1] + steps.min(most));
         }
-        let timeline =
-            Self { stays, step: settings.step.0, baseline: zero.0, look_back: settings.look_back.0, row_starts };
-        Ok((timeline, flow))
+        Ok(Self { stays, step: settings.step.0, baseline: zero.0, look_back: settings.look_back.0, row_starts })
     }
 
     pub fn row_count(&self) -> usize {
@@ -180,7 +159,7 @@ impl Timeline {
     }
 
     /// A stay has one window more than rows: all before time zero, and then each row's treatment window.
-    pub fn windows(&self, stay: usize) -> Range<usize> {
+    pub fn of_stay(&self, stay: usize) -> Range<usize> {
         self.row_starts[stay] + stay..self.row_starts[stay + 1] + stay + 1
     }
 
@@ -198,8 +177,8 @@ impl Timeline {
 }
 
 /// Whether each stay, or its patient, is in a table of ids.
-fn listed(path: &Path, all: &Stays, progress: &dyn Progress) -> Result<Vec<bool>> {
-    let table = read_table(path)?;
+fn listed(path: &Path, all: &Stays, account: &mut Account) -> Result<Vec<bool>> {
+    let table = load_table(path, account.progress)?;
     let known = [("stay_id", &all.stay_ids), ("icustay_id", &all.stay_ids), ("subject_id", &all.patient_ids)];
     let named = known.into_iter().find(|(name, _)| table.column(name).is_ok());
     let only = table.names().exactly_one().ok().map(|name| (name, &all.stay_ids));
@@ -218,8 +197,8 @@ fn listed(path: &Path, all: &Stays, progress: &dyn Progress) -> Result<Vec<bool>
     let given: HashSet<&str> = given.iter().flatten().chain(header).collect();
     let unknown = given.difference(&present).sorted().collect_vec();
     if !unknown.is_empty() {
-        let some = list_names(unknown.iter().take(3));
-        progress.warn(&format!("{}: {} of the ids are not in the data, such as {some}", table.source, unknown.len()));
+        let examples = unknown.iter().take(3).map(|id| id.to_string()).collect();
+        account.warn(ConvertWarning::UnknownIds { file: table.source.clone(), count: unknown.len(), examples });
     }
     Ok(own.iter().map(|id| id.is_some_and(|id| given.contains(id))).collect())
 }

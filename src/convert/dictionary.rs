@@ -140,12 +140,12 @@ pub(super) struct Concept {
     pub description: String,
     pub role: Role,
     /// Default: `state` for a treatment, and otherwise `value`.
-    pub kind: Option<Kind>,
+    pub kind: Option<ConceptKind>,
     /// Converted only if the settings name it.
     pub optional: bool,
     pub unit: Option<String>,
     /// The first is the column with the concept's plain name.
-    pub summaries: Vec<Summary>,
+    pub summaries: Vec<Aggregate>,
     /// Both ends are valid. It applies after conversion.
     pub range: Option<[f64; 2]>,
     pub tight_range: Option<[f64; 2]>,
@@ -159,7 +159,7 @@ pub(super) struct Concept {
     pub rate_units_by_weight: BTreeMap<String, f64>,
     /// Per minute, after conversion.
     pub max_rate: Option<f64>,
-    pub from: Vec<Source>,
+    pub from: Vec<ConceptSource>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -176,7 +176,7 @@ pub(super) enum Role {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Kind {
+pub(super) enum ConceptKind {
     /// A measurement.
     Value,
     /// Something that adds up, from amounts and rates.
@@ -187,7 +187,7 @@ pub(super) enum Kind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Summary {
+pub(super) enum Aggregate {
     Mean,
     First,
     Last,
@@ -199,7 +199,7 @@ pub(super) enum Summary {
     Total,
 }
 
-impl Summary {
+impl Aggregate {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -208,12 +208,12 @@ impl Summary {
 /// The rows of one table that make a concept. Patterns are regular expressions that ignore case.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Source {
+pub(super) struct ConceptSource {
     pub table: String,
     /// Counts only for the stays of this record system.
     pub system: Option<String>,
     /// With neither `codes` nor `pattern`, every row is taken.
-    pub codes: Vec<Code>,
+    pub codes: Vec<ListedCode>,
     pub pattern: Option<String>,
     pub except: Option<String>,
     /// Columns in place of the table's.
@@ -237,12 +237,12 @@ pub(super) struct Source {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a whole number or a text as a code")]
-pub(super) enum Code {
+pub(super) enum ListedCode {
     Number(i64),
     Text(String),
 }
 
-impl std::fmt::Display for Code {
+impl std::fmt::Display for ListedCode {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Number(number) => number.fmt(formatter),

@@ -1,111 +1,83 @@
-//! Joining events to stays and steps, a bounded chunk at a time.
+//! Joining events to stays and steps. The threads that scan tables share it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cohort::Timeline;
-use super::event::{Event, Link};
+use super::cohort::StayWindows;
+use super::counts::{DropReason, RowCounts};
+use super::dictionary::ConceptKind;
+use super::event::{Event, RowKey};
 use super::grid::Grid;
 use super::recipe::Recipe;
-use super::tally::Tally;
-use crate::error::Result;
 
-/// Enough that threads seldom meet at the lock, and few enough to stay in the cache.
-const CHUNK_EVENTS: usize = 1 << 12;
+/// What one rule made of one row.
+pub(super) struct Extracted {
+    pub concept: usize,
+    pub key: Option<RowKey>,
+    pub event: Result<Event, DropReason>,
+    /// Whether an interval would lack its end.
+    pub is_open: bool,
+}
 
-/// Shared by the threads that scan tables.
 pub(super) struct Engine<'a> {
-    recipe: &'a Recipe,
-    timeline: &'a Timeline,
-    /// The stays that each id names.
-    stays: FxHashMap<(Link, i64), Vec<usize>>,
+    pub recipe: &'a Recipe,
+    windows: &'a StayWindows,
+    /// The stays that each key names.
+    stays: FxHashMap<RowKey, Vec<usize>>,
     totals: Mutex<Totals<'a>>,
 }
 
 pub(super) struct Totals<'a> {
     pub grid: Grid<'a>,
-    pub tallies: Vec<Tally>,
+    pub counts: Vec<RowCounts>,
     /// Whether anything was recorded under each stay's own id.
     pub has_own_rows: Vec<bool>,
+    /// The tables that have any row, wanted or not, and the keys seen in those that cover every stay.
+    pub coverage: FxHashMap<String, FxHashSet<RowKey>>,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(recipe: &'a Recipe, timeline: &'a Timeline) -> Self {
+    pub fn new(recipe: &'a Recipe, windows: &'a StayWindows) -> Self {
         let mut stays = FxHashMap::<_, Vec<_>>::default();
-        for (index, stay) in timeline.stays.iter().enumerate() {
-            for id in Link::ALL.into_iter().filter_map(|link| Some((link, stay.key(link)?))) {
-                stays.entry(id).or_default().push(index);
-            }
+        for (index, stay) in windows.stays.iter().enumerate() {
+            stay.keys().for_each(|key| stays.entry(key).or_default().push(index));
         }
         let totals = Totals {
-            grid: Grid::new(recipe, timeline),
-            tallies: vec![Tally::default(); recipe.concepts.len()],
-            has_own_rows: vec![false; timeline.stays.len()],
+            grid: Grid::new(recipe, windows),
+            counts: vec![RowCounts::default(); recipe.concepts.len()],
+            has_own_rows: vec![false; windows.stays.len()],
+            coverage: FxHashMap::default(),
         };
-        Self { recipe, timeline, stays, totals: Mutex::new(totals) }
+        Self { recipe, windows, stays, totals: Mutex::new(totals) }
     }
 
-    /// Runs `fill`, and adds in the events that it pushes.
-    pub fn feed(&self, fill: &mut dyn FnMut(&mut Feed) -> Result<()>) -> Result<()> {
-        let tallies = vec![Tally::default(); self.recipe.concepts.len()];
-        let mut feed = Feed { engine: self, chunks: Default::default(), tallies };
-        fill(&mut feed)?;
-        Link::ALL.into_iter().for_each(|link| feed.flush(link));
-        self.totals().tallies.iter_mut().zip(feed.tallies).for_each(|(total, tally)| total.add(tally));
-        Ok(())
+    pub fn totals(&self) -> MutexGuard<'_, Totals<'a>> {
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts the rows, and adds each event to each stay that it touches.
+    pub fn add(&self, rows: impl Iterator<Item = Extracted>) {
+        let (windows, totals) = (self.windows, &mut *self.totals());
+        for Extracted { concept, key, event, is_open } in rows {
+            let counts = &mut totals.counts[concept];
+            let Ok(event) = event.map_err(|reason| counts.drop(reason)) else { continue };
+            counts.accept((self.recipe.concepts[concept].kind == ConceptKind::Value).then_some(event.value));
+            let mut is_kept = false;
+            for &stay in key.and_then(|key| self.stays.get(&key)).into_iter().flatten() {
+                if event.time <= windows.stays[stay].end && event.end >= windows.looks_back_to(stay) {
+                    is_kept |= totals.grid.add(&event, stay, windows.window_at(stay, event.time));
+                    totals.has_own_rows[stay] |= matches!(key, Some(RowKey::Stay(_)));
+                }
+            }
+            counts.kept += u64::from(is_kept);
+            counts.open_ended += u64::from(is_open);
+        }
     }
 
     pub fn finish(self) -> Totals<'a> {
         let mut totals = self.totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         totals.grid.finish();
         totals
-    }
-
-    fn totals(&self) -> MutexGuard<'_, Totals<'a>> {
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Adds each event to each stay that it touches.
-    fn place(&self, link: Link, events: &[Event], tallies: &mut [Tally]) {
-        let timeline = self.timeline;
-        let mut totals = self.totals();
-        for event in events {
-            let mut is_kept = false;
-            for &stay in self.stays.get(&(link, event.key)).into_iter().flatten() {
-                if event.time <= timeline.stays[stay].end && event.end >= timeline.looks_back_to(stay) {
-                    is_kept |= totals.grid.add(event, stay, timeline.window_at(stay, event.time));
-                    totals.has_own_rows[stay] |= link == Link::Stay;
-                }
-            }
-            tallies[self.recipe.rules[usize::from(event.rule)].concept].kept += u64::from(is_kept);
-        }
-    }
-}
-
-/// One thread's way into the engine.
-pub(super) struct Feed<'e, 'a> {
-    engine: &'e Engine<'a>,
-    chunks: [Vec<Event>; 3],
-    tallies: Vec<Tally>,
-}
-
-impl Feed<'_, '_> {
-    pub fn tally(&mut self, concept: usize) -> &mut Tally {
-        &mut self.tallies[concept]
-    }
-
-    #[inline]
-    pub fn push(&mut self, link: Link, event: Event) {
-        self.chunks[link as usize].push(event);
-        if self.chunks[link as usize].len() >= CHUNK_EVENTS {
-            self.flush(link);
-        }
-    }
-
-    fn flush(&mut self, link: Link) {
-        let chunk = &mut self.chunks[link as usize];
-        self.engine.place(link, chunk, &mut self.tallies);
-        chunk.clear();
     }
 }

@@ -1,21 +1,16 @@
 //! What a wanted row says, with its source's spelling gone.
 
-/// What a row's id names.
+/// Whose row it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Link {
-    Stay,
-    Admission,
-    Patient,
-}
-
-impl Link {
-    pub const ALL: [Self; 3] = [Self::Stay, Self::Admission, Self::Patient];
+pub(super) enum RowKey {
+    Stay(i64),
+    Admission(i64),
+    Patient(i64),
 }
 
 /// Times are in seconds. An event with `end == time` is an instant.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Event {
-    pub key: i64,
     pub time: i64,
     pub end: i64,
     pub value: f64,
@@ -23,14 +18,14 @@ pub(super) struct Event {
     pub channel: u32,
     /// An index into the recipe's rules.
     pub rule: u16,
-    pub action: Action,
+    pub kind: EventKind,
     /// Whether the value, a rate, is still to be divided by the patient's weight.
     pub by_weight: bool,
 }
 
 /// Switches at one time apply in this order, so that a stop wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Action {
+pub(super) enum EventKind {
     /// A measurement or an amount.
     Point,
     /// On, at the rate `value`, from `time` to `end`.

@@ -6,12 +6,18 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::panel::{describe_seconds, parse_duration};
+use crate::io::parse_duration;
+use crate::panel::describe_seconds;
 
 pub(super) const HOUR: i64 = 3_600;
 pub(super) const DAY: i64 = 24 * HOUR;
 /// Longer than any record, and short enough to add to any time.
 pub(super) const FOREVER: i64 = 1_000 * 365 * DAY;
+
+/// The last second of the day.
+pub(super) fn end_of_day(time: i64) -> i64 {
+    time - time.rem_euclid(DAY) + DAY - 1
+}
 
 /// A whole number of seconds, written like `90min`, `6h` or `28d`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -1,31 +1,35 @@
 //! Raw event tables to a panel.
 //!
-//! A source (see [`Format`]) finds the stays and opens the tables. `scan` streams their rows, `extract` turns each wanted row
-//! into an event by the dictionary, `engine` joins events to stays and steps, `grid` adds them up, and `assemble`
+//! A source (see [`Format`]) finds the stays and opens the tables. `extract` picks the rows that the dictionary wants,
+//! `interpret` turns each into an event, `engine` joins events to stays and steps, `grid` adds them up, and `assemble`
 //! makes the columns.
 
+mod account;
 mod assemble;
-mod cell;
 mod cohort;
+mod counts;
 mod dictionary;
 mod engine;
 mod event;
 mod extract;
 mod grid;
+mod interpret;
 mod length;
 mod pipeline;
+mod raw_table;
 mod recipe;
-mod scan;
 mod settings;
 mod sources;
 mod summary;
 mod switches;
-mod tally;
 
+pub(crate) use account::Wording;
 pub(crate) use assemble::opening_schema;
 pub use dictionary::BUILT_IN_CONCEPTS;
 pub use length::Length;
-pub use pipeline::{Converted, convert};
+pub(crate) use pipeline::make_panel;
 pub use settings::{CohortPreset, CohortSettings, ConvertSettings};
 pub use sources::Format;
-pub use summary::{CohortStep, ConceptCounts, Conversion, Dropped, TreatmentCounts};
+pub use summary::{
+    CohortFilter, CohortStep, ConceptCounts, Conversion, ConvertWarning, Converted, Dropped, TreatmentCounts,
+};

@@ -3,33 +3,34 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 
 use super::ConvertSettings;
-use super::dictionary::{Concept, Dictionary, EventTable, Kind, Role, Source, Summary};
+use super::dictionary::{Aggregate, Concept, ConceptKind, ConceptSource, Dictionary, EventTable, MedsCodes, Role};
 use crate::error::{Error, Result};
 use crate::io::{did_you_mean, list_names};
 
 /// The concepts to convert, and the rules that find them.
 pub(super) struct Recipe {
     pub concepts: Vec<Chosen>,
-    pub rules: Vec<Rule>,
+    pub rules: Vec<SourceRule>,
     pub tables: BTreeMap<String, EventTable>,
+    pub meds: MedsCodes,
 }
 
 pub(super) struct Chosen {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ConceptKind,
     pub role: Role,
-    pub summaries: Vec<Summary>,
+    pub summaries: Vec<Aggregate>,
     pub range: [f64; 2],
     pub entry: Concept,
 }
 
 /// One source of one concept.
-pub(super) struct Rule {
+pub(super) struct SourceRule {
     pub concept: usize,
-    pub source: Source,
+    pub source: ConceptSource,
     codes: Vec<String>,
     pattern: Option<Regex>,
     except: Option<Regex>,
@@ -40,7 +41,7 @@ pub(super) struct Rule {
 
 impl Recipe {
     pub fn new(dictionary: Dictionary, settings: &ConvertSettings) -> Result<Self> {
-        let Dictionary { tables, concepts: entries, .. } = dictionary;
+        let Dictionary { tables, meds, concepts: entries, .. } = dictionary;
         let filtering = settings.cohort.ever.iter().chain(&settings.cohort.before_zero);
         let named = settings.treatments.iter().chain(&settings.outcomes).chain(filtering.clone()).collect_vec();
         if let Some(name) = named.iter().copied().chain(&settings.exclude).find(|name| !entries.contains_key(*name)) {
@@ -61,7 +62,7 @@ impl Recipe {
             return Err(Error::usage("no concept is a treatment; give one the role `treatment`"));
         }
         let is_filter = |concept: &&Chosen| filtering.clone().contains(&concept.name);
-        if let Some(concept) = concepts.iter().filter(is_filter).find(|concept| concept.kind != Kind::State) {
+        if let Some(concept) = concepts.iter().filter(is_filter).find(|concept| concept.kind != ConceptKind::State) {
             return Err(concept.error("only what is on or off can choose the cohort"));
         }
         let mut rules = Vec::new();
@@ -71,7 +72,8 @@ impl Recipe {
                 .from
                 .iter()
                 .partition(|source| source.off.is_some() && source.on.is_none() && source.hold.is_none());
-            let is_interval = |source: &&Source| tables.get(&source.table).is_some_and(|table| !table.end.is_empty());
+            let is_interval =
+                |source: &&ConceptSource| tables.get(&source.table).is_some_and(|table| !table.end.is_empty());
             if !ending.iter().all(is_interval) && beginning.iter().all(is_interval) {
                 return Err(
                     concept.error("`off` cannot end an interval; write the time into the interval's `end` column")
@@ -82,10 +84,10 @@ impl Recipe {
                     concept.error(format!("there is no table `{}`, only {}", source.table, list_names(tables.keys())))
                 })?;
                 check_source(concept, source, table).map_err(|problem| concept.error(problem))?;
-                rules.push(Rule::new(index, source).map_err(|problem| concept.error(problem))?);
+                rules.push(SourceRule::new(index, source).map_err(|problem| concept.error(problem))?);
             }
         }
-        Ok(Self { concepts, rules, tables })
+        Ok(Self { concepts, rules, tables, meds })
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -93,7 +95,7 @@ impl Recipe {
     }
 
     /// The only record system for which a rule holds.
-    pub fn system<'a>(&'a self, rule: &'a Rule) -> Option<&'a str> {
+    pub fn system<'a>(&'a self, rule: &'a SourceRule) -> Option<&'a str> {
         rule.source.system.as_deref().or(self.tables[&rule.source.table].system.as_deref())
     }
 
@@ -110,15 +112,16 @@ impl Recipe {
     }
 
     /// The names of the concepts that read a table.
-    pub fn users(&self, table: &str) -> Vec<&str> {
+    pub fn users(&self, table: &str) -> Vec<String> {
         let rules = self.rules.iter().filter(|rule| rule.source.table == table);
-        rules.map(|rule| self.concepts[rule.concept].name.as_str()).unique().collect()
+        rules.map(|rule| self.concepts[rule.concept].name.clone()).unique().collect()
     }
 }
 
 impl Chosen {
     fn new(name: String, entry: Concept, settings: &ConvertSettings) -> Result<Self> {
-        let kind = entry.kind.unwrap_or(if entry.role == Role::Treatment { Kind::State } else { Kind::Value });
+        let kind =
+            entry.kind.unwrap_or(if entry.role == Role::Treatment { ConceptKind::State } else { ConceptKind::Value });
         let role = match entry.role {
             _ if settings.treatments.contains(&name) => Role::Treatment,
             _ if settings.outcomes.contains(&name) => Role::Outcome,
@@ -126,12 +129,12 @@ impl Chosen {
             Role::Outcome if !settings.outcomes.is_empty() => Role::Covariate,
             role => role,
         };
-        let (allowed, usual): (&[Summary], _) = match kind {
-            Kind::State => (&[], None),
-            Kind::Amount => (&[Summary::Sum, Summary::Total], Some(Summary::Sum)),
-            Kind::Value if role == Role::Static => (&[Summary::First], Some(Summary::First)),
-            Kind::Value => {
-                use Summary::{Count, First, Last, Max, Mean, Min};
+        let (allowed, usual): (&[Aggregate], _) = match kind {
+            ConceptKind::State => (&[], None),
+            ConceptKind::Amount => (&[Aggregate::Sum, Aggregate::Total], Some(Aggregate::Sum)),
+            ConceptKind::Value if role == Role::Static => (&[Aggregate::First], Some(Aggregate::First)),
+            ConceptKind::Value => {
+                use Aggregate::{Count, First, Last, Max, Mean, Min};
                 (&[Mean, First, Last, Min, Max, Count], Some(Mean))
             }
         };
@@ -139,11 +142,11 @@ impl Chosen {
         let range = entry.tight_range.filter(|_| settings.tight_ranges).or(entry.range);
         let range = range.unwrap_or([f64::MIN, f64::MAX]);
         let concept = Self { name, kind, role, summaries, range, entry };
-        let problem: String = if role == Role::Treatment && kind != Kind::State {
+        let problem: String = if role == Role::Treatment && kind != ConceptKind::State {
             "a treatment must be on or off (`kind = \"state\"`)".into()
         } else if role == Role::Treatment && settings.outcomes.contains(&concept.name) {
             "it cannot be both a treatment and an outcome".into()
-        } else if role == Role::Static && kind != Kind::Value {
+        } else if role == Role::Static && kind != ConceptKind::Value {
             "a static must be a measurement (`kind = \"value\"`)".into()
         } else if concept.summaries.iter().any(|summary| !allowed.contains(summary)) {
             format!("its summaries must be among [{}]", allowed.iter().map(|summary| summary.name()).join(", "))
@@ -167,7 +170,7 @@ impl Chosen {
     }
 }
 
-fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::result::Result<(), String> {
+fn check_source(concept: &Chosen, source: &ConceptSource, table: &EventTable) -> std::result::Result<(), String> {
     // A table that is only in MEDS has the standard's columns.
     let is_meds = table.time.is_empty() && table.meds.is_some();
     let has_end = !table.end.is_empty() || table.meds.as_ref().is_some_and(|meds| meds.end.is_some());
@@ -179,7 +182,7 @@ fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::r
     let has_keys = [&table.stay, &table.admission, &table.patient].iter().any(|names| !names.is_empty());
     let reads_text = [&source.on, &source.unless].iter().any(|pattern| pattern.is_some())
         || source.off.as_ref().is_some_and(|off| !off.is_empty());
-    let uses_rate = concept.kind == Kind::Amount && has_rate && (has_end || source.hold.is_some());
+    let uses_rate = concept.kind == ConceptKind::Amount && has_rate && (has_end || source.hold.is_some());
     let entry = &concept.entry;
     let factors = [source.subtract, source.multiply, source.divide].into_iter().flatten();
     let needs = if !is_meds && table.time.is_empty() {
@@ -190,11 +193,11 @@ fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::r
         "a `code` column, for `codes` and `pattern`"
     } else if reads_text && !has_text {
         "a `text` column, for `on`, `off` and `unless`"
-    } else if concept.kind != Kind::State && !has_value && !uses_rate {
+    } else if concept.kind != ConceptKind::State && !has_value && !uses_rate {
         "a `value` column"
     } else if !entry.units.is_empty() && has_value && table.unit.is_empty() && !is_meds {
         "a `unit` column, for `units`"
-    } else if concept.kind == Kind::State && !has_end && source.hold.is_none() && !only_ends {
+    } else if concept.kind == ConceptKind::State && !has_end && source.hold.is_none() && !only_ends {
         "an `end` column, or else `hold` must say how long one row keeps the concept on"
     } else if uses_rate && entry.rate_units.is_empty() && entry.rate_units_by_weight.is_empty() {
         "`rate_units` in the concept, to turn its rates into amounts per minute"
@@ -209,8 +212,8 @@ fn check_source(concept: &Chosen, source: &Source, table: &EventTable) -> std::r
     Err(format!("the table `{}` needs {needs}", source.table))
 }
 
-impl Rule {
-    fn new(concept: usize, source: &Source) -> std::result::Result<Self, String> {
+impl SourceRule {
+    fn new(concept: usize, source: &ConceptSource) -> std::result::Result<Self, String> {
         let compile = |pattern: &Option<String>| pattern.as_deref().map(compile).transpose();
         Ok(Self {
             concept,
@@ -224,12 +227,14 @@ impl Rule {
         })
     }
 
-    /// Whether rows with this code, trimmed and in lower case, are the rule's.
+    /// Whether rows with this trimmed code are the rule's. pandas may have written 211 as `211.0`.
     pub fn takes(&self, code: &str) -> bool {
-        let matches = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|each| each.is_match(code.as_bytes()));
-        let takes_all = self.codes.is_empty() && self.pattern.is_none();
-        (takes_all || self.codes.iter().any(|listed| listed == code) || matches(&self.pattern))
-            && !matches(&self.except)
+        let (code, takes_all) = (code.to_lowercase(), self.codes.is_empty() && self.pattern.is_none());
+        [&code, code.strip_suffix(".0").unwrap_or(&code)].into_iter().any(|code| {
+            let matches = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|own| own.is_match(code));
+            (takes_all || self.codes.iter().any(|listed| listed == code) || matches(&self.pattern))
+                && !matches(&self.except)
+        })
     }
 }
 

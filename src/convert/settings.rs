@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::length::{DAY, HOUR, Length};
 use crate::error::{Result, require};
+use crate::message::{message, setting};
 
 /// How raw tables become a panel.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -111,20 +112,20 @@ impl ConvertSettings {
         require(self.step.0 >= 60, "step", self.step, "at least a minute")?;
         if let Some(length) = self.follow_up {
             let is_whole = length.0 > 0 && length.0 % self.step.0 == 0;
-            require(is_whole, "follow_up", length, &format!("a whole number of steps of {}", self.step))?;
+            require(is_whole, "follow_up", length, format!("a whole number of steps of {}", self.step))?;
         }
         let cohort = &self.cohort;
         for (name, age) in [("min_age", cohort.min_age), ("max_age", cohort.max_age)] {
             age.map_or(Ok(()), |age| require(age >= 0.0, name, age, "0 or more"))?;
         }
         if let Some((min, max)) = cohort.min_age.zip(cohort.max_age) {
-            require(min <= max, "min_age", min, "at most `max_age`")?;
+            require(min <= max, "min_age", min, message!("at most ", setting("max_age")))?;
         }
         if let Some((min, max)) = cohort.min_length.zip(cohort.max_length) {
-            require(min <= max, "min_length", min, "at most `max_length`")?;
+            require(min <= max, "min_length", min, message!("at most ", setting("max_length")))?;
         }
         let fewest = cohort.min_steps.unwrap_or(1).max(1);
-        cohort.max_steps.map_or(Ok(()), |max| require(max >= fewest, "max_steps", max, &format!("{fewest} or more")))
+        cohort.max_steps.map_or(Ok(()), |max| require(max >= fewest, "max_steps", max, format!("{fewest} or more")))
     }
 
     /// From admission to time zero.

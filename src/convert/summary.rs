@@ -1,9 +1,20 @@
 //! What a conversion reports.
 
+use arrow::array::RecordBatch;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Length;
 use crate::panel::PanelMetadata;
+
+/// A panel and the account of how it was made.
+#[derive(Debug, Clone)]
+pub struct Converted {
+    /// The panel, sorted by stay and time, with its roles in the schema's metadata.
+    pub batch: RecordBatch,
+    /// What went into it and what was left out.
+    pub summary: Conversion,
+}
 
 /// What went into a panel and what was left out.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -26,6 +37,8 @@ pub struct Conversion {
     pub concepts: Vec<ConceptCounts>,
     /// What is stored with the panel: roles, units and definitions.
     pub metadata: PanelMetadata,
+    /// What did not stop the conversion but should be looked at.
+    pub warnings: Vec<ConvertWarning>,
 }
 
 /// One filter of the cohort.
@@ -33,12 +46,67 @@ pub struct Conversion {
 pub struct CohortStep {
     /// What a stay must be to pass.
     pub filter: String,
+    /// The same as data.
+    #[serde(flatten)]
+    pub kind: CohortFilter,
     /// Stays that did not pass.
     pub removed: usize,
     /// Stays left after it.
     pub left: usize,
     /// Whether it uses facts from after time zero.
     pub later_facts: bool,
+}
+
+/// What a stay must be to pass a filter.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "code", content = "value", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the others are named after their settings")]
+pub enum CohortFilter {
+    /// No filter.
+    All,
+    /// Its start and its end are recorded.
+    Timed,
+    /// It lasts until time zero, this long after admission.
+    TimeZero(Length),
+    /// It has rows in the ICU tables.
+    HasRows,
+    /// It has the table that records this treatment.
+    Recorded(String),
+    Ids,
+    FirstStay,
+    MinAge(f64),
+    MaxAge(f64),
+    FollowUp(Length),
+    MinLength(Length),
+    MaxLength(Length),
+    MinSteps(usize),
+    BeforeZero(String),
+    Ever(String),
+}
+
+/// Something in the raw tables that may not be as the user expects.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "code", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum ConvertWarning {
+    /// A table is there in two formats, of which one was read.
+    TwoCopies { read: String, ignored: String },
+    /// The table's intervals have dates but no times, so its concepts are on for whole days.
+    WholeDays { table: String, concepts: Vec<String> },
+    /// The file's column has dates but no times, and its rows are put at the end or the start of their day.
+    DatesOnly { file: String, column: String, at_end: bool },
+    /// So many ids in the file of ids are not in the data.
+    UnknownIds { file: String, count: usize, examples: Vec<String> },
+    /// No row was kept for these concepts.
+    NoRows { concepts: Vec<String> },
+    /// Of all the concept's values, many were lost as out of range or in an unknown unit.
+    ManyInvalid { concept: String, lost: u64, all: u64 },
+    /// These treatments are not recorded or never vary, and get no role.
+    ConstantTreatments { columns: Vec<String> },
+    /// These outcomes are not recorded or never vary, and get no role.
+    ConstantOutcomes { columns: Vec<String> },
 }
 
 /// How many of a treatment's first starts the panel can study.

@@ -1,6 +1,6 @@
 //! Intervals from rows that only say "on now" and "off now", as infusion and ventilator charts do.
 
-use super::event::{Action, Event};
+use super::event::{Event, EventKind};
 
 /// Events that can be read only in order, each with its stay.
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ impl Switches {
     /// Sorts them and drops repeats: a ventilator's settings are a dozen rows with one time.
     fn tidy(&mut self) {
         let key = |(stay, event): &(u32, Event)| {
-            (*stay, event.channel, event.time, event.action, event.end, event.value.to_bits(), event.by_weight)
+            (*stay, event.channel, event.time, event.kind, event.end, event.value.to_bits(), event.by_weight)
         };
         self.events.sort_by_key(key);
         self.events.dedup_by_key(|event| key(event));
@@ -36,10 +36,10 @@ impl Switches {
         for channel in self.events.chunk_by(|(stay, a), (other, b)| stay == other && a.channel == b.channel) {
             let mut running = None;
             for (index, &(stay, event)) in channel.iter().enumerate() {
-                running = match event.action {
-                    Action::Renew => running.map(|started| Event { time: event.time, end: event.end, ..started }),
-                    Action::Stop => None,
-                    _ => Some(Event { action: Action::Span, ..event }),
+                running = match event.kind {
+                    EventKind::Renew => running.map(|started| Event { time: event.time, end: event.end, ..started }),
+                    EventKind::Stop => None,
+                    _ => Some(Event { kind: EventKind::Span, ..event }),
                 };
                 let next = channel.get(index + 1).map_or(i64::MAX, |(_, next)| next.time);
                 let lasting = running.filter(|span| span.time < next);

@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::did_you_mean;
+use super::{did_you_mean, in_file};
 use crate::error::{Error, Result};
 
 /// Lays the keys of a TOML file over `base`. Keys that the file leaves out keep their values, at any depth.
 pub fn read_config<T: Serialize + DeserializeOwned>(path: &Path, base: T) -> Result<T> {
-    let refuse = |problem: String| Error::usage(format!("{}: {}", path.display(), problem.trim_end()));
+    let refuse = |problem: String| Error::usage(in_file(path, problem.trim_end()));
     let bytes = std::fs::read(path).map_err(Error::io(path))?;
     let given: Value =
         toml::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|cause| refuse(cause.to_string()))?;

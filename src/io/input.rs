@@ -4,15 +4,16 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
+use crate::message::Message;
 
 /// How a file holds its table.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Container {
+pub(super) enum Container {
     Parquet,
     Gzip,
     Plain,
@@ -21,7 +22,7 @@ pub(crate) enum Container {
 impl Container {
     /// Opens a file, which may be a pipe, and looks at its first bytes without using them up.
     pub fn open(path: &Path) -> io::Result<(Self, BufReader<File>)> {
-        let mut file = BufReader::new(File::open(path)?);
+        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
         let container = match file.fill_buf()? {
             [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
             [0x1f, 0x8b, ..] => Self::Gzip,
@@ -31,7 +32,7 @@ impl Container {
     }
 
     /// The text in a file that is not Parquet.
-    pub fn unpack<'a>(self, file: impl Read + Send + 'a) -> Box<dyn Read + Send + 'a> {
+    pub fn unpack(self, file: BufReader<File>) -> Box<dyn Read + Send> {
         if self == Self::Gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }
     }
 }
@@ -45,7 +46,17 @@ pub(crate) fn visible_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>>
     files.map_ok(DirEntry::into_path).try_collect().map_err(|cause| Error::io(folder)(cause.into()))
 }
 
+/// A message about a file or folder.
+pub(crate) fn in_file(path: &Path, message: impl Into<Message>) -> Message {
+    message.into().in_source(&path.display().to_string())
+}
+
+/// An error about the table that messages call `source`.
+pub(super) fn unusable(source: &str, message: impl Into<Message>) -> Error {
+    Error::Data(message.into().in_source(source))
+}
+
 /// An adapter for `map_err` for what a file format's library reports.
-pub(crate) fn damaged<E: std::fmt::Display>(source: &str) -> impl Fn(E) -> Error + '_ {
-    move |cause| Error::data(format!("{source}: the file is cut short or damaged ({cause}); download or save it again"))
+pub(super) fn damaged<E: std::fmt::Display>(source: &str) -> impl Fn(E) -> Error + '_ {
+    move |cause| unusable(source, format!("the file is cut short or damaged ({cause}); download or save it again"))
 }

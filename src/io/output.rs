@@ -10,8 +10,10 @@ use walkdir::WalkDir;
 
 use super::replace::{FileKind, foreign_entry, mark_folder, written_by};
 use super::staging::Staging;
-use super::{TableWriter, to_json};
+use super::write::TableWriter;
+use super::{in_file, to_json};
 use crate::error::{Error, Result};
+use crate::message::{message, setting};
 
 /// A file or folder that is being written. Claim it before the work, so that a refusal is quick.
 ///
@@ -154,7 +156,7 @@ impl Output {
 
 fn check_target(path: &Path, target: &Path, command: Option<&str>, force: bool) -> Result<()> {
     let is_folder = command.is_some();
-    let refuse = |reason: &str| Err(Error::failed(format!("{}: {reason}", path.display())));
+    let refuse = |reason: &str| Err(Error::failed(in_file(path, reason)));
     let Ok(found) = fs::metadata(target) else { return Ok(()) };
     if is_folder && !found.is_dir() {
         return refuse("this is a file, but the output is a folder; choose another name");
@@ -179,14 +181,13 @@ fn check_target(path: &Path, target: &Path, command: Option<&str>, force: bool) 
     } else if FileKind::of(target).map_err(Error::io(path))? == FileKind::ForeignParquet {
         return Err(not_ours(path, "deconf did not write it"));
     }
-    if force { Ok(()) } else { refuse("already exists; add --force to replace it") }
+    let exists = || Error::failed(in_file(path, message!("already exists; add ", setting("force"), " to replace it")));
+    if force { Ok(()) } else { Err(exists()) }
 }
 
 fn not_ours(path: &Path, reason: &str) -> Error {
-    Error::failed(format!(
-        "{}: already exists, and not even --force replaces it, because {reason}; move that away or choose another name",
-        path.display()
-    ))
+    let refusal = message!("already exists, and not even ", setting("force"), " replaces it, because {reason}");
+    Error::failed(in_file(path, refusal.then("; move that away or choose another name")))
 }
 
 /// Marks a folder as ours, and waits for the disk, which may report only now that it is full.

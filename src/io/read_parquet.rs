@@ -1,62 +1,111 @@
-//! Reading one Parquet file, a column per thread.
+//! A Parquet file in batches, or whole with a column per thread.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryArray, IntervalYearMonthArray, StringArray, new_empty_array};
-use arrow::compute::{cast, concat};
+use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryArray, IntervalYearMonthArray, RecordBatch, StringArray};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, IntervalDayTimeType, IntervalUnit, Schema};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::errors::Result as ParquetResult;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::errors::{ParquetError, Result as ParquetResult};
 use rayon::prelude::*;
 
+use super::Table;
+use super::input::damaged;
+use super::stream::{Batch, Selection, TableReader};
 use super::table::check_size;
-use super::{METADATA_KEY, Table, damaged};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::progress::Progress;
 
-pub(super) fn read_parquet(path: &Path, source: &str) -> Result<Table> {
-    let file = File::open(path).map_err(Error::io(path))?;
-    let footer = ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged(source))?;
-    let fields = footer.schema().fields();
-    let rows = usize::try_from(footer.metadata().file_metadata().num_rows()).map_err(damaged(source))?;
-    check_size(source, rows, fields.len())?;
+const BATCH_ROWS: usize = 1 << 13;
 
-    let columns = fields
-        .par_iter()
-        .enumerate()
-        .map(|(index, field)| Ok((field.name().clone(), read_column(path, &footer, index).map_err(damaged(source))?)));
-    let metadata = footer.schema().metadata().get(METADATA_KEY).cloned();
-    Ok(Table { metadata, ..Table::from_columns(source, columns.collect::<Result<_>>()?)? })
+pub(super) struct ParquetReader {
+    header: Table,
+    path: PathBuf,
+    footer: ArrowReaderMetadata,
+    rows: usize,
 }
 
-fn read_column(path: &Path, footer: &ArrowReaderMetadata, index: usize) -> ParquetResult<ArrayRef> {
-    let column = decode(path, footer, index)?;
-    Ok(match column.data_type() {
-        DataType::Dictionary(_, values) => cast(&column, values)?,
-        DataType::FixedSizeBinary(16) => uuids(column.as_fixed_size_binary()),
-        // The library gives either an interval's days and time or its months, and drops the rest in silence.
-        DataType::Interval(IntervalUnit::DayTime) => {
-            let months = decode(path, &with_type(footer, index, DataType::Interval(IntervalUnit::YearMonth))?, index)?;
-            with_months(column, months.as_primitive())
+impl ParquetReader {
+    pub fn new(path: &Path, file: &File) -> Result<Self> {
+        let source = path.display().to_string();
+        let footer = ArrowReaderMetadata::load(file, Default::default()).map_err(damaged(&source))?;
+        let rows = footer.metadata().row_groups().iter().map(|group| group.num_rows()).fold(0, i64::saturating_add);
+        let rows = usize::try_from(rows).map_err(damaged(&source))?;
+        let header = Table::new(source, RecordBatch::new_empty(footer.schema().clone()));
+        Ok(Self { header, path: path.to_owned(), footer, rows })
+    }
+}
+
+impl TableReader for ParquetReader {
+    fn header(&self) -> &Table {
+        &self.header
+    }
+
+    fn stream(self: Box<Self>, selection: Selection, visit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+        let (Self { header, path, footer, rows }, columns) = (*self, selection.columns.iter());
+        let readers = columns.map(|&index| ColumnReader::new(&path, &footer, index, BATCH_ROWS));
+        let mut readers: Vec<_> = readers.try_collect().map_err(damaged(&header.source))?;
+        let size = path.metadata().map_or(0, |file| file.len());
+        (0..rows).step_by(BATCH_ROWS).try_for_each(|first| {
+            let columns = readers.iter_mut().map(|reader| reader.read(BATCH_ROWS.min(rows - first)));
+            let columns = columns.try_collect().map_err(damaged(&header.source))?;
+            visit(Batch { columns, left_out: Vec::new(), bytes: size / rows.div_ceil(BATCH_ROWS) as u64 })
+        })
+    }
+
+    /// Each column is one batch, so that nothing has to be copied together.
+    fn collect(self: Box<Self>, progress: &dyn Progress) -> Result<Table> {
+        let Self { header, path, footer, rows } = *self;
+        check_size(&header.source, rows, header.batch.num_columns())?;
+        if rows == 0 {
+            return Ok(header);
         }
-        _ => column,
-    })
+        let columns = footer.schema().fields().par_iter().enumerate().map(|(index, field)| {
+            progress.check()?;
+            let column = ColumnReader::new(&path, &footer, index, rows).and_then(|mut reader| reader.read(rows));
+            Ok((field.name().clone(), column.map_err(damaged(&header.source))?))
+        });
+        header.with_columns(columns.collect::<Result<_>>()?)
+    }
 }
 
-fn decode(path: &Path, footer: &ArrowReaderMetadata, index: usize) -> ParquetResult<ArrayRef> {
-    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(path)?, footer.clone())
-        .with_projection(ProjectionMask::roots(footer.parquet_schema(), [index]))
-        .with_batch_size(footer.metadata().file_metadata().num_rows().max(1) as usize)
-        .build()?;
-    let mut pieces: Vec<ArrayRef> = reader.map_ok(|batch| batch.column(0).clone()).try_collect()?;
-    Ok(match pieces.len() {
-        0 => new_empty_array(footer.schema().field(index).data_type()),
-        1 => pieces.remove(0),
-        _ => concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?,
-    })
+struct ColumnReader {
+    values: ParquetRecordBatchReader,
+    /// The library gives either an interval's days and time or its months, and drops the rest in silence.
+    months: Option<ParquetRecordBatchReader>,
+}
+
+impl ColumnReader {
+    fn new(path: &Path, footer: &ArrowReaderMetadata, index: usize, batch_rows: usize) -> ParquetResult<Self> {
+        let open = |footer: ArrowReaderMetadata| {
+            let projection = ProjectionMask::roots(footer.parquet_schema(), [index]);
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(path)?, footer);
+            builder.with_projection(projection).with_batch_size(batch_rows).build()
+        };
+        let has_days = *footer.schema().field(index).data_type() == DataType::Interval(IntervalUnit::DayTime);
+        let months = has_days.then(|| open(with_type(footer, index, DataType::Interval(IntervalUnit::YearMonth))?));
+        Ok(Self { values: open(footer.clone())?, months: months.transpose()? })
+    }
+
+    fn read(&mut self, rows: usize) -> ParquetResult<ArrayRef> {
+        let next = |reader: &mut ParquetRecordBatchReader| match reader.next().transpose()? {
+            Some(batch) if batch.num_rows() == rows => Ok(batch.column(0).clone()),
+            _ => Err(ParquetError::General("a column has not the rows that the footer counts".into())),
+        };
+        let column = next(&mut self.values)?;
+        Ok(match (column.data_type(), &mut self.months) {
+            (DataType::Dictionary(_, values), _) => cast(&column, values)?,
+            (DataType::FixedSizeBinary(16), _) => uuids(column.as_fixed_size_binary()),
+            (_, Some(months)) => with_months(column, next(months)?.as_primitive()),
+            _ => column,
+        })
+    }
 }
 
 fn with_type(footer: &ArrowReaderMetadata, index: usize, data_type: DataType) -> ParquetResult<ArrowReaderMetadata> {

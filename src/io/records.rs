@@ -1,56 +1,218 @@
-//! Delimited text in memory as records and cells.
+//! A block of delimited text as records, and their cells as columns of trimmed text. A backslash is plain data.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::sync::Arc;
 
-use simd_csv::{ZeroCopyByteRecord, ZeroCopyReader, ZeroCopyReaderBuilder};
+use arrow::array::{ArrayRef, StringArray};
+use arrow::buffer::OffsetBuffer;
+use itertools::Itertools;
+use memchr::{memchr, memchr_iter};
+use rustc_hash::FxHashMap;
+use simd_csv::{ZeroCopyReader, ZeroCopyReaderBuilder};
 
+use super::blocks::{TextBlock, count};
+use super::input::{damaged, unusable};
+use super::stream::{Batch, RowFilter, Selection};
+use crate::error::{Error, Result};
+
+/// The header is looked for in this many lines.
+const OPENING_LINES: usize = 30;
 /// A byte that UTF-8 never uses.
 const NO_QUOTE: u8 = 0xff;
+const STRAY_QUOTE: &str = "has a quotation mark that is never closed, or that stands inside a cell; remove it";
 
-pub(super) struct Records<'a> {
-    text: &'a [u8],
-    reader: ZeroCopyReader<&'a [u8]>,
-    /// Where the last record ended.
-    end: usize,
-    /// Whether any cell begins with a quotation mark. If none does, as in a database's export, `5'11"` is plain text.
-    pub is_quoted: bool,
+/// What is known of a text before it is read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    /// Nothing. The delimiter is found, and where no cell begins with a quotation mark, `5'11"` is plain text.
+    Unknown,
+    /// RFC 4180: commas part the cells, and a quotation mark always quotes.
+    Standard,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(text: &'a str, delimiter: u8) -> Self {
+pub(super) struct CsvParser {
+    pub source: String,
+    pub delimiter: u8,
+    dialect: Dialect,
+    /// The header's cells.
+    pub names: Vec<String>,
+}
+
+impl CsvParser {
+    /// Learns the delimiter and the names from a text's first block, of which it leaves only the rows.
+    pub fn new(opening: &mut TextBlock, source: String, dialect: Dialect) -> Result<Self> {
+        let delimiter = find_delimiter(&String::from_utf8_lossy(&opening.text), &source, dialect)?;
+        let parser = Self { source, delimiter, dialect, names: Vec::new() };
+        let (names, end) = parser.find_header(&opening.text)?;
+        let lines = opening.text.drain(..end).filter(|&byte| byte == b'\n').count();
+        opening.first_line += lines;
+        opening.lines -= lines;
+        Ok(Self { names, ..parser })
+    }
+
+    /// The columns' names, and where the header ends.
+    fn find_header(&self, opening: &[u8]) -> Result<(Vec<String>, usize)> {
+        let (mut records, mut lines) = (self.records(opening, self.is_quoted(opening)), Vec::new());
+        while let Some(record) = records.read_byte_record().expect("it is in memory")
+            && lines.len() < OPENING_LINES
+        {
+            let name = |cell| self.unquote(cell).map(|text| String::from_utf8_lossy(&text).trim().to_owned());
+            lines.push((record.iter().map(name).collect_vec(), records.position() as usize));
+        }
+        // Titles and export details above the header fill few of its columns.
+        let filled = |cells: &[Option<String>]| cells.iter().filter(|cell| cell.as_deref() != Some("")).count();
+        let widest = lines.iter().map(|(cells, _)| filled(cells)).max().unwrap_or(0);
+        let header = lines.into_iter().find(|(cells, _)| 2 * filled(cells) > widest);
+        let (names, end) = header.ok_or_else(|| unusable(&self.source, "the file has no header"))?;
+        let names: Option<_> = names.into_iter().collect();
+        Ok((names.ok_or_else(|| unusable(&self.source, format!("the header {STRAY_QUOTE}")))?, end))
+    }
+
+    pub fn parse(&self, block: &TextBlock, selection: Selection, memo: &mut FilterMemo) -> Result<Batch> {
+        let (is_quoted, width) = (self.is_quoted(&block.text), self.names.len());
+        let mut records = self.records(&block.text, is_quoted);
+        let mut texts =
+            selection.columns.iter().map(|_| TextColumn::new(block.lines, block.text.len() / width)).collect_vec();
+        let (mut rows, mut left_out) = (0, Vec::new());
+        let find_quote = |from| memchr(b'"', &block.text[from..]).map(|at| from + at);
+        let mut next_quote = find_quote(0).filter(|_| is_quoted);
+        loop {
+            let mut start = records.position() as usize;
+            while matches!(block.text.get(start), Some(b'\n' | b'\r')) {
+                start += 1;
+            }
+            let Some(record) = records.read_byte_record().expect("it is in memory") else { break };
+            let stray_quote = || self.error(block, start, STRAY_QUOTE);
+            if next_quote.is_some_and(|at| at < start) {
+                next_quote = find_quote(start);
+            }
+            // The library skips a byte-order mark, so a record may end three bytes later than it seems to.
+            let has_quotes = next_quote.is_some_and(|at| at < start + record.as_slice().len() + 3);
+            // A stray quotation mark in any column may swallow cells, lines or, from the last, the rest of the file.
+            if has_quotes {
+                let is_suspect = record.len() != width || memchr(b'\n', record.as_slice()).is_some();
+                for column in (if is_suspect { 0 } else { width - 1 })..record.len() {
+                    self.unquote(&record[column]).ok_or_else(stray_quote)?;
+                }
+            }
+            let is_padding = |byte: &u8| *byte == self.delimiter || *byte == b'"' || byte.is_ascii_whitespace();
+            if record.as_slice().iter().all(is_padding) {
+                continue;
+            }
+            if record.len() != width {
+                return Err(self.error(block, start, &self.wrong_width(record.len())));
+            }
+            if let Some(filter) = selection.filter
+                && !memo.keeps(filter, &record[selection.columns[filter.column]])
+            {
+                left_out.push(rows);
+                continue;
+            }
+            for (&column, text) in selection.columns.iter().zip(&mut texts) {
+                match has_quotes {
+                    true => text.push(&self.unquote(&record[column]).ok_or_else(stray_quote)?),
+                    false => text.push(record[column].trim_ascii()),
+                }
+            }
+            rows += 1;
+        }
+        Ok(Batch { columns: texts.into_iter().map(TextColumn::finish).collect(), left_out, bytes: block.bytes })
+    }
+
+    fn is_quoted(&self, text: &[u8]) -> bool {
         let begins_cell = |at: usize| {
-            let before = text[..at].trim_end_matches(|blank| blank == ' ' && delimiter != b' ');
-            before.bytes().next_back().is_none_or(|byte| byte == delimiter || byte == b'\n')
+            let before = text[..at].iter().rfind(|&&byte| byte != b' ' || self.delimiter == b' ');
+            before.is_none_or(|&byte| byte == self.delimiter || byte == b'\n')
         };
-        let is_quoted = text.match_indices('"').any(|(at, _)| begins_cell(at));
-        let reader = ZeroCopyReaderBuilder::new()
-            .delimiter(delimiter)
-            .quote(if is_quoted { b'"' } else { NO_QUOTE })
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        Self { text: text.as_bytes(), reader, end: 0, is_quoted }
+        self.dialect == Dialect::Standard || memchr_iter(b'"', text).any(begins_cell)
     }
 
-    /// The next line that is not empty, and its place in the text.
+    fn records<'a>(&self, text: &'a [u8], is_quoted: bool) -> ZeroCopyReader<&'a [u8]> {
+        let quote = if is_quoted { b'"' } else { NO_QUOTE };
+        let mut builder = ZeroCopyReaderBuilder::new();
+        builder.delimiter(self.delimiter).quote(quote).has_headers(false).flexible(true).from_reader(text)
+    }
+
+    /// A cell's trimmed text, or `None` if a stray quotation mark has run it into the cells that follow.
     #[inline]
-    pub fn next(&mut self) -> Option<(Range<usize>, ZeroCopyByteRecord<'_>)> {
-        let record = self.reader.read_byte_record().expect("the text is in memory")?;
-        let start = self.end + self.text[self.end..].iter().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
-        self.end = self.text.len().min(start + record.as_slice().len());
-        Some((start..self.end, record))
+    fn unquote<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let cell = cell.trim_ascii();
+        match cell {
+            [b'"', inner @ .., b'"'] if inner.iter().all(|&byte| byte != b'"') => Some(inner.trim_ascii().into()),
+            [b'"', ..] if count(b'"', cell) % 2 == 1 => None,
+            [b'"', inner @ .., b'"'] => Some(simd_csv::unescape(inner.trim_ascii(), b'"')),
+            _ if cell.iter().any(|&byte| byte == self.delimiter || byte == b'\n') => None,
+            _ => Some(cell.into()),
+        }
+    }
+
+    fn wrong_width(&self, cells: usize) -> String {
+        format!(
+            "has {cells} cells, but the header has {}; look for a missing header cell (as over R's row names), a `{}` \
+             inside an unquoted value, a note below the table, or a file that was cut short",
+            self.names.len(),
+            char::from(self.delimiter).escape_default()
+        )
+    }
+
+    /// An error about the record that begins at the byte `start`.
+    fn error(&self, block: &TextBlock, start: usize, problem: &str) -> Error {
+        let line = block.first_line + count(b'\n', &block.text[..start]);
+        unusable(&self.source, format!("line {line} {problem}"))
     }
 }
 
-/// A cell's trimmed text, or `None` if a stray quotation mark has run it into the cells that follow.
-pub(crate) fn unquote(cell: &[u8], delimiter: u8) -> Option<Cow<'_, [u8]>> {
-    let cell = cell.trim_ascii();
-    let is_balanced = || cell.iter().filter(|&&byte| byte == b'"').count() % 2 == 0;
-    match cell {
-        [b'"', ..] if !is_balanced() => None,
-        [b'"', inner @ .., b'"'] => Some(simd_csv::unescape(inner.trim_ascii(), b'"')),
-        _ if cell.iter().any(|&byte| byte == delimiter || byte == b'\n') => None,
-        _ => Some(cell.into()),
+fn find_delimiter(opening: &str, source: &str, dialect: Dialect) -> Result<u8> {
+    let sample = opening.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).take(OPENING_LINES).join("\n");
+    let problem = if opening.contains('\0') {
+        "this is neither Parquet nor text; save a workbook or any other format as CSV or Parquet"
+    } else if sample.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{') {
+        "this is JSON, not a table; save it as CSV or Parquet"
+    } else if sample.is_empty() {
+        "the file is empty"
+    } else if dialect == Dialect::Standard {
+        return Ok(b',');
+    } else {
+        let sniffed = csv_nose::Sniffer::new().quote(csv_nose::Quote::Some(b'"')).sniff_bytes(sample.as_bytes());
+        return Ok(Some(sniffed.map_err(damaged(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b','));
+    };
+    Err(unusable(source, problem))
+}
+
+/// What a filter said of each short cell so far, by the cell's bytes.
+#[derive(Default)]
+pub(super) struct FilterMemo(FxHashMap<u64, bool>);
+
+impl FilterMemo {
+    /// Longer cells, and those with a quotation mark, are kept without asking.
+    #[inline]
+    fn keeps(&mut self, filter: RowFilter, cell: &[u8]) -> bool {
+        let key = || cell.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
+        let ask = || cell.contains(&b'"') || (filter.keeps)(&String::from_utf8_lossy(cell.trim_ascii()));
+        cell.len() > 8 || *self.0.entry(key()).or_insert_with(ask)
+    }
+}
+
+/// Arrow's own builder would have each cell checked for UTF-8 apart, which takes longer than to parse it.
+struct TextColumn {
+    bytes: Vec<u8>,
+    offsets: Vec<i32>,
+}
+
+impl TextColumn {
+    fn new(rows: usize, bytes: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 2);
+        offsets.push(0);
+        Self { bytes: Vec::with_capacity(bytes), offsets }
+    }
+
+    #[inline]
+    fn push(&mut self, cell: &[u8]) {
+        self.bytes.extend_from_slice(cell);
+        self.offsets.push(self.bytes.len() as i32);
+    }
+
+    fn finish(self) -> ArrayRef {
+        Arc::new(StringArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None))
     }
 }

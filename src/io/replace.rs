@@ -1,4 +1,4 @@
-//! Telling this program's outputs from anything else, so that `--force` replaces only the former.
+//! Telling this program's outputs from anything else, so that `force` replaces only the former.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use parquet::file::metadata::ParquetMetaDataReader;
 
+use super::METADATA_KEY;
+use super::input::Container;
 use super::write::CREATOR;
-use super::{Container, METADATA_KEY};
 
 /// In each output folder: the command that wrote it, and then the names that it wrote, one a line.
 const CONTENTS: &str = ".deconf";

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempDir;
 
+use super::in_file;
 use crate::error::{Error, Result};
 
 const LOCK: &str = "lock";
@@ -53,7 +54,7 @@ impl Staging {
         match lock.try_lock() {
             Ok(()) if !is_unlinked(&lock) => clear_killed_runs(&folder).map_err(Error::io(shown))?,
             Err(TryLockError::Error(_)) => {}
-            _ => return Err(Error::failed(format!("{}: another run is writing this output", shown.display()))),
+            _ => return Err(Error::failed(in_file(shown, "another run is writing this output"))),
         }
         let own = TempDir::with_prefix_in(RUN, &folder).map_err(Error::io(shown))?;
         folders.push(folder.clone());

@@ -1,9 +1,9 @@
 //! A table in memory.
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, Schema};
 
-use super::{BadCell, damaged, did_you_mean, list_names, numbers, plain_name};
+use super::input::{damaged, unusable};
+use super::{BadCell, did_you_mean, list_names, numbers, plain_name};
 use crate::error::{Error, Result};
 use crate::message::{Message, Place};
 
@@ -32,11 +32,11 @@ impl Table {
         Self { source: source.into(), batch, metadata }
     }
 
-    pub(super) fn from_columns(source: &str, columns: Vec<(String, ArrayRef)>) -> Result<Self> {
-        let (fields, arrays): (Vec<_>, Vec<_>) =
-            columns.into_iter().map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array)).unzip();
-        let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(damaged(source))?;
-        Ok(Self::new(source, batch))
+    /// A table with this one's name and metadata.
+    pub(crate) fn with_columns(&self, columns: Vec<(String, ArrayRef)>) -> Result<Self> {
+        let columns = columns.into_iter().map(|(name, array)| (name, array, true));
+        let batch = RecordBatch::try_from_iter_with_nullable(columns).map_err(damaged(&self.source))?;
+        Ok(Self { batch, ..self.clone() })
     }
 
     /// The columns' names.
@@ -96,7 +96,7 @@ impl Table {
 
     /// An error about this table.
     pub fn error(&self, message: impl Into<Message>) -> Error {
-        Error::Data(message.into().in_source(&self.source))
+        unusable(&self.source, message)
     }
 }
 
@@ -105,8 +105,7 @@ pub(super) fn check_size(source: &str, rows: usize, columns: usize) -> Result<()
     if rows <= MAX_ROWS && columns <= MAX_COLUMNS && rows * columns <= MAX_CELLS {
         return Ok(());
     }
-    Err(Error::data(format!(
-        "{source}: {rows} rows by {columns} columns is past the limits of {MAX_ROWS} rows, {MAX_COLUMNS} columns and \
-         {MAX_CELLS} cells; keep only the rows and columns that you need"
-    )))
+    let limits = format!("{MAX_ROWS} rows, {MAX_COLUMNS} columns and {MAX_CELLS} cells");
+    let advice = "keep only the rows and columns that you need";
+    Err(unusable(source, format!("{rows} rows by {columns} columns is past the limits of {limits}; {advice}")))
 }

@@ -21,7 +21,7 @@ use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::json::not_finite;
-use super::{METADATA_KEY, is_text};
+use super::{METADATA_KEY, in_file, is_text};
 use crate::error::{Error, Result};
 
 /// A Parquet file under one of these endings would only look damaged.
@@ -40,10 +40,10 @@ const TEXT_ROWS: usize = 1 << 12;
 pub struct TableWriter {
     /// The table's final place, for messages.
     path: PathBuf,
-    format: Format,
+    sink: TableSink,
 }
 
-enum Format {
+enum TableSink {
     Parquet(Box<ParquetSink>),
     Text(TextSink),
 }
@@ -54,14 +54,14 @@ impl TableWriter {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if OTHER_FORMATS.contains(&ending.as_str()) {
             let problem = format!("tables are not written as .{ending}; end the name in .parquet, .csv or .tsv");
-            return Err(Error::usage(format!("{}: {problem}", path.display())));
+            return Err(Error::usage(in_file(path, problem)));
         }
         let gzip = ending == "gz";
-        let format = match text_delimiter(path) {
-            Some(delimiter) => TextSink::new(file, delimiter, gzip, schema).map(Format::Text),
-            None => ParquetSink::new(file, schema).map(|sink| Format::Parquet(sink.into())).map_err(io_error),
+        let sink = match text_delimiter(path) {
+            Some(delimiter) => TextSink::new(file, delimiter, gzip, schema).map(TableSink::Text),
+            None => ParquetSink::new(file, schema).map(|sink| TableSink::Parquet(sink.into())).map_err(io_error),
         };
-        Ok(Self { path: path.to_owned(), format: format.map_err(Error::io(path))? })
+        Ok(Self { path: path.to_owned(), sink: sink.map_err(Error::io(path))? })
     }
 
     /// Appends rows. They must have the table's schema.
@@ -74,21 +74,21 @@ impl TableWriter {
                     *column = nullif(column, &is_nan).expect("they have one length");
                 }
             } else if find_floats(column, |value| !value.is_finite()).is_some() {
-                return Err(not_finite(self.path.display(), field.name()));
+                return Err(not_finite(&self.path.display().to_string(), field.name()));
             }
         }
-        match &mut self.format {
-            Format::Parquet(sink) => sink.write(&columns, batch.num_rows()).map_err(io_error),
-            Format::Text(sink) => sink.write(&columns, batch.num_rows()),
+        match &mut self.sink {
+            TableSink::Parquet(sink) => sink.write(&columns, batch.num_rows()).map_err(io_error),
+            TableSink::Text(sink) => sink.write(&columns, batch.num_rows()),
         }
         .map_err(Error::io(&self.path))
     }
 
     /// Ends the table.
     pub fn finish(self) -> Result<()> {
-        match self.format {
-            Format::Parquet(sink) => sink.finish().map_err(io_error),
-            Format::Text(_) => Ok(()),
+        match self.sink {
+            TableSink::Parquet(sink) => sink.finish().map_err(io_error),
+            TableSink::Text(_) => Ok(()),
         }
         .map_err(Error::io(&self.path))
     }

@@ -29,5 +29,4 @@ pub use roles::{FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Ro
 pub use split::SplitSettings;
 pub use summary::{ColumnSummary, Endings, LevelShare, Spread, StepSummary, Summary, TreatmentSummary};
 pub use time::{Step, describe_seconds};
-pub(crate) use time::{parse_duration, read_times_or_missing};
 pub use transform::Transform;

@@ -16,7 +16,7 @@ mod tune;
 
 pub use ablation::ablation;
 pub use check::{CheckPatients, check, check_file};
-pub use convert::convert_files;
+pub use convert::{convert, convert_files};
 pub use demo::demo;
 pub use effect::{effect, effect_files};
 pub use fit::{FitSummary, fit, fit_file};

@@ -26,10 +26,10 @@ fn inspect(scratch: &Scratch, name: &str) -> Value {
 }
 
 /// A scratch folder with the clean file, and a hash of all that the models see of it.
-fn clean() -> (Scratch, Value) {
+fn clean() -> (Scratch, String) {
     let scratch = Scratch::new();
     scratch.write("clean.csv", ward_csv());
-    let checksum = inspect(&scratch, "clean.csv")["checksum"].take();
+    let checksum = inspect(&scratch, "clean.csv")["checksum"].as_str().unwrap().to_owned();
     (scratch, checksum)
 }
 
@@ -110,7 +110,12 @@ fn times_in_any_spelling_give_the_step() {
     for text in stamps.iter().chain(&durations) {
         scratch.write("p.csv", text);
         let summary = inspect(&scratch, "p.csv");
-        assert_eq!([&summary["checksum"], &summary["step_seconds"]], [&checksum, &json!(21_600.0)], "{}", &text[..200]);
+        assert_eq!(
+            [&summary["checksum"], &summary["step_seconds"]],
+            [&json!(checksum), &json!(21_600.0)],
+            "{}",
+            &text[..200]
+        );
     }
     scratch.write("p.csv", with_cells(TIME, |step| format!("2023-0{}-15", 1 + hours(step) / 6)));
     assert_eq!(inspect(&scratch, "p.csv")["checksum"], checksum, "months are even steps");
@@ -193,7 +198,7 @@ fn parquet_intervals_keep_their_months() {
     writer.write(&batch).unwrap();
     scratch.write("p.parquet", writer.into_inner().unwrap());
     let summary = inspect(&scratch, "p.parquet");
-    assert_eq!([&summary["checksum"], &summary["step_seconds"]], [&checksum, &json!(30.44 * 86_400.0)]);
+    assert_eq!([&summary["checksum"], &summary["step_seconds"]], [&json!(checksum), &json!(30.44 * 86_400.0)]);
 }
 
 #[test]

@@ -17,3 +17,4 @@ mod sensitivity;
 mod simulate;
 mod stored;
 mod support;
+mod tables;

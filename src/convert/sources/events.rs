@@ -3,42 +3,43 @@
 //! They are read as tolerantly as a panel is. Their ids and times then become whole numbers, as the engine wants them.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampSecondArray};
+use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampSecondArray};
 use itertools::Itertools;
 
-use super::{Jobs, Opened, Source, TableJob, age_at, death_on_date, with_overrides};
-use crate::convert::ConvertSettings;
-use crate::convert::cohort::{Stay, Stays};
-use crate::convert::dictionary::{Dictionary, EventTable, Kind, StaysTable};
-use crate::convert::event::Link;
-use crate::convert::extract::end_of_day;
-use crate::convert::length::{DAY, FOREVER, Length};
-use crate::convert::recipe::{Recipe, Rule};
-use crate::convert::scan::RawTable;
+use super::common::{RawData, RawPart, age_at, death_on_date, with_overrides};
+use crate::convert::account::Account;
+use crate::convert::cohort::{HospitalStay, Stays};
+use crate::convert::dictionary::{ConceptKind, Dictionary, EventTable, StaysTable};
+use crate::convert::length::{DAY, FOREVER, Length, end_of_day};
+use crate::convert::raw_table::RawTable;
+use crate::convert::recipe::{Recipe, SourceRule};
+use crate::convert::{ConvertSettings, ConvertWarning};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, labels, read_config, read_table};
-use crate::panel::{Ending, Step, read_times_or_missing};
-use crate::progress::Progress;
+use crate::io::{BadCell, Table, Times, in_file, load_table, read_config, times};
+use crate::message::{message, setting};
+use crate::panel::Ending;
 
 /// What a folder's mapping file is called.
 const MAPPING: &str = "mapping.toml";
 
+#[derive(Default)]
 struct Events {
-    folder: PathBuf,
     time_unit: Option<Length>,
     /// Whether two stays of a patient start at the same time, as when times count from each admission.
     has_own_clocks: bool,
-    /// For each link, the number that stands for each id in the table of stays.
-    numbers: [HashMap<String, i64>; 3],
+    /// The number that stands for each id in the table of stays.
+    stays: HashMap<String, i64>,
+    admissions: HashMap<String, i64>,
+    patients: HashMap<String, i64>,
 }
 
-pub(super) fn open(path: &Path, settings: &ConvertSettings) -> Result<Opened> {
+pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Account) -> Result<RawData> {
     let path = if path.is_dir() { path.join(MAPPING) } else { path.to_owned() };
     let mut dictionary = with_overrides(read_config(&path, Dictionary::default())?, settings)?;
-    let refuse = |problem: &str| Error::usage(format!("{}: {problem}", path.display()));
+    let refuse = |problem: &str| Error::usage(in_file(&path, problem));
     let spec = dictionary.stays.take().ok_or_else(|| refuse("a mapping file needs a [stays] table"))?;
     let recipe = Recipe::new(dictionary, settings)?;
     if recipe.rules.iter().any(|rule| recipe.system(rule).is_some()) {
@@ -50,63 +51,54 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings) -> Result<Opened> {
             return Err(refuse(&format!("[tables.{name}] has `{link}`, so [stays] needs it too")));
         }
     }
-    let folder = path.parent().unwrap_or(&path).to_owned();
-    let mut events = Events { folder, time_unit: spec.time_unit, has_own_clocks: false, numbers: Default::default() };
-    let stays = events.read_stays(&spec)?;
-    if let Some((name, _)) = recipe.used_tables().find(|(_, table)| events.has_own_clocks && !table.patient.is_empty())
-    {
-        return Err(refuse(&format!(
-            "a patient's stays start at the same time, so [tables.{name}] needs `stay`, not `patient`"
+    if settings.follow_up.is_some() && spec.death.is_none() {
+        return Err(Error::usage(message!(
+            setting("follow_up"),
+            " needs the times of death, which these data do not give"
         )));
     }
-    Ok((Box::new(events), stays, recipe))
-}
+    let (folder, progress) = (path.parent().unwrap_or(&path), account.progress);
+    let mut events = Events { time_unit: spec.time_unit, ..Events::default() };
+    let stays = events.read_stays(&load_table(&folder.join(&spec.file), progress)?, &spec)?;
 
-impl Source for Events {
-    fn name(&self) -> String {
-        "event tables".into()
-    }
-
-    fn jobs<'r>(&self, recipe: &'r Recipe, _: &ConvertSettings, progress: &dyn Progress) -> Result<Jobs<'r>> {
-        let file_names = |(name, spec): (&'r str, &'r EventTable)| match &spec.file[..] {
-            [] => vec![(name, spec, format!("{name}.csv"))],
-            files => files.iter().map(|file| (name, spec, file.clone())).collect(),
-        };
-        let files = recipe.used_tables().flat_map(file_names).collect_vec();
-        progress.start("Loading the tables", files.len() as u64);
-        let mut jobs = Jobs::new();
-        for (name, spec, file) in files {
-            let is_measured =
-                |rule: &Rule| rule.source.table != name || recipe.concepts[rule.concept].kind != Kind::State;
-            let table = read_table(&self.folder.join(file))?;
-            let table = self.with_plain_keys(table, spec, recipe.rules.iter().all(is_measured), progress)?;
-            jobs.push(Box::new(TableJob::new(recipe, name, table)?));
-            progress.advance(1);
+    let mut parts = Vec::new();
+    progress.start("Loading the tables", recipe.used_tables().map(|(_, table)| table.file.len().max(1) as u64).sum());
+    for (name, table) in recipe.used_tables() {
+        if events.has_own_clocks && !table.patient.is_empty() {
+            let problem =
+                format!("a patient's stays start at the same time, so [tables.{name}] needs `stay`, not `patient`");
+            return Err(refuse(&problem));
         }
-        Ok(jobs)
+        let is_state =
+            |rule: &SourceRule| rule.source.table == name && recipe.concepts[rule.concept].kind == ConceptKind::State;
+        for file in if table.file.is_empty() { vec![format!("{name}.csv")] } else { table.file.to_vec() } {
+            let rows = load_table(&folder.join(file), progress)?;
+            let rows = events.with_plain_keys(rows, table, !recipe.rules.iter().any(is_state), account)?;
+            parts.push(RawPart { name: Some(name.to_owned()), rows });
+            progress.step(1)?;
+        }
     }
+    Ok(RawData { name: "event tables", stays, recipe, parts, has_lost_stays: false })
 }
 
 impl Events {
-    fn read_stays(&mut self, spec: &StaysTable) -> Result<Stays> {
-        let table = read_table(&self.folder.join(&spec.file))?;
+    fn read_stays(&mut self, table: &Table, spec: &StaysTable) -> Result<Stays> {
         let rows = table.batch.num_rows();
         let at = |name: &str, row, problem: &str| table.cell_error(name, BadCell { row, problem: problem.into() });
         let patient_column = spec.patient.as_ref().unwrap_or(&spec.id);
-        let mut number = |link: Link, name: &str| -> Result<Vec<i64>> {
-            let known = &mut self.numbers[link as usize];
-            let ids = text(&table, name)?;
+        let number = |known: &mut HashMap<String, i64>, name: &str| -> Result<Vec<i64>> {
+            let ids = table.labels(name)?;
             let numbered = ids.iter().enumerate().map(|(row, id)| {
                 let id = id.ok_or_else(|| at(name, row, "the id is missing"))?;
                 Ok(*known.entry(id.to_owned()).or_insert(row as i64))
             });
             numbered.collect()
         };
-        let (ids, patients) = (number(Link::Stay, &spec.id)?, number(Link::Patient, patient_column)?);
-        let admissions = spec.admission.as_ref().map(|name| number(Link::Admission, name)).transpose()?;
+        let (ids, patients) = (number(&mut self.stays, &spec.id)?, number(&mut self.patients, patient_column)?);
+        let admissions = spec.admission.as_ref().map(|name| number(&mut self.admissions, name)).transpose()?;
         let optional =
-            |name: &Option<String>| name.as_ref().map_or(Ok(vec![None; rows]), |name| self.times(&table, name));
-        let (starts, ends) = (self.times(&table, &spec.start)?, self.times(&table, &spec.end)?);
+            |name: &Option<String>| name.as_ref().map_or(Ok(vec![None; rows]), |name| self.times(table, name));
+        let (starts, ends) = (self.times(table, &spec.start)?, self.times(table, &spec.end)?);
         let (deaths, births) = (optional(&spec.death)?, optional(&spec.birth)?);
         let ages = spec.age.as_ref().map_or(Ok(vec![f64::NAN; rows]), |name| table.numbers(name))?;
         let records_end = spec.records_end.as_deref().map(|time| self.time_of(time)).transpose()?;
@@ -133,7 +125,7 @@ impl Events {
                 .or(date_of_death.map(end_of_day))
                 .or(death)
                 .ok_or_else(|| at(&spec.end, row, open))?;
-            let stay = Stay {
+            let stay = HospitalStay {
                 index: row,
                 id: ids[row],
                 patient: patients[row],
@@ -170,12 +162,15 @@ impl Events {
         table: Table,
         spec: &EventTable,
         is_measured: bool,
-        progress: &dyn Progress,
+        account: &mut Account,
     ) -> Result<RawTable> {
         let mut columns = table.batch.columns().to_vec();
-        for (names, numbers) in [&spec.stay, &spec.admission, &spec.patient].into_iter().zip(&self.numbers) {
+        for (names, numbers) in
+            [(&spec.stay, &self.stays), (&spec.admission, &self.admissions), (&spec.patient, &self.patients)]
+        {
             for name in names.iter() {
-                let ids = text(&table, name)?;
+                account.progress.check()?;
+                let ids = table.labels(name)?;
                 let ids = ids.iter().map(|id| id.map(|id| numbers.get(id).copied().unwrap_or(-1)));
                 let ids = Int64Array::from_iter(ids);
                 if ids.iter().flatten().max() == Some(-1) {
@@ -185,22 +180,17 @@ impl Events {
             }
         }
         for name in spec.time.iter().chain(spec.end.iter()) {
+            account.progress.check()?;
             let mut times = self.times(&table, name)?;
             let are_dates = times.iter().flatten().map(|&time| self.is_date(time)).all_equal_value() == Ok(true);
             if are_dates && !spec.end_of_day.contains(name) {
                 times.iter_mut().flatten().filter(|_| is_measured).for_each(|time| *time = end_of_day(*time));
-                let place = if is_measured { "end" } else { "start" };
-                progress.warn(&format!(
-                    "{}: `{name}` has dates but no times, so its rows are put at the {place} of their day; \
-                     `end_of_day` names the columns that stand for its end",
-                    table.source
-                ));
+                let (file, column) = (table.source.clone(), name.clone());
+                account.warn(ConvertWarning::DatesOnly { file, column, at_end: is_measured });
             }
             columns[table.position(name)?] = Arc::new(TimestampSecondArray::from(times));
         }
-        let batch =
-            RecordBatch::try_from_iter(table.names().zip(columns)).map_err(|cause| table.error(cause.to_string()))?;
-        Ok(RawTable::from_batch(table.source, batch))
+        Ok(RawTable::in_memory(table.with_columns(table.names().map(str::to_owned).zip(columns).collect())?))
     }
 
     fn times(&self, table: &Table, name: &str) -> Result<Vec<Option<i64>>> {
@@ -216,8 +206,8 @@ impl Events {
     }
 
     fn seconds(&self, array: &ArrayRef) -> std::result::Result<Vec<Option<i64>>, BadCell> {
-        let (times, unit) = read_times_or_missing(array)?;
-        let per_unit = if matches!(unit, Step::Seconds(_)) { Some(1) } else { self.time_unit.map(Length::seconds) };
+        let Times { values, are_seconds } = times(array)?;
+        let per_unit = if are_seconds { Some(1) } else { self.time_unit.map(Length::seconds) };
         let convert = |(row, time): (usize, f64)| {
             let refuse = |problem: &str| BadCell { row, problem: format!("`{time}` {problem}") };
             if time.is_nan() {
@@ -231,10 +221,6 @@ impl Events {
                 Err(refuse("is too large for a time"))
             }
         };
-        times.into_iter().enumerate().map(convert).collect()
+        values.into_iter().enumerate().map(convert).collect()
     }
-}
-
-fn text(table: &Table, name: &str) -> Result<StringArray> {
-    labels(table.column(name)?).map_err(|bad| table.cell_error(name, bad))
 }

@@ -1,87 +1,70 @@
 //! A folder in the Medical Event Data Standard: a first pass over its shards finds the stays.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::meds_events::{ShardJob, pair};
-use super::{
-    Jobs, Opened, Source, age_at, death_on_date, files_under, numbered_stays, text_of, top_coded, with_overrides,
+use super::common::{
+    RawData, RawPart, age_at, death_on_date, files_under, numbered_stays, text_of, top_coded, with_overrides,
 };
+use super::meds_shard::pair;
 use crate::convert::ConvertSettings;
-use crate::convert::cell::Cell;
-use crate::convert::cohort::{Stay, Stays};
+use crate::convert::cohort::{HospitalStay, Stays};
 use crate::convert::dictionary::{Dictionary, MedsCodes};
 use crate::convert::length::DAY;
+use crate::convert::raw_table::RawTable;
 use crate::convert::recipe::Recipe;
-use crate::convert::scan::RawTable;
 use crate::error::{Error, Result};
+use crate::io::{Cell, in_file};
+use crate::message::{message, setting};
 use crate::panel::Ending;
 use crate::progress::Progress;
 
 /// The built-in MEDS codes are those of MIMIC-IV, which has no other record system.
 const SYSTEM: &str = "metavision";
 
-struct Meds {
-    shards: Vec<PathBuf>,
-    codes: MedsCodes,
-    /// Whether the stays' ids come from a column, so that other rows may name them too.
-    has_stay_ids: bool,
-}
-
-pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Opened> {
-    let dictionary = with_overrides(Dictionary::built_in(), settings)?;
-    let codes = dictionary.meds.clone();
-    let mut recipe = Recipe::new(dictionary, settings)?;
+pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progress) -> Result<RawData> {
+    let mut recipe = Recipe::new(with_overrides(Dictionary::built_in(), settings)?, settings)?;
     recipe.keep_rules(&|table, system| table.meds.is_some() && system.is_none_or(|system| system == SYSTEM));
+    let codes = &mut recipe.meds;
 
     let data = Some(path.join("data")).filter(|data| data.is_dir()).unwrap_or_else(|| path.to_owned());
-    let mut shards = files_under(&data, usize::MAX)?;
-    shards.retain(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet")));
-    if shards.is_empty() {
-        return Err(Error::data(format!("{}: there are no Parquet files; name a MEDS folder", data.display())));
+    let mut files = files_under(&data, usize::MAX)?;
+    files.retain(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet")));
+    if files.is_empty() {
+        return Err(Error::data(in_file(&data, "there are no Parquet files; name a MEDS folder")));
     }
-    let tables: Vec<_> = shards.iter().map(|shard| RawTable::open(shard)).try_collect()?;
-    progress.start("Finding the stays", tables.iter().map(|table| table.size).sum());
-    let found: Vec<_> = tables.into_par_iter().map(|table| read_subjects(table, &codes, progress)).collect();
+    let shards: Vec<_> = files.iter().map(|file| RawTable::open(file)).try_collect()?;
+    progress.start("Finding the stays", shards.iter().map(|shard| shard.size).sum());
+    let found: Vec<_> = shards.par_iter().map(|shard| read_subjects(shard.clone(), codes, progress)).collect();
     let mut subjects = BTreeMap::new();
-    for (shard, found) in shards.iter().zip(found) {
-        if let Some(id) = found?.into_iter().filter_map(|(id, subject)| subjects.insert(id, subject).map(|_| id)).min()
-        {
-            let problem = "is also in another shard, but MEDS keeps each subject in one";
-            return Err(Error::data(format!("{}: the subject {id} {problem}", shard.display())));
+    for (file, found) in files.iter().zip(found) {
+        let repeated = found?.into_iter().filter_map(|(id, subject)| subjects.insert(id, subject).map(|_| id));
+        if let Some(id) = repeated.min() {
+            let problem = format!("the subject {id} is also in another shard, but MEDS keeps each subject in one");
+            return Err(Error::data(in_file(file, problem)));
         }
     }
     let has_stay_ids = subjects.values().flat_map(|subject| &subject.admissions).all(|(id, _)| id.is_some());
     let stays = stays_of(subjects, has_stay_ids);
     if stays.stays.is_empty() {
-        return Err(Error::data(format!(
-            "{}: no code begins with `{}`; set `admission` and `discharge` under [meds] in a --concepts file",
-            path.display(),
-            codes.admission
+        let advice = message!("set `admission` and `discharge` under [meds] in a ", setting("concepts"), " file");
+        return Err(Error::data(in_file(
+            path,
+            message!(format!("no code begins with `{}`; ", codes.admission), advice),
         )));
     }
     if let Some(id) = stays.stays.iter().map(|stay| stay.id).duplicates().next() {
-        return Err(Error::data(format!("{}: the stay {id} of `{}` begins twice", path.display(), codes.stay)));
+        return Err(Error::data(in_file(path, format!("the stay {id} of `{}` begins twice", codes.stay))));
     }
-    Ok((Box::new(Meds { shards, codes, has_stay_ids }), stays, recipe))
-}
-
-impl Source for Meds {
-    fn name(&self) -> String {
-        "MEDS".into()
+    // Stays that were numbered here cannot be named by other rows.
+    if !has_stay_ids {
+        codes.stay.clear();
     }
-
-    fn jobs<'r>(&self, recipe: &'r Recipe, _: &ConvertSettings, _: &dyn Progress) -> Result<Jobs<'r>> {
-        let stay = self.has_stay_ids.then_some(self.codes.stay.as_str());
-        let mut jobs = Jobs::new();
-        for shard in &self.shards {
-            jobs.push(Box::new(ShardJob::new(recipe, RawTable::open(shard)?, stay, &self.codes.order)?));
-        }
-        Ok(jobs)
-    }
+    let parts = shards.into_iter().map(|rows| RawPart { name: None, rows }).collect();
+    Ok(RawData { name: "MEDS", stays, recipe, parts, has_lost_stays: false })
 }
 
 #[derive(Default)]
@@ -97,22 +80,18 @@ struct Subject {
 
 fn read_subjects(mut table: RawTable, codes: &MedsCodes, progress: &dyn Progress) -> Result<HashMap<i64, Subject>> {
     let (subject, time, code) = (table.field(&["subject_id"])?, table.field(&["time"])?, table.field(&["code"])?);
-    let stay = table.optional(&[&codes.stay]);
+    let stay = table.optional(&[&codes.stay])?;
     let mut subjects = HashMap::new();
     // A subject's rows lie together, so the map is touched only where they change.
     let mut current: Option<(i64, Subject)> = None;
-    let advance = |steps| {
-        progress.advance(steps);
-        true
-    };
-    table.scan(&advance, &mut |row| {
-        let id = subject.id(row)?.ok_or_else(|| subject.empty())?;
+    table.scan(None, &|work| progress.step(work), |row| {
+        let id = subject.required_id(row)?;
         subjects.extend(current.take_if(|(other, _)| *other != id));
         let (_, own) = current.get_or_insert_with(|| (id, subjects.remove(&id).unwrap_or_default()));
-        let (time, code) = (time.time(row)?, code.cell(row).bytes());
-        let after = |first: &str| match code.strip_prefix(first.as_bytes())? {
-            [] => Some(Cell::Empty),
-            rest => rest.strip_prefix(b"//").map(Cell::from_bytes),
+        let (time, code) = (time.time(row)?, code.code(row).text());
+        let after = |first: &str| match code.strip_prefix(first)? {
+            "" => Some(Cell::Empty),
+            rest => rest.strip_prefix("//").map(Cell::from_text),
         };
         own.last_event = own.last_event.max(time);
         if let Some(sex) = after(&codes.sex) {
@@ -122,7 +101,7 @@ fn read_subjects(mut table: RawTable, codes: &MedsCodes, progress: &dyn Progress
         } else if after("MEDS_DEATH").is_some() {
             own.death = own.death.into_iter().chain(time).min();
         } else if after(&codes.admission).is_some() {
-            own.admissions.push((stay.id(row)?, time.ok_or("an admission has no time")?));
+            own.admissions.push((stay.id(row)?, time.ok_or_else(|| Error::data("an admission has no time"))?));
         } else if after(&codes.discharge).is_some() {
             own.discharges.extend(Some(stay.id(row)?).zip(time));
         }
@@ -146,7 +125,7 @@ fn stays_of(subjects: BTreeMap<i64, Subject>, has_stay_ids: bool) -> Stays {
             // With no discharge, the stay is known to go on until the next one or the subject's last event.
             let next_start = subject.admissions.iter().map(|(_, time)| *time).filter(|&time| time > start).min();
             let end = discharge.or(next_start).or(subject.last_event).unwrap_or(start);
-            let stay = Stay {
+            let stay = HospitalStay {
                 index: stays.len(),
                 id: id.filter(|_| has_stay_ids).unwrap_or(stays.len() as i64 + 1),
                 patient,

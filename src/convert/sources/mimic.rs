@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, Datelike};
 use itertools::Itertools;
 
-use super::{Jobs, Opened, Source, TableJob, age_at, files_under, numbered_stays, text_of, top_coded, with_overrides};
-use crate::convert::ConvertSettings;
-use crate::convert::cohort::{Stay, Stays, Untimed};
+use super::common::{RawData, RawPart, age_at, files_under, numbered_stays, text_of, top_coded, with_overrides};
+use crate::convert::account::Account;
+use crate::convert::cohort::{HospitalStay, Stays, Untimed};
 use crate::convert::dictionary::Dictionary;
-use crate::convert::extract::end_of_day;
-use crate::convert::length::{DAY, Length};
+use crate::convert::length::{DAY, Length, end_of_day};
+use crate::convert::raw_table::{RawTable, in_column};
 use crate::convert::recipe::Recipe;
-use crate::convert::scan::RawTable;
+use crate::convert::{ConvertSettings, ConvertWarning};
 use crate::error::{Error, Result, require};
-use crate::io::list_names;
+use crate::io::in_file;
+use crate::message::{Message, message, setting};
 use crate::panel::Ending;
-use crate::progress::{Progress, Silent};
 
 /// In order of preference: an archive's checksum shows whether it is whole.
 const ENDINGS: [&str; 3] = [".parquet", ".csv.gz", ".csv"];
@@ -27,59 +27,28 @@ struct Mimic {
     is_iii: bool,
 }
 
-pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progress) -> Result<Opened> {
+pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Account) -> Result<RawData> {
     let mut dictionary = with_overrides(Dictionary::built_in(), settings)?;
     let folder = Folder { path: path.to_owned(), files: files_under(path, 5)? };
-    let is_iii = folder.require("icustays", &Silent)?[0].optional(&["icustay_id"]).exists();
+    let is_iii = folder.require("icustays", account)?[0].table.find("icustay_id")?.is_some();
     // How long after discharge each edition is known to record deaths.
     let known = Length(if is_iii { 90 * DAY } else { 365 * DAY });
     if let Some(length) = settings.follow_up {
-        require(length <= known, "follow_up", length, &format!("at most {known}: later deaths may be unrecorded"))?;
+        require(length <= known, "follow_up", length, format!("at most {known}: later deaths may be unrecorded"))?;
     }
     for table in dictionary.tables.values_mut().filter(|_| is_iii) {
         table.skip.append(&mut table.skip_in_mimic_iii);
     }
     let mut recipe = Recipe::new(dictionary, settings)?;
     let mimic = Mimic { folder, is_iii };
-    let stays = mimic.read_stays(progress)?;
+    let stays = mimic.read_stays(account)?;
     let systems = stays.stays.iter().flat_map(|stay| stay.systems).copied().unique().collect_vec();
     recipe.keep_rules(&|table, system| !table.time.is_empty() && system.is_none_or(|own| systems.contains(&own)));
-    Ok((Box::new(mimic), stays, recipe))
+    let (name, parts) = (if is_iii { "MIMIC-III" } else { "MIMIC-IV" }, mimic.open_events(&recipe, account)?);
+    Ok(RawData { name, stays, recipe, parts, has_lost_stays: is_iii })
 }
 
-impl Source for Mimic {
-    fn name(&self) -> String {
-        if self.is_iii { "MIMIC-III" } else { "MIMIC-IV" }.into()
-    }
-
-    fn jobs<'r>(&self, recipe: &'r Recipe, _: &ConvertSettings, progress: &dyn Progress) -> Result<Jobs<'r>> {
-        let mut jobs = Jobs::new();
-        for (name, spec) in recipe.used_tables() {
-            let names = if spec.file.is_empty() { vec![name] } else { spec.file.iter().map(String::as_str).collect() };
-            let users = recipe.users(name);
-            let Some(parts) = self.folder.find(&names, progress)? else {
-                let way_out = format!("; add it, or do without its concepts: --exclude {}", users.join(","));
-                return Err(self.folder.missing(&names, &way_out));
-            };
-            let parts: Vec<_> = parts.into_iter().map(|part| TableJob::new(recipe, name, part)).try_collect()?;
-            if parts[0].extractor.has_only_dates() {
-                progress.warn(&format!(
-                    "`{name}` has dates but no times, so what it gives of {} is on for whole days, and a start may \
-                     stand before the measurements that prompted it, or before time zero",
-                    list_names(users)
-                ));
-            }
-            parts.into_iter().for_each(|job| jobs.push(Box::new(job)));
-        }
-        Ok(jobs)
-    }
-
-    fn has_lost_stays(&self) -> bool {
-        self.is_iii
-    }
-}
-
-struct Patient {
+struct Demographics {
     sex: Option<String>,
     /// MIMIC-III: the time of birth. MIMIC-IV: the year.
     birth: Option<i64>,
@@ -88,25 +57,41 @@ struct Patient {
 }
 
 impl Mimic {
-    fn read_patients(&self, progress: &dyn Progress) -> Result<HashMap<i64, Patient>> {
-        let mut patients = HashMap::new();
-        for mut table in self.folder.require("patients", progress)? {
+    fn open_events(&self, recipe: &Recipe, account: &mut Account) -> Result<Vec<RawPart>> {
+        let mut parts = Vec::new();
+        for (name, spec) in recipe.used_tables() {
+            let names = if spec.file.is_empty() { vec![name] } else { spec.file.iter().map(String::as_str).collect() };
+            let concepts = recipe.users(name);
+            let way_out = message!("add it, or do without its concepts: ", setting("exclude").to(concepts.join(",")));
+            let files = self.folder.find(&names, way_out, account)?;
+            let is_date = |end: &String| spec.end_of_day.contains(end) && files[0].table.column(end).is_ok();
+            if spec.end.iter().any(is_date) {
+                account.warn(ConvertWarning::WholeDays { table: name.to_owned(), concepts });
+            }
+            parts.extend(files.into_iter().map(|rows| RawPart { name: Some(name.to_owned()), rows }));
+        }
+        Ok(parts)
+    }
+
+    fn read_patients(&self, account: &mut Account) -> Result<HashMap<i64, Demographics>> {
+        let (mut patients, progress) = (HashMap::new(), account.progress);
+        for mut table in self.folder.require("patients", account)? {
             let (id, sex, dod) = (table.field(&["subject_id"])?, table.field(&["gender"])?, table.field(&["dod"])?);
             let names: [&[&str]; 3] =
                 if self.is_iii { [&["dob"], &[], &[]] } else { [&[], &["anchor_year"], &["anchor_age"]] };
             let (dob, year, age) = (table.field(names[0])?, table.field(names[1])?, table.field(names[2])?);
-            table.scan(&|_| true, &mut |row| {
+            table.scan(None, &|_| progress.check(), |row| {
                 let birth_year = year.id(row)?.zip(age.id(row)?).map(|(year, age)| year.saturating_sub(age));
                 let (sex, birth) = (text_of(sex.cell(row)), dob.time(row)?.or(birth_year));
-                let patient = Patient { sex, birth, date_of_death: dod.time(row)?, death_in_hospital: None };
-                patients.insert(id.id(row)?.ok_or_else(|| id.empty())?, patient);
+                let patient = Demographics { sex, birth, date_of_death: dod.time(row)?, death_in_hospital: None };
+                patients.insert(id.required_id(row)?, patient);
                 Ok(())
             })?;
         }
-        for mut table in self.folder.require("admissions", progress)? {
+        for mut table in self.folder.require("admissions", account)? {
             let (id, death) = (table.field(&["subject_id"])?, table.field(&["deathtime"])?);
-            let (died, discharge) = (table.optional(&["hospital_expire_flag"]), table.optional(&["dischtime"]));
-            table.scan(&|_| true, &mut |row| {
+            let (died, discharge) = (table.optional(&["hospital_expire_flag"])?, table.optional(&["dischtime"])?);
+            table.scan(None, &|_| progress.check(), |row| {
                 let untimed_death = if died.number(row)? == Some(1.0) { discharge.time(row)? } else { None };
                 if let Some(time) = death.time(row)?.or(untimed_death)
                     && let Some(patient) = id.id(row)?.and_then(|id| patients.get_mut(&id))
@@ -120,35 +105,36 @@ impl Mimic {
         Ok(patients)
     }
 
-    fn read_stays(&self, progress: &dyn Progress) -> Result<Stays> {
-        let patients = self.read_patients(progress)?;
+    fn read_stays(&self, account: &mut Account) -> Result<Stays> {
+        let (patients, progress) = (self.read_patients(account)?, account.progress);
         let (mut stays, mut untimed, mut sexes, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
-        for mut table in self.folder.require("icustays", progress)? {
+        for mut table in self.folder.require("icustays", account)? {
             let (stay, subject) = (table.field(&["stay_id", "icustay_id"])?, table.field(&["subject_id"])?);
             let (admission, intime, outtime) =
                 (table.field(&["hadm_id"])?, table.field(&["intime"])?, table.field(&["outtime"])?);
             let system = table.field(if self.is_iii { &["dbsource"] } else { &[] })?;
-            table.scan(&|_| true, &mut |row| {
-                let id = stay.id(row)?.ok_or_else(|| stay.empty())?;
-                let patient = subject.id(row)?.ok_or_else(|| subject.empty())?;
+            table.scan(None, &|_| progress.check(), |row| {
+                let (id, patient) = (stay.required_id(row)?, subject.required_id(row)?);
                 if !seen.insert(id) {
-                    return Err(format!("the stay {id} is listed twice"));
+                    return Err(Error::data(format!("the stay {id} is listed twice")));
                 }
-                let own =
-                    patients.get(&patient).ok_or_else(|| format!("the patient {patient} is not in `patients`"))?;
+                let unknown = || Error::data(format!("the patient {patient} is not in `patients`"));
+                let own = patients.get(&patient).ok_or_else(unknown)?;
                 let start = intime.time(row)?;
                 let Some((start, end)) = start.zip(outtime.time(row)?) else {
                     untimed.push(Untimed { patient, start });
                     return Ok(());
                 };
-                let systems: &[&str] = match system.cell(row).to_string().to_lowercase().as_str() {
+                let systems: &[&str] = match system.cell(row).text().to_lowercase().as_str() {
                     "carevue" => &["carevue"],
                     "both" => &["carevue", "metavision"],
                     "metavision" => &["metavision"],
                     _ if !self.is_iii => &["metavision"],
-                    other => return Err(format!("`dbsource` is `{other}`, not carevue, metavision or both")),
+                    other => {
+                        return Err(in_column("dbsource")(format!("`{other}` is not carevue, metavision or both")));
+                    }
                 };
-                let stay = Stay {
+                let stay = HospitalStay {
                     index: stays.len(),
                     id,
                     patient,
@@ -169,7 +155,10 @@ impl Mimic {
         let mut statics = vec![("sex", sexes)];
         // The two systems differ in era and in how they record treatments, so models must tell them apart.
         if self.is_iii {
-            statics.push(("record_system", stays.iter().map(|stay: &Stay| Some(stay.systems[0].to_owned())).collect()));
+            statics.push((
+                "record_system",
+                stays.iter().map(|stay: &HospitalStay| Some(stay.systems[0].to_owned())).collect(),
+            ));
         }
         Ok(numbered_stays(stays, untimed, statics))
     }
@@ -190,7 +179,7 @@ struct Folder {
 
 impl Folder {
     /// The parts of the table with one of these names: one file, or the files of a folder with that name.
-    fn find(&self, names: &[&str], progress: &dyn Progress) -> Result<Option<Vec<RawTable>>> {
+    fn find(&self, names: &[&str], way_out: Message, account: &mut Account) -> Result<Vec<RawTable>> {
         let split = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let ending = ENDINGS.iter().position(|ending| name.ends_with(ending));
@@ -204,25 +193,23 @@ impl Folder {
             Some(((ending?, if is_named { file.as_path() } else { in_folder? }), file))
         });
         let tables = parts.into_group_map().into_iter().sorted().collect_vec();
-        let [((_, chosen), files), others @ ..] = &tables[..] else { return Ok(None) };
+        let [((_, chosen), files), others @ ..] = &tables[..] else {
+            let names = names.iter().map(|name| format!("`{name}`")).join(" or ");
+            let problem = message!("there is no table {names} as .csv, .csv.gz or .parquet; ", way_out);
+            return Err(Error::data(in_file(&self.path, problem)));
+        };
         if let Some(((_, other), _)) = others.iter().find(|((_, other), _)| other.parent() != chosen.parent()) {
-            let (chosen, other) = (chosen.display(), other.display());
-            return Err(Error::data(format!(
-                "{chosen} and {other} are the same table; name the folder of one download"
-            )));
+            let both = format!("{} and {}", chosen.display(), other.display());
+            return Err(Error::data(format!("{both} are the same table; name the folder of one download")));
         }
         if let Some(((_, other), _)) = others.first() {
-            progress.warn(&format!("reading {} and not {}", chosen.display(), other.display()));
+            let (read, ignored) = (chosen.display().to_string(), other.display().to_string());
+            account.warn(ConvertWarning::TwoCopies { read, ignored });
         }
-        files.iter().map(|file| RawTable::open(file)).try_collect().map(Some)
+        files.iter().map(|file| RawTable::open(file)).collect()
     }
 
-    fn require(&self, name: &str, progress: &dyn Progress) -> Result<Vec<RawTable>> {
-        self.find(&[name], progress)?.ok_or_else(|| self.missing(&[name], "; name the folder of a whole download"))
-    }
-
-    fn missing(&self, names: &[&str], advice: &str) -> Error {
-        let names = names.iter().map(|name| format!("`{name}`")).join(" or ");
-        Error::data(format!("{}: there is no table {names} as .csv, .csv.gz or .parquet{advice}", self.path.display()))
+    fn require(&self, name: &str, account: &mut Account) -> Result<Vec<RawTable>> {
+        self.find(&[name], "name the folder of a whole download".into(), account)
     }
 }

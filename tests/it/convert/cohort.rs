@@ -48,6 +48,14 @@ fn filters_on_later_facts_are_recorded_in_the_panel() {
 }
 
 #[test]
+fn each_filter_has_a_code() {
+    let summary = hospital().convert("--min-age 18 --ever antibiotic").summary;
+    let codes: Vec<_> = summary["cohort"].as_array().unwrap().iter().map(|own| [&own["code"], &own["value"]]).collect();
+    let expected = [("min_age", json!(18.0)), ("time_zero", json!("6h")), ("ever", json!("antibiotic"))];
+    assert_eq!(json!(codes[2..]), json!(expected));
+}
+
+#[test]
 fn long_stays_are_censored_and_not_removed() {
     let done = hospital().convert("--max-steps 3");
     done.has(100, "discharge", [0, 0, 0]);

@@ -158,6 +158,10 @@ impl Converted {
         self.summary["concepts"].as_array().unwrap().iter().find(|concept| concept["name"] == name).unwrap()
     }
 
+    pub fn warning(&self, code: &str) -> &Value {
+        self.summary["warnings"].as_array().unwrap().iter().find(|warning| warning["code"] == code).unwrap()
+    }
+
     /// How many stays the filter with these words removed.
     pub fn removed(&self, words: &str) -> u64 {
         let mut steps = self.summary["cohort"].as_array().unwrap().iter();

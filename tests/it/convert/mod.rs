@@ -1,5 +1,6 @@
 //! `deconf convert`, on made-up tables and on the public demos.
 
+mod cancel;
 mod cohort;
 mod cutting;
 mod demos;

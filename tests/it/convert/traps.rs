@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use super::hospital::{Converted, Hospital, NONE};
+use super::hospital::{Converted, Hospital, NONE, gzip};
 use crate::support::assert_mentions;
 
 #[test]
@@ -49,6 +49,17 @@ fn quoted_fields_may_hold_anything() {
         "\"100\",\"220045\",@1,x,\"70\"",
     ];
     Hospital::iv().with("chartevents", &chart).convert("").has(100, "heart_rate", [70.0, NONE, NONE, NONE]);
+}
+
+#[test]
+fn raw_tables_may_be_saved_as_a_panel_may() {
+    let text = "Export,,,,\nstay_id,itemid,charttime,value,valuenum\n,,,,\n100,220045,2150/01/10 1:00,é, \"70\"\n";
+    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [utf16, encoding_rs::WINDOWS_1252.encode(text).0.into(), text.replace('\n', "\r").into_bytes()] {
+        let scratch = Hospital::iv().write();
+        scratch.write("raw/icu/chartevents.csv.gz", gzip(bytes));
+        Converted::run(&scratch, "mimic raw").has(100, "heart_rate", [70.0, NONE, NONE, NONE]);
+    }
 }
 
 #[test]
@@ -171,6 +182,7 @@ fn carevue_antibiotics_come_from_orders_by_whole_days() {
     done.has(200, "antibiotic", [0; 8]);
     assert_eq!(done.concept("antibiotic")["dropped"]["reversed"], 1);
     assert_mentions(&done.stderr, &["`prescriptions` has dates but no times"]);
+    assert_eq!(done.warning("whole_days")["table"], "prescriptions");
 
     let ordered = hospital.convert("--treatments antibiotic_ordered");
     ordered.has(200, "antibiotic_ordered", [0, 0, 0, 1, 0, 0, 0, 0]);
@@ -188,6 +200,7 @@ fn nobody_looks_untreated_for_want_of_a_table() {
     let done = Hospital::iv().only("procedureevents", &[]).convert("");
     done.has(100, "ventilation", [NONE; 4]);
     assert_mentions(&done.stderr, &["get no role", "`ventilation`"]);
+    assert!(done.warning("constant_treatments")["columns"].as_array().unwrap().contains(&json!("ventilation")));
 }
 
 #[test]
@@ -249,7 +262,7 @@ fn follow_up_keeps_deaths_after_discharge() {
 #[test]
 fn parquet_tables_and_any_row_order_give_the_same_panel() {
     let chart =
-        (0..300).map(|row| format!("100,220045,@{},,{}.{}", row % 23, 60 + row % 41, row % 7)).collect::<Vec<_>>();
+        (0..20_000).map(|row| format!("100,220045,@{},,{}.{}", row % 23, 60 + row % 41, row % 7)).collect::<Vec<_>>();
     let mut rows: Vec<&str> = chart.iter().map(String::as_str).collect();
     let from_text = Hospital::iv().with("chartevents", &rows).convert("--threads 1");
     rows.reverse();

@@ -1,11 +1,11 @@
 //! Counting what became of each concept's rows.
 
 use super::Dropped;
-use super::cell::round_to_digits;
+use crate::io::round_to_digits;
 
 /// Why a wanted row made no event.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Reason {
+pub(super) enum DropReason {
     Skipped,
     NoValue,
     OtherText,
@@ -21,7 +21,7 @@ const LOWEST_BIN: u32 = (127 - 14) << 10;
 const BINS_PER_SIGN: usize = 40 << 10;
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Tally {
+pub(super) struct RowCounts {
     pub valid: u64,
     /// Valid rows that fell in some stay's windows.
     pub kept: u64,
@@ -31,17 +31,17 @@ pub(super) struct Tally {
     histogram: Vec<u32>,
 }
 
-impl Tally {
-    pub fn drop(&mut self, reason: Reason) {
+impl RowCounts {
+    pub fn drop(&mut self, reason: DropReason) {
         let dropped = &mut self.dropped;
         *match reason {
-            Reason::Skipped => &mut dropped.skipped,
-            Reason::NoValue => &mut dropped.no_value,
-            Reason::OtherText => &mut dropped.other_text,
-            Reason::UnknownUnit => &mut dropped.unknown_unit,
-            Reason::OutOfRange => &mut dropped.out_of_range,
-            Reason::NoTime => &mut dropped.no_time,
-            Reason::Reversed => &mut dropped.reversed,
+            DropReason::Skipped => &mut dropped.skipped,
+            DropReason::NoValue => &mut dropped.no_value,
+            DropReason::OtherText => &mut dropped.other_text,
+            DropReason::UnknownUnit => &mut dropped.unknown_unit,
+            DropReason::OutOfRange => &mut dropped.out_of_range,
+            DropReason::NoTime => &mut dropped.no_time,
+            DropReason::Reversed => &mut dropped.reversed,
         } += 1;
     }
 
@@ -57,25 +57,6 @@ impl Tally {
         let size = (nearest.saturating_sub(LOWEST_BIN) as usize).min(BINS_PER_SIGN - 1);
         let bin = &mut self.histogram[if value < 0.0 { BINS_PER_SIGN - size } else { BINS_PER_SIGN + size }];
         *bin = bin.saturating_add(1);
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.valid += other.valid;
-        self.kept += other.kept;
-        self.open_ended += other.open_ended;
-        let (own, more) = (&mut self.dropped, other.dropped);
-        own.skipped += more.skipped;
-        own.no_value += more.no_value;
-        own.other_text += more.other_text;
-        own.unknown_unit += more.unknown_unit;
-        own.out_of_range += more.out_of_range;
-        own.no_time += more.no_time;
-        own.reversed += more.reversed;
-        if self.histogram.is_empty() {
-            self.histogram = other.histogram;
-        } else {
-            self.histogram.iter_mut().zip(other.histogram).for_each(|(own, more)| *own = own.saturating_add(more));
-        }
     }
 
     /// The median of the valid measurements, to three digits.
@@ -102,10 +83,10 @@ mod tests {
         let cases: [(&[f64], f64); 4] =
             [(&[36.9, 35.0, 41.0], 36.9), (&[-3.0, -2.0, 0.0, -7.5], -2.5), (&[0.0, 0.0, 9.0], 0.0), (&[999.0], 999.0)];
         for (values, median) in cases {
-            let mut tally = Tally::default();
-            values.iter().for_each(|&value| tally.accept(Some(value)));
-            assert_eq!(tally.median(), Some(median));
+            let mut counts = RowCounts::default();
+            values.iter().for_each(|&value| counts.accept(Some(value)));
+            assert_eq!(counts.median(), Some(median));
         }
-        assert_eq!(Tally::default().median(), None);
+        assert_eq!(RowCounts::default().median(), None);
     }
 }

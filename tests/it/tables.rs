@@ -1,25 +1,27 @@
+//! Tables and JSON, written and read through the library.
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::read_csv::read_csv;
-use super::*;
-use crate::error::Result;
+use deconf::{Error, Output, Result, Table, read_table, to_json};
 
-/// Saves a table in two batches and returns the file's bytes and what is read back.
+use crate::support::Scratch;
+
+/// Saves a table and returns the file's bytes and what is read back.
 fn round_trip(name: &str, batch: &RecordBatch) -> Result<(Vec<u8>, Table)> {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join(name);
-    let output = Output::file(&path, false)?;
-    let mut writer = output.table_writer(batch.schema_ref())?;
-    let half = batch.num_rows() / 2;
-    writer.write(&batch.slice(0, half))?;
-    writer.write(&batch.slice(half, batch.num_rows() - half))?;
-    writer.finish()?;
-    output.commit()?;
+    let scratch = Scratch::new();
+    let path = scratch.path(name);
+    Output::file(&path, false)?.save_table(batch)?;
     Ok((std::fs::read(&path).unwrap(), read_table(&path)?))
+}
+
+fn read_csv(text: impl AsRef<[u8]>) -> Result<Table> {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", text);
+    read_table(&scratch.path("t.csv"))
 }
 
 fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
@@ -47,7 +49,7 @@ fn a_number_that_is_not_finite_is_an_error_in_a_result_table() {
 #[test]
 fn nan_in_a_panel_is_written_as_missing() {
     let table = batch(vec![("x", Arc::new(Float64Array::from(vec![1.0, f64::NAN])))]);
-    let schema = table.schema_ref().as_ref().clone().with_metadata([(METADATA_KEY, "{}")]);
+    let schema = table.schema_ref().as_ref().clone().with_metadata([("deconf", "{}")]);
     let (_, read) = round_trip("t.parquet", &table.with_schema(schema.into()).unwrap()).unwrap();
     assert_eq!(read.batch.column(0).null_count(), 1);
 }
@@ -78,7 +80,7 @@ fn a_table_of_several_row_groups_comes_back_whole() {
 fn chunks_agree_on_types_and_on_line_breaks_inside_cells() {
     for note in ["some plain note of some length", "\"a note\nthat runs\non\nfor\nlines\""] {
         let rows: String = (0..70_000).map(|row| format!("{row},1.50,{row},{note}\n")).collect();
-        let table = read_csv(format!("id,code,x,note\n{rows}007,V30,0.5,\n").into(), "t").unwrap();
+        let table = read_csv(format!("id,code,x,note\n{rows}007,V30,0.5,\n")).unwrap();
         let text = |name, row| table.column(name).unwrap().as_string::<i32>().value(row).to_owned();
         assert_eq!(table.batch.num_rows(), 70_001);
         assert_eq!([text("id", 5), text("id", 70_000), text("code", 5)], ["5", "007", "1.50"]);
@@ -88,7 +90,26 @@ fn chunks_agree_on_types_and_on_line_breaks_inside_cells() {
 }
 
 #[test]
-fn an_output_of_another_kind_is_refused_before_the_work() {
+fn a_fault_far_into_a_text_is_given_its_line() {
+    let rows = "1,\"two\r\nlines\"\r\n\r\n".repeat(100_000);
+    let error = read_csv(format!("id,note\r\n{rows}2\r\n{rows}3\r\n")).unwrap_err().to_string();
+    assert!(error.contains("line 300002 has 1 cells"), "{error}");
+}
+
+#[test]
+fn a_label_is_spelled_alike_throughout_a_long_text() {
+    let (plain, accented) = ("1,ward\n".repeat(200_000), "2,unité de réanimation\n");
+    let text = format!("id,place\n{plain}{accented}{plain}{accented}");
+    // One damaged byte, near the second label, does not make that part of the file a code page.
+    let damaged = [text.as_bytes(), b"3,\xff\n"].concat();
+    for bytes in [encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(), damaged] {
+        let places = read_csv(bytes).unwrap().labels("place").unwrap();
+        assert_eq!([places.value(200_000), places.value(400_001)], ["unité de réanimation"; 2]);
+    }
+}
+
+#[test]
+fn an_output_of_another_kind_is_refused() {
     let scratch = tempfile::tempdir().unwrap();
     let claim = |command| Output::folder(&scratch.path().join("out"), command, true);
     for _ in 0..2 {
@@ -101,7 +122,7 @@ fn an_output_of_another_kind_is_refused_before_the_work() {
     let table = batch(vec![("id", Arc::new(Int64Array::from(vec![1])))]);
     for name in ["t.csv", "t.parquet"] {
         std::fs::write(scratch.path().join(name), "stay,time\n").unwrap();
-        assert!(Output::file(&scratch.path().join(name), true).unwrap().table_writer(table.schema_ref()).is_err());
+        assert!(Output::file(&scratch.path().join(name), true).unwrap().save_table(&table).is_err());
     }
 }
 
@@ -120,7 +141,7 @@ fn a_private_output_stays_private_when_it_is_replaced() {
 
 #[test]
 fn a_stray_quotation_mark_is_text_or_an_error_and_never_swallows_rows() {
-    let read = |rows: &str| read_csv(format!("id,note\n{rows}").into(), "t");
+    let read = |rows: &str| read_csv(format!("id,note\n{rows}"));
     let table = read("1,5'11\"\n2,6'0\"\n").unwrap();
     assert_eq!(table.batch.column(1).as_string::<i32>(), &StringArray::from(vec!["5'11\"", "6'0\""]));
     for rows in ["1,\"open\n2,x\n3,\"again\n4,x\n", "1,5'11\"\n2,6'0\"\n3,\"a,b\"\n"] {
@@ -142,8 +163,9 @@ proptest! {
             ("note", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.2)))),
         ]);
         let read = round_trip(name, &table).unwrap().1;
-        for (column, written) in ["id", "x", "note"].into_iter().zip(table.columns()) {
-            prop_assert_eq!(labels(read.column(column).unwrap()), labels(written));
+        let written = Table::new(name, table);
+        for column in ["id", "x", "note"] {
+            prop_assert_eq!(read.labels(column).unwrap(), written.labels(column).unwrap());
         }
     }
 
@@ -151,9 +173,11 @@ proptest! {
     fn numbers_are_parsed_as_the_standard_library_does(
         texts in prop::collection::vec("-?[0-9]{0,9}[.]?[0-9]{0,9}|[-+.e0-9]{0,5}", 100),
     ) {
-        for text in texts {
-            let value = parse_number(text.as_bytes()).map(|(value, _)| value.to_bits());
-            prop_assert_eq!(value, text.parse().ok().map(f64::to_bits), "{}", text);
+        for text in texts.iter().filter(|text| !["", "."].contains(&text.as_str())) {
+            let table = Table::new("t", batch(vec![("x", Arc::new(StringArray::from(vec![text.as_str()])))]));
+            let value = table.numbers("x").ok().map(|values| values[0].to_bits());
+            let expected = text.parse().ok().filter(|value: &f64| value.abs() <= 1e30);
+            prop_assert_eq!(value, expected.map(f64::to_bits), "{}", text);
         }
     }
 
@@ -161,9 +185,9 @@ proptest! {
     fn no_text_makes_the_reader_panic(text in "[ab01.,;\t\" \r\n\u{feff}é#\\-]{0,80}", byte: u8, place in 0..200usize) {
         let mut bytes = text.into_bytes();
         bytes.get_mut(place).into_iter().for_each(|damaged| *damaged = byte);
-        match read_csv(bytes, "t.csv") {
+        match read_csv(bytes) {
             Ok(table) => prop_assert!(table.batch.num_columns() > 0),
-            Err(error) => prop_assert!(error.to_string().starts_with("t.csv: ")),
+            Err(error) => prop_assert!(matches!(error, Error::Data(message) if message.place().source.is_some())),
         }
     }
 }

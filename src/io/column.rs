@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, TimeUnit};
+use arrow::datatypes::{DataType, Float64Type};
 use arrow::util::display::array_value_to_string;
 use itertools::Itertools;
 
@@ -23,7 +23,8 @@ pub struct BadCell {
 }
 
 /// How R, pandas, SAS, Stata, Excel and databases write a missing value.
-pub(crate) fn is_missing(cell: &str) -> bool {
+#[inline]
+pub(super) fn is_missing(cell: &str) -> bool {
     matches!(cell, "" | "NA" | "N/A" | "n/a" | "NaN" | "nan" | "NULL" | "null" | "." | "\\N" | "#N/A" | "<NA>" | "NaT")
 }
 
@@ -33,25 +34,18 @@ fn is_missing_number(cell: &str) -> bool {
 }
 
 /// 1 for a word such as `yes` or `true`, and 0 for its opposite.
-pub fn truth_value(cell: &str) -> Option<f64> {
+pub(super) fn truth_value(cell: &str) -> Option<f64> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
     if is_any(["true", "yes", "t", "y"]) { Some(1.0) } else { is_any(["false", "no", "f", "n"]).then_some(0.0) }
 }
 
-/// A number, and whether it is written as an integer.
+/// A cell's number, which is NaN if it is missing.
 #[inline]
-pub(crate) fn parse_number(text: &[u8]) -> Option<(f64, bool)> {
-    let digits = if let [b'-', rest @ ..] = text { rest } else { text };
-    Some((fast_float2::parse(text).ok()?, digits.iter().all(u8::is_ascii_digit)))
-}
-
-pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
+pub(super) fn parse_number(cell: &str) -> Option<f64> {
+    if cell.is_empty() {
+        return Some(f64::NAN);
     }
+    fast_float2::parse(cell).ok().or_else(|| is_missing(cell).then_some(f64::NAN))
 }
 
 /// Also true of a number with a comma, a unit or a bound: `1,5`, `7 mg`, `<0.1`.
@@ -74,7 +68,7 @@ pub fn is_categorical(array: &ArrayRef) -> bool {
     let Some(Ok(text)) = is_text(array.data_type()).then(|| labels(array)) else { return false };
     // Rows are no guide: in a sparse measurement, an unknown mark for "missing" outnumbers the numbers.
     let distinct: HashSet<&str> = text.iter().flatten().dedup().filter(|cell| !is_missing_number(cell)).collect();
-    let has_number = distinct.iter().any(|cell| cell.parse::<f64>().is_ok_and(f64::is_finite));
+    let has_number = distinct.iter().any(|cell| parse_number(cell).is_some_and(f64::is_finite));
     let is_mostly_numeric = 2 * distinct.iter().filter(|cell| looks_numeric(cell)).count() >= distinct.len();
     !has_number && !is_mostly_numeric && !distinct.iter().all(|cell| truth_value(cell).is_some())
 }
@@ -102,34 +96,31 @@ fn nan_for_null(floats: &Float64Array) -> Vec<f64> {
 }
 
 fn parse_numbers(text: &StringArray) -> Result<Vec<f64>, BadCell> {
+    let bad = |row| BadCell { row, problem: not_a_number(text.value(row)) };
     let mut first_truth_value = None;
     let mut values = Vec::with_capacity(text.len());
     for (row, cell) in text.iter().enumerate() {
-        values.push(match cell.filter(|cell| !is_missing_number(cell)) {
-            None => f64::NAN,
-            Some(cell) => cell.parse().or_else(|_| {
-                first_truth_value.get_or_insert(row);
-                truth_value(cell).ok_or_else(|| not_a_number(text, row))
-            })?,
+        let cell = cell.filter(|cell| !is_missing_number(cell)).unwrap_or_default();
+        let number = parse_number(cell).or_else(|| {
+            first_truth_value.get_or_insert(row);
+            truth_value(cell)
         });
+        values.push(number.ok_or_else(|| bad(row))?);
     }
     // Among measurements, a `no` is a stray word and not a zero.
     match first_truth_value {
-        Some(row) if values.iter().any(|&value| value != 0.0 && value != 1.0 && !value.is_nan()) => {
-            Err(not_a_number(text, row))
-        }
+        Some(row) if values.iter().any(|&value| value != 0.0 && value != 1.0 && !value.is_nan()) => Err(bad(row)),
         _ => Ok(values),
     }
 }
 
-fn not_a_number(text: &StringArray, row: usize) -> BadCell {
-    let cell = text.value(row);
+pub(super) fn not_a_number(cell: &str) -> String {
     let advice = if cell.contains(',') && looks_numeric(cell) {
         "its comma may mark decimals or thousands; save the file with decimal points and no thousands separators"
     } else {
         "correct it or leave it empty"
     };
-    BadCell { row, problem: format!("`{}` is not a number; {advice}", shorten(cell)) }
+    format!("`{}` is not a number; {advice}", shorten(cell))
 }
 
 fn wrong_type(array: &ArrayRef, wanted: &str) -> BadCell {
