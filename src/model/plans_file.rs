@@ -103,7 +103,7 @@ pub(super) fn read_plans(table: &Table, panel: &Panel, data: &Encoded, horizon: 
     let add_queries = move |origin, batch: &mut QueryBatch| {
         let (first, reference) = (lines.partition_point(|line| line.origin < origin), batch.queries.count());
         for lines in lines[first..].chunk_by(same_query).take_while(|lines| lines[0].origin == origin) {
-            let planned = |step: usize, at: usize| treatments[at].as_ref().map(|values| values[lines[step].row] == 1.0);
+            let planned = |step: usize, at: usize| treatments[at].as_ref().map(|values| values[lines[step].row] as f32);
             batch.push(origin, lines[0].plan, reference, lines.len(), &planned);
         }
     };

@@ -3,6 +3,7 @@
 mod ablation;
 mod caveats;
 mod checks;
+mod convert;
 mod demo;
 mod effect;
 mod fit;
@@ -14,6 +15,7 @@ pub mod toolkit;
 pub use ablation::ablation_page;
 pub use caveats::{Sentences, word_caveats, word_unfamiliar};
 pub use checks::word_checks;
+pub use convert::ConvertWording;
 pub use demo::{Demo, DemoRow};
 pub use effect::{effect_page, word_effects};
 pub use fit::model_name;

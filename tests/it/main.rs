@@ -20,3 +20,4 @@ mod simulate;
 mod simulators;
 mod stored;
 mod support;
+mod tables;
