@@ -100,6 +100,7 @@ pub use simulate::{
 pub use stats::OverSeeds;
 pub use workflow::{
     AugmentSummary, CheckPatients, FitSummary, ForecastPlot, PaperExperiment, PaperResult, PaperSettings, PaperVariant,
-    ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert, convert_files, demo, effect, effect_files,
-    fit, fit_file, inspect_file, paper_experiment, predict_file, screen, screen_file, simulate_files, tune,
+    ScreenRun, Trial, Tuning, ablation, augment_file, check, check_file, convert, convert_files, demo, effect,
+    effect_files, fit, fit_file, inspect_file, paper_experiment, predict_file, screen, screen_file, simulate_files,
+    tune,
 };

@@ -16,4 +16,4 @@ pub use feature::{Clock, Feature, Group, Source, Statistic};
 pub use features::Features;
 pub use lags::{Lag, long_lags};
 pub use network::{NetworkFeatures, SequenceClassifier};
-pub use reader::{History, Reader};
+pub use reader::History;

@@ -2,7 +2,7 @@
 
 use super::loss::{Loss, cross_entropy};
 use super::mlp::{Mlp, MlpPass, MlpShape};
-use super::parameters::{TensorLayout, Parameters};
+use super::parameters::{Parameters, TensorLayout};
 use super::train::{Backward, Objective, Training, train};
 use crate::error::Result;
 use crate::linalg::Matrix;

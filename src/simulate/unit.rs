@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{Hazards, ColumnRole, ChartLayout, Mechanism};
+use super::mechanism::{ChartLayout, ColumnRole, Hazards, Mechanism};
 use crate::expression::Chart;
 use crate::panel::{Ending, OutcomeTiming};
 use crate::seed::stream;

@@ -15,7 +15,7 @@ use crate::io::{Output, Table};
 use crate::model::{FitSettings, PredictSettings};
 use crate::outcome::{Estimator, HeldOutError};
 use crate::panel::Panel;
-use crate::progress::{Quiet, Progress};
+use crate::progress::{Progress, Quiet};
 use crate::report::toolkit::table;
 use crate::simulate::{AutoregressiveSettings, SimulateSettings, Simulation, Simulator, simulate};
 use crate::stats::{OverSeeds, mean};
