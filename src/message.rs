@@ -82,7 +82,9 @@ impl Message {
 
     /// The settings that it refers to.
     pub fn settings(&self) -> impl Iterator<Item = &Setting> {
-        self.segments.iter().filter_map(|segment| if let Segment::Setting(own) = segment { Some(own) } else { None })
+        self.segments
+            .iter()
+            .filter_map(|segment| if let Segment::Setting(named) = segment { Some(named) } else { None })
     }
 
     /// The text, led by its place, with each setting spelled by `spell`.

@@ -8,13 +8,13 @@ use super::estimate::{
     Estimate, Fitter, ModelRegressors, PopulationFit, Subgroup, Weighting, crude_estimates, findings, fit_nuisance,
     natural_course, row_weights, secondary_estimates, truncation,
 };
-use super::question::{Controls, EffectSettings, Question};
+use super::question::{EffectSettings, Question};
 use super::sensitivity::Assessor;
 use crate::decisions::Adjustment;
 use crate::error::{Error, Result};
 use crate::history::Lag;
 use crate::linalg::Matrix;
-use crate::panel::{Encoded, Panel};
+
 use crate::progress::Progress;
 use crate::stats::standardised;
 
@@ -27,20 +27,14 @@ pub struct Analysis {
     pub weights: Option<RecordBatch>,
 }
 
-/// Estimates the population effects of plans. `data` and `substitutes` match `panel` row for row. The results are not
-/// yet worded.
+/// Answers a question. `substitutes` match its panel row for row. The results are not yet worded.
 pub fn estimate_effects(
-    panel: &Panel,
-    data: &Encoded,
+    question: &Question,
     substitutes: Option<Matrix>,
     lags: &[Lag],
-    settings: &EffectSettings,
     progress: &dyn Progress,
 ) -> Result<Analysis> {
-    settings.check()?;
-    panel.require_decided()?;
-    let (question, controls) = (Question::new(panel, data, settings)?, Controls::new(panel, settings)?);
-    let Question { window, arms, populations, .. } = &question;
+    let Question { window, arms, populations, settings, .. } = question;
     let substitutes = substitutes.filter(|matrix| matrix.columns() > 0).map(|matrix| {
         let by_slot =
             Matrix::from_fn(window.slots.len(), matrix.columns(), |slot, column| matrix[(window.row(slot), column)]);
@@ -64,19 +58,19 @@ pub fn estimate_effects(
         (_, substitutes) => (fitter(substitutes), Some(fitter(None))),
     };
     progress.start("Estimating effects", (1 + u64::from(other.is_some())) * (1 + populations.len() as u64));
-    let mut analysis = primary_analysis(panel, &question, &fitter, controls)?;
+    let mut analysis = primary_analysis(question, &fitter)?;
     let effects = &mut analysis.effects;
     if let Some(fitter) = other {
         let nuisance = fit_nuisance(&fitter, &question.outcomes)?;
         effects.models.extend(nuisance.summaries());
         progress.step(1)?;
         for (population, findings) in populations.iter().zip(effects.all_findings_mut()) {
-            let fit = PopulationFit::new(&question, &fitter, &nuisance, &population.origins, &population.arms)?;
+            let fit = PopulationFit::new(question, &fitter, &nuisance, &population.origins, &population.arms)?;
             findings.estimates.extend(secondary_estimates(&fit.weighted(weighting(settings))));
             progress.step(1)?;
         }
     }
-    effects.all_findings_mut().for_each(|findings| sort(&question, &mut findings.estimates));
+    effects.all_findings_mut().for_each(|findings| sort(question, &mut findings.estimates));
     Ok(analysis)
 }
 
@@ -85,8 +79,8 @@ fn weighting(settings: &EffectSettings) -> Weighting {
 }
 
 /// All that follows from the primary adjustment.
-fn primary_analysis(panel: &Panel, question: &Question, fitter: &Fitter, controls: Controls) -> Result<Analysis> {
-    let (Question { window, arms, outcomes, .. }, Fitter { settings, progress, .. }) = (question, *fitter);
+fn primary_analysis(question: &Question, fitter: &Fitter) -> Result<Analysis> {
+    let (Question { window, arms, outcomes, controls, .. }, Fitter { settings, progress, .. }) = (question, *fitter);
     let nuisance = fit_nuisance(fitter, outcomes)?;
     let mut assessor = (!settings.sensitivity.skip).then(|| Assessor::new(fitter, &nuisance, controls)).transpose()?;
     progress.step(1)?;
@@ -122,7 +116,7 @@ fn primary_analysis(panel: &Panel, question: &Question, fitter: &Fitter, control
         plans: plans.collect(),
         estimands: outcomes.targets.iter().map(|target| target.estimand.clone()).collect(),
         horizon: window.horizon,
-        step_seconds: panel.metadata.step_seconds,
+        step_seconds: question.step_seconds,
         flow: question.flow.clone(),
         adjustment: nuisance.adjustment,
         findings,
@@ -133,10 +127,8 @@ fn primary_analysis(panel: &Panel, question: &Question, fitter: &Fitter, control
         sensitivity,
         settings: settings.clone(),
     };
-    Ok(Analysis {
-        effects,
-        weights: settings.weights.then(|| row_weights(panel, question, fitter, &nuisance)).transpose()?,
-    })
+    let weights = settings.weights.then(|| row_weights(question, fitter, &nuisance)).transpose()?;
+    Ok(Analysis { effects, weights })
 }
 
 /// Puts each quantity's estimates together, from the crudest on.

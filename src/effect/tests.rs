@@ -66,7 +66,8 @@ fn panel(rows: &[Row], events: bool) -> Panel {
 
 fn run(panel: &Panel, settings: &str) -> Effects {
     let encoded = Encoder::fit(panel, &SplitSettings::default(), 0).unwrap().encode(panel).unwrap();
-    estimate_effects(panel, &encoded, None, &[], &toml::from_str(settings).unwrap(), &Silent).unwrap().effects
+    let settings = toml::from_str(settings).unwrap();
+    estimate_effects(&question::Question::new(panel, &encoded, &settings).unwrap(), None, &[], &Silent).unwrap().effects
 }
 
 #[track_caller]
@@ -74,7 +75,7 @@ fn find<'a>(effects: &'a Effects, outcome: &str, plan: &str, step: usize, estima
     effects
         .findings
         .of(outcome, plan, Measure::Mean)
-        .find(|own| own.step == step && own.estimator == estimator)
+        .find(|found| found.step == step && found.estimator == estimator)
         .unwrap()
 }
 
@@ -204,8 +205,8 @@ fn trial(unit: impl Fn(f64, f64, f64, f64, f64) -> Vec<Row>) -> Vec<Row> {
 
 #[track_caller]
 fn assert_effect_of_one(effects: &Effects, step: usize) {
-    let own = effects.findings.primary("y", "a=1", step, Measure::Difference).unwrap();
-    assert!((own.estimate - 1.0).abs() < 0.17, "{own:?}");
+    let effect = effects.findings.primary("y", "a=1", step, Measure::Difference).unwrap();
+    assert!((effect.estimate - 1.0).abs() < 0.17, "{effect:?}");
 }
 
 #[test]
@@ -280,9 +281,9 @@ fn a_contrast_of_risks_leans_as_its_rare_risk_does() {
         [id.into(), 0.0, f64::from(id % 3), f64::from(treated), id.into(), f64::from(dies), 0.0, f64::NAN]
     };
     let effects = run(&panel(&(0..4200).map(row).collect_vec(), true), "outcomes = ['death']");
-    let own = effects.findings.primary("death", "a=1", 1, Measure::Difference).unwrap();
-    let (below, above) = (own.estimate - own.lower.unwrap(), own.upper.unwrap() - own.estimate);
-    assert!(above > 1.5 * below && own.upper.unwrap() < 0.0, "{own:?}");
+    let effect = effects.findings.primary("death", "a=1", 1, Measure::Difference).unwrap();
+    let (below, above) = (effect.estimate - effect.lower.unwrap(), effect.upper.unwrap() - effect.estimate);
+    assert!(above > 1.5 * below && effect.upper.unwrap() < 0.0, "{effect:?}");
 }
 
 #[test]
@@ -316,8 +317,8 @@ fn the_icu_truth_is_recovered_when_either_kind_of_model_is_wrong() {
         let effects =
             run(&simulation.panel, &format!("plans = {plans:?}\nsteps = [3]\nafter_event = 'hypothetical'\n{wrong}"));
         let miss = |truth: &crate::simulate::TrueMean, estimator| {
-            let own = find(&effects, &truth.outcome, &truth.plan, 3, estimator);
-            (own.estimate - truth.mean).abs() / own.standard_error.unwrap()
+            let found = find(&effects, &truth.outcome, &truth.plan, 3, estimator);
+            (found.estimate - truth.mean).abs() / found.standard_error.unwrap()
         };
         let truths = simulation.truth.means.iter().filter(|truth| truth.step == 3);
         let worst = |estimator| truths.clone().map(|truth| miss(truth, estimator)).fold(0.0, f64::max);

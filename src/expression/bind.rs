@@ -39,8 +39,8 @@ pub fn bind<'a>(expression: &Expression, symbols: &'a [Symbol]) -> Result<(Bound
                 .ok_or_else(|| Error::usage(format!("`{text}` is not a number; put a column's name in backticks")))?,
         ),
         Expression::Reading(reading) => {
-            let own = resolve(reading, symbols)?;
-            return Ok((Bound::Reading(own), if own.measured { &[] } else { &symbols[own.column].levels }));
+            let reading = resolve(reading, symbols)?;
+            return Ok((Bound::Reading(reading), if reading.measured { &[] } else { &symbols[reading.column].levels }));
         }
         Expression::Compare(left, operator, right) => {
             compare(left, *operator, right, symbols).map_err(|error| match error {
@@ -60,8 +60,8 @@ pub fn bind<'a>(expression: &Expression, symbols: &'a [Symbol]) -> Result<(Bound
 }
 
 fn compare(left: &Expression, operator: Operator, right: &Expression, symbols: &[Symbol]) -> Result<Bound> {
-    let (own, levels) = bind(left, symbols)?;
-    let place = |level: &String| levels.iter().position(|own| own == level).map(|place| place as f64);
+    let (bound, levels) = bind(left, symbols)?;
+    let place = |level: &String| levels.iter().position(|known| known == level).map(|place| place as f64);
     let other = match right {
         _ if !levels.is_empty() && operator.orders() => {
             return Err(Error::usage(format!("`{left}` has categories, which only = and != compare")));
@@ -75,11 +75,11 @@ fn compare(left: &Expression, operator: Operator, right: &Expression, symbols: &
             }
             (other, []) => other,
             (other, others) => {
-                Bound::Recode(Box::new(other), others.iter().map(|own| place(own).unwrap_or(-1.0)).collect())
+                Bound::Recode(Box::new(other), others.iter().map(|level| place(level).unwrap_or(-1.0)).collect())
             }
         },
     };
-    Ok(Bound::Compare(Box::new(own), operator, Box::new(other)))
+    Ok(Bound::Compare(Box::new(bound), operator, Box::new(other)))
 }
 
 fn resolve(reading: &Reading, symbols: &[Symbol]) -> Result<BoundReading> {

@@ -87,7 +87,7 @@ impl Bound {
             Self::Number(value) => *value,
             Self::Reading(reading) => reading.at(chart, step),
             Self::Recode(inner, codes) => {
-                Some(of(inner)).filter(|own| !own.is_nan()).map_or(f64::NAN, |own| codes[own as usize])
+                Some(of(inner)).filter(|level| !level.is_nan()).map_or(f64::NAN, |level| codes[level as usize])
             }
             Self::Compare(left, operator, right) => of(left).partial_cmp(&of(right)).map_or(f64::NAN, |order| {
                 f64::from(match operator {

@@ -65,8 +65,8 @@ impl<'a> PanelChart<'a> {
     pub fn bind(&mut self, expression: &Expression) -> Result<(Bound, Vec<String>)> {
         // Times may be dates, which are no numbers. That matters only if they are asked for.
         let time = self.panel.roles().time.as_ref();
-        if let Some(time) =
-            time.filter(|time| expression.readings().iter().any(|own| find_name([*time], &own.column).is_some()))
+        if let Some(time) = time
+            .filter(|time| expression.readings().iter().any(|reading| find_name([*time], &reading.column).is_some()))
         {
             self.add(Cow::Owned(self.panel.variable(time)?), Known::Before);
         }

@@ -23,7 +23,8 @@ impl Ward {
             ("score", "", Known::After),
         ];
         let levels = |levels: &str| levels.split_whitespace().map(String::from).collect();
-        let symbols = columns.map(|(name, own, known)| Symbol { name: name.into(), levels: levels(own), known });
+        let symbols =
+            columns.map(|(name, categories, known)| Symbol { name: name.into(), levels: levels(categories), known });
         Ok(bind(expression, &symbols)?.0)
     }
 }
@@ -74,8 +75,9 @@ fn a_rule_that_reads_the_future_or_can_never_hold_is_refused() {
 #[test]
 fn terms_stand_for_their_products_and_have_a_value_in_every_row() {
     let value = |factor: &TermFactor| Ward::bind(&factor.value).unwrap().filled(&|_| 4.0).value(&Ward, STEP);
-    let values =
-        |text| parse_term(text).unwrap().iter().map(|own| own.iter().map(value).product()).collect::<Vec<f64>>();
+    let values = |text| {
+        parse_term(text).unwrap().iter().map(|factors| factors.iter().map(value).product()).collect::<Vec<f64>>()
+    };
     assert_eq!(values("mbp^2*lactate:sum(prev(vasopressor))"), [3600.0, 12.0, 43200.0]);
     assert_eq!(values("mean(mbp)*(lactate<9)"), [75.0, 0.0, 0.0]);
     assert_eq!(values("log(lactate^0.5)*prev(mbp, 4)"), [2.0_f64.ln(), 0.0, 0.0]);

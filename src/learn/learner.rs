@@ -61,10 +61,10 @@ pub fn cross_fit(
     offsets: &(dyn Fn(usize) -> Matrix + Sync),
 ) -> Result<Vec<FoldFit>> {
     let fit = |fold: usize| {
-        let (offsets, own, targets) = (offsets(fold), set.table.rows_of(fold), set.targets.columns());
+        let (offsets, rows, targets) = (offsets(fold), set.table.rows_of(fold), set.targets.columns());
         let predictor = learner.fit(set, fold, &offsets)?;
         Ok(FoldFit {
-            offsets: Matrix::from_fn(own.len(), targets, |row, target| offsets[(own.start + row, target)]),
+            offsets: Matrix::from_fn(rows.len(), targets, |row, target| offsets[(rows.start + row, target)]),
             additions: set.table.map(fold..fold + 1, targets, &|_, terms| predictor.predict(terms)),
             predictor,
         })

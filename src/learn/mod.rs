@@ -15,5 +15,5 @@ mod tests;
 pub use learner::{TrainingSet, cross_fit};
 pub use network::SmallNetwork;
 pub use ridge::{Penalty, Ridge, fit_linear};
-pub use stack::{Stack, StackSettings};
+pub use stack::{Indices, Stack, StackSettings};
 pub use table::{FoldSums, FoldTable};

@@ -83,8 +83,8 @@ impl<'a> Ridge<'a> {
             Noise::Unit => 1.0,
             Noise::FromSquares(squares) => {
                 let explained = |target: usize| {
-                    let own = fit.row(target);
-                    let part = |term: usize| own[term] * (2.0 * cross[(term, target)] - dot(gram.row(term), own));
+                    let slopes = fit.row(target);
+                    let part = |term: usize| slopes[term] * (2.0 * cross[(term, target)] - dot(gram.row(term), slopes));
                     terms.clone().map(part).sum::<f64>()
                 };
                 let residual = (squares - (0..fit.rows()).map(explained).sum::<f64>()).max(JITTER * squares);

@@ -78,11 +78,8 @@ impl Stack {
             })
         };
         let gains = |fold: usize, fit: &FoldFit, weight: f32| {
-            let rows = itertools::izip!(
-                fit.offsets.values(),
-                fit.additions.values(),
-                &set.targets.values()[table.rows_of(fold)]
-            );
+            let targets = &set.targets.values()[table.rows_of(fold)];
+            let rows = itertools::izip!(fit.offsets.values(), fit.additions.values(), targets);
             let loss = |index: f32, y: f32| family.loss(index.into(), y.into());
             rows.map(|(&index, addition, &y)| loss(index, y) - loss(index + weight * addition, y)).collect_vec()
         };

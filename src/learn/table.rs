@@ -112,8 +112,10 @@ impl<'a> FoldTable<'a> {
 
     /// For each fold, the total of what `sum` makes of runs of its tiles. The order of additions is fixed.
     fn fold_sums(&self, columns: usize, sum: &(dyn Fn(&[Tile]) -> Matrix<f64> + Sync)) -> FoldSums {
-        let parts =
-            self.tiles.chunk_by(|a, b| a.fold == b.fold).flat_map(|own| own.chunks(own.len().div_ceil(PARTS_PER_FOLD)));
+        let parts = self
+            .tiles
+            .chunk_by(|a, b| a.fold == b.fold)
+            .flat_map(|tiles| tiles.chunks(tiles.len().div_ceil(PARTS_PER_FOLD)));
         let sums: Vec<_> = parts.collect_vec().into_par_iter().map(|tiles| (tiles[0].fold, sum(tiles))).collect();
         let mut all = Matrix::filled(self.width(), columns, 0.0);
         sums.iter().for_each(|(_, part)| all.add(part, 1.0));
@@ -131,11 +133,8 @@ impl<'a> FoldTable<'a> {
                 right.resize(tile.rows.len(), columns);
                 tile.rows.clone().enumerate().for_each(|(at, row)| targets(row, right.row_mut(at)));
                 product.resize_zeroed(columns, self.width());
-                add_transposed_product(
-                    product.view_mut(0..columns),
-                    right.view(0..tile.rows.len()),
-                    self.terms(tile, &mut scratch),
-                );
+                let terms = self.terms(tile, &mut scratch);
+                add_transposed_product(product.view_mut(0..columns), right.view(0..terms.rows), terms);
                 for (column, term) in (0..columns).cartesian_product(0..self.width()) {
                     total[(term, column)] += f64::from(product.row(column)[term]);
                 }
@@ -198,10 +197,7 @@ impl Coefficients {
         }
         let mut product = Block::zeros(terms.rows, self.targets);
         multiply(product.view_mut(0..terms.rows), Onto::Zero, terms, self.values.view(0..self.terms));
-        Matrix::from_values(
-            terms.rows,
-            self.targets,
-            (0..terms.rows).map(|row| product.row(row)).collect_vec().concat(),
-        )
+        let rows = (0..terms.rows).map(|row| product.row(row)).collect_vec();
+        Matrix::from_values(terms.rows, self.targets, rows.concat())
     }
 }

@@ -90,7 +90,7 @@ impl Intervention {
     /// Whether it would have given just these treatments.
     #[inline]
     pub fn agrees_with(&self, observed: &[f32]) -> bool {
-        observed.iter().enumerate().all(|(treatment, &own)| self.value(treatment, own) == own)
+        observed.iter().enumerate().all(|(treatment, &given)| self.value(treatment, given) == given)
     }
 
     /// gᵈ(a | h) / g(a | h): how much likelier the observed treatments a are under it than they were. `chance` is the

@@ -59,14 +59,11 @@ pub fn findings(weighted: &Weighted) -> Findings {
         (estimates(fit, EffectEstimator::Tmle, quantity, &means, &supported), withheld)
     };
     let (primary, withheld): (Vec<_>, Vec<_>) = quantities.par_iter().map(judge).unzip();
+    let others = beside(weighted, &[EffectEstimator::Weighted, EffectEstimator::GComputation], &quantities);
     Findings {
         origins: fit.origins.len(),
         patients: fit.patients.iter().dedup().count(),
-        estimates: [
-            primary.concat(),
-            beside(weighted, &[EffectEstimator::Weighted, EffectEstimator::GComputation], &quantities),
-        ]
-        .concat(),
+        estimates: [primary.concat(), others].concat(),
         support: arms.into_par_iter().flat_map_iter(|arm| support(weighted, arm)).collect(),
         withheld: withheld.into_iter().flatten().flatten().collect(),
     }
@@ -77,16 +74,11 @@ pub fn truncation(fit: &PopulationFit) -> Vec<Truncated> {
     let mut quantities = quantities(fit);
     quantities.retain(|quantity| quantity.target.estimand.steps.last() == Some(&quantity.step));
     let measure = if fit.arms.len() == 1 { Measure::Mean } else { Measure::Difference };
+    let estimators = [EffectEstimator::Weighted, EffectEstimator::Tmle];
     let at_level = |level| {
-        let estimates = beside(
-            &fit.weighted(Weighting::Inverse(level)),
-            &[EffectEstimator::Weighted, EffectEstimator::Tmle],
-            &quantities,
-        );
-        estimates
-            .into_iter()
-            .filter(|estimate| estimate.measure == measure)
-            .map(move |estimate| Truncated { level, estimate })
+        let mut estimates = beside(&fit.weighted(Weighting::Inverse(level)), &estimators, &quantities);
+        estimates.retain(|estimate| estimate.measure == measure);
+        estimates.into_iter().map(move |estimate| Truncated { level, estimate })
     };
     TRUNCATION_LEVELS.into_iter().flat_map(at_level).collect()
 }
@@ -101,14 +93,8 @@ pub fn natural_course(fit: &PopulationFit) -> Vec<NaturalCourse> {
         let weighted = inverse.mean(EffectEstimator::Weighted, 0, target, step)?;
         let error = SamplingError::new(&fit.patients, |origin| weighted.influence[origin]).standard_error;
         let agrees = error == 0.0 || (modelled - weighted.value).abs() <= tolerance * error;
-        Some(NaturalCourse {
-            outcome: target.estimand.outcome.clone(),
-            step,
-            observed,
-            weighted: weighted.value,
-            modelled,
-            agrees,
-        })
+        let outcome = target.estimand.outcome.clone();
+        Some(NaturalCourse { outcome, step, observed, weighted: weighted.value, modelled, agrees })
     };
     quantities(fit).into_par_iter().filter_map(compare).collect()
 }

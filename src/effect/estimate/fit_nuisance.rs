@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::nuisance::{Censoring, Nuisance, OutcomeModels, Propensity};
 use super::regression::{Fitter, Predictions, Regression};
+use super::regressors::ModelKind;
 use crate::decisions::{Adjustment, Decision, Fate, Stage, is_recorded_before};
 use crate::effect::question::{MeasuredOutcome, OBSERVED, Outcomes, Window};
 use crate::error::Result;
@@ -15,9 +16,9 @@ use crate::stats::{Family, logit, standardised};
 
 /// Regressions that are fitted together.
 #[derive(Default)]
-struct Batch<'a>(Vec<Regression<'a>>);
+struct Regressions<'a>(Vec<Regression<'a>>);
 
-impl<'a> Batch<'a> {
+impl<'a> Regressions<'a> {
     /// Returns its place among the results.
     fn add(&mut self, regression: Regression<'a>) -> usize {
         self.0.push(regression);
@@ -26,28 +27,22 @@ impl<'a> Batch<'a> {
 }
 
 pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<Nuisance<'a>> {
-    let Fitter { window, interventions, regressors, .. } = *fitter;
+    let Fitter { window, interventions, .. } = *fitter;
     let answer = |decision: Decision| move |slot| window.answer(decision, slot);
-    let after_treatment = |regression| Regression { under: (0..interventions.len()).collect(), ..regression };
-    let outcome_terms = || fitter.terms_after_treatment(regressors.outcome());
+    let everywhere = |regression| Regression { under: (0..interventions.len()).collect(), ..regression };
+    let outcome_terms = || fitter.terms_after_treatment(ModelKind::Outcome);
 
-    let missing = outcomes
-        .measured
-        .iter()
-        .map(|outcome| window.select(|slot| is_measured(window, outcome, slot) == 0.0))
-        .collect_vec();
-    let concurrent = outcomes
-        .measured
-        .iter()
-        .zip(&missing)
-        .map(|(outcome, missing)| concurrent_inputs(window, outcome, missing))
-        .collect_vec();
-    let mut batch = Batch::default();
+    let (mut missing, mut concurrent) = (vec![], vec![]);
+    for outcome in &outcomes.measured {
+        let slots = window.select(|slot| is_measured(window, outcome, slot) == 0.0);
+        concurrent.push(concurrent_inputs(window, outcome, &slots));
+        missing.push(!slots.is_empty());
+    }
+    let mut batch = Regressions::default();
     let impute = |(at, outcome): (usize, &'a MeasuredOutcome)| {
-        let (name, terms) =
-            (format!("{} where missing", outcome.name), outcome_terms().with_if_learned(concurrent[at].as_ref()));
-        (!missing[at].is_empty())
-            .then(|| batch.add(Regression::new(name, outcome.family, terms, |slot| outcome.values[slot])))
+        let name = format!("{} where missing", outcome.name);
+        let terms = outcome_terms().with_if_learned(concurrent[at].as_ref());
+        missing[at].then(|| batch.add(Regression::new(name, outcome.family, terms, |slot| outcome.values[slot])))
     };
     let places = outcomes.measured.iter().enumerate().map(impute).collect_vec();
     let imputations = fitter.fit_all(batch.0)?;
@@ -57,23 +52,19 @@ pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<N
     let sees_leavers = window.risk_sets.stages.contains(&Stage::Treated);
     let has_event = sees_leavers.then(|| earlier_outcomes(window, &|row| Fate::of(window.data, row).is_event()));
     let (is_cut, usual_in_time) = panel_end(window);
-    let mut batch = Batch::default();
+    let mut batch = Regressions::default();
 
     let conditionings = conditionings(interventions, window.data.treatments.columns());
     let propensity = |Conditioning { treatment, given, interventions }: &Conditioning| {
-        let regression = fitter.propensity(*treatment, fitter.terms(regressors.treatment(), given.clone()));
+        let regression = fitter.propensity(*treatment, fitter.terms(ModelKind::Treatment, given.clone()));
         batch.add(Regression { under: interventions.clone(), ..regression })
     };
     let propensities = conditionings.iter().map(propensity).collect_vec();
 
-    let censoring_terms = || fitter.terms_after_treatment(regressors.censoring()).additive();
+    let censoring_terms = || fitter.terms_after_treatment(ModelKind::Censoring).additive();
     let mut censoring = |name: &str, decision, outcomes| {
-        batch.add(Regression::new(
-            name.into(),
-            Family::Logistic,
-            censoring_terms().with_if_learned(outcomes),
-            answer(decision),
-        ))
+        let terms = censoring_terms().with_if_learned(outcomes);
+        batch.add(Regression::new(name, Family::Logistic, terms, answer(decision)))
     };
     let followed = censoring("being seen through the step", Decision::Followed, None);
     let survive = has_event.as_ref().map(|outcomes| censoring("having no event", Decision::Survive, outcomes.as_ref()));
@@ -82,18 +73,13 @@ pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<N
     // decides who is cut short, and is kept from the model.
     let in_time = usual_in_time.as_ref().map(|usual| {
         let terms = censoring_terms().without_row_number().with(Some(usual), Group::Extra);
-        let response = |slot: usize| {
-            if is_cut[usize::from(window.slots[slot].offset)] {
-                window.answer(Decision::InTime, slot)
-            } else {
-                f32::NAN
-            }
-        };
-        batch.add(Regression::new("not reaching the panel's end".into(), Family::Logistic, terms, response))
+        let is_at_risk = |slot: usize| is_cut[usize::from(window.slots[slot].offset)];
+        let response = move |slot| if is_at_risk(slot) { window.answer(Decision::InTime, slot) } else { f32::NAN };
+        batch.add(Regression::new("not reaching the panel's end", Family::Logistic, terms, response))
     });
 
     let hazard = |(name, decision): (&String, Decision)| {
-        batch.add(after_treatment(Regression::new(name.clone(), Family::Logistic, outcome_terms(), answer(decision))))
+        batch.add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), answer(decision))))
     };
     let hazards = outcomes.events.iter().zip([Decision::Event, Decision::Competing]).map(hazard).collect_vec();
     let later_event = outcomes.later_events.as_ref().map(|later| {
@@ -101,17 +87,13 @@ pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<N
             Fate::Competing => f32::from(later.delays[slot] < window.horizon as f32),
             _ => f32::NAN,
         };
-        batch.add(after_treatment(Regression::new(
-            format!("{} after leaving", later.name),
-            Family::Logistic,
-            outcome_terms(),
-            response,
-        )))
+        let name = format!("{} after leaving", later.name);
+        batch.add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), response)))
     });
 
     let of_outcome = |(at, outcome): (usize, &'a MeasuredOutcome)| {
         let terms =
-            fitter.terms_after_treatment(regressors.measurement()).with_if_learned(concurrent[at].as_ref()).additive();
+            fitter.terms_after_treatment(ModelKind::Measurement).with_if_learned(concurrent[at].as_ref()).additive();
         let name = format!("measurement of {}", outcome.name);
         let measured =
             batch.add(Regression::new(name, Family::Logistic, terms, |slot| is_measured(window, outcome, slot)));
@@ -121,15 +103,7 @@ pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<N
             Some(imputed) if is_measured(window, outcome, slot) == 0.0 => imputed.at(OBSERVED, slot),
             _ => outcome.values[slot],
         };
-        (
-            measured,
-            batch.add(after_treatment(Regression::new(
-                outcome.name.clone(),
-                outcome.family,
-                outcome_terms(),
-                response,
-            ))),
-        )
+        (measured, batch.add(everywhere(Regression::new(&outcome.name, outcome.family, outcome_terms(), response))))
     };
     let measured = outcomes.measured.iter().enumerate().map(of_outcome).collect_vec();
 

@@ -179,20 +179,13 @@ impl RunningWeights<'_> {
 
     /// The factor for reaching a stage; 0 for a unit that does not.
     fn factor(&self, stage: Stage, slot: usize) -> f64 {
-        if self.fate(slot).reaches(stage) {
-            self.weighting.factor(self.nuisance.reaching(stage, slot).recip())
-        } else {
-            0.0
-        }
+        self.weighting.factor(f32::from(self.fate(slot).reaches(stage)) / self.nuisance.reaching(stage, slot))
     }
 
     /// The share of the population with next to no chance of reaching a stage.
     fn unlikely_to_reach(&self, stage: Stage, slots: &[usize], weights: &[f32]) -> f64 {
-        let unlikely = slots
-            .iter()
-            .zip(weights)
-            .filter(|&(&slot, &weight)| weight > 0.0 && self.nuisance.reaching(stage, slot) < self.negligible);
-        unlikely.map(|(_, &weight)| f64::from(weight)).sum::<f64>() / self.count
+        let is_unlikely = |&at: &usize| weights[at] > 0.0 && self.nuisance.reaching(stage, slots[at]) < self.negligible;
+        (0..slots.len()).filter(is_unlikely).map(|at| f64::from(weights[at])).sum::<f64>() / self.count
     }
 
     fn treat(&mut self, at_risk: &AtRisk, slots: &[usize]) -> Vec<f32> {

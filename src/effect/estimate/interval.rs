@@ -25,9 +25,9 @@ pub struct SamplingError {
 /// Sums of consecutive values with the same patient.
 pub fn by_patient(patients: &[u32], value: impl Fn(usize) -> f64) -> impl Iterator<Item = f64> {
     let mut next = 0;
-    patients.chunk_by(|a, b| a == b).map(move |own| {
-        next += own.len();
-        (next - own.len()..next).map(&value).sum()
+    patients.chunk_by(|a, b| a == b).map(move |origins| {
+        next += origins.len();
+        (next - origins.len()..next).map(&value).sum()
     })
 }
 
@@ -79,14 +79,14 @@ impl Bounded {
     /// The interval of this estimate less `other`, given the `symmetric` one. Each end is built from the two ends that
     /// lead to it (the method of variance estimates recovery), so a risk's skew carries over.
     pub fn difference(self, other: Self, symmetric: Self) -> [f64; 2] {
-        let (own_error, other_error) = (self.standard_error, other.standard_error);
-        let covariance = (own_error.powi(2) + other_error.powi(2) - symmetric.standard_error.powi(2)) / 2.0;
-        let correlation = (covariance / (own_error * other_error)).clamp(-1.0, 1.0);
+        let (error, other_error) = (self.standard_error, other.standard_error);
+        let covariance = (error.powi(2) + other_error.powi(2) - symmetric.standard_error.powi(2)) / 2.0;
+        let correlation = (covariance / (error * other_error)).clamp(-1.0, 1.0);
         // The method sets one risk's low end against the other's high end. Errors that move together never do that.
         let shared = correlation.max(0.0).powi(2);
         let margin = |side: usize| {
-            let (own, other) = (self.margin(side), other.margin(1 - side));
-            let recovered = (own * own + other * other - 2.0 * correlation * own * other).max(0.0).sqrt();
+            let (first, other) = (self.margin(side), other.margin(1 - side));
+            let recovered = (first * first + other * other - 2.0 * correlation * first * other).max(0.0).sqrt();
             (1.0 - shared) * recovered + shared * symmetric.margin(side)
         };
         [symmetric.estimate - margin(0), symmetric.estimate + margin(1)]
@@ -110,9 +110,9 @@ mod tests {
     #[test]
     fn a_difference_of_wilson_intervals_is_newcombes() {
         // 56 of 70 against 48 of 80, as statsmodels' `confint_proportions_2indep` gives it with `method="newcomb"`.
-        let own = Bounded { estimate: 0.8, ends: [0.691834, 0.876953], standard_error: 3.0 };
+        let first = Bounded { estimate: 0.8, ends: [0.691834, 0.876953], standard_error: 3.0 };
         let other = Bounded { estimate: 0.6, ends: [0.490455, 0.700382], standard_error: 4.0 };
-        let [lower, upper] = own.difference(other, Bounded { estimate: 0.2, ends: [0.0, 0.4], standard_error: 5.0 });
+        let [lower, upper] = first.difference(other, Bounded { estimate: 0.2, ends: [0.0, 0.4], standard_error: 5.0 });
         assert!((lower - 0.052431).abs() < 1e-5 && (upper - 0.333873).abs() < 1e-5, "{lower} to {upper}");
     }
 

@@ -10,7 +10,7 @@
 //!
 //! λₖ is the chance of event k in the step, and vₖ the value of a unit that leaves by it. The hazards and the last m
 //! are nuisance models; each earlier m is a regression here. The plan's mean is that of Q at the origin. All plans,
-//! trajectories and horizons share each step's design and cross products.
+//! trajectories and horizons share each step's design and cross products; a plan only adds its changes to a few terms.
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -19,6 +19,7 @@ use super::calibration::{bounded_logit, calibrate};
 use super::followers::{AtRisk, ByEvents};
 use super::nuisance::Nuisance;
 use super::regression::{Fitter, Predictions};
+use super::regressors::ModelKind;
 use super::terms::{ModelTerms, exact};
 use crate::decisions::{Fate, Stage};
 use crate::effect::question::{Arm, OBSERVED, Survivor, Trajectory};
@@ -46,6 +47,16 @@ enum ModelTerm<'a> {
     Hazard(&'a Predictions),
 }
 
+impl ModelTerm<'_> {
+    #[inline]
+    fn at(&self, intervention: usize, slot: usize) -> f32 {
+        match self {
+            Self::LearnedPart(model) => model.under(intervention).learned[slot],
+            Self::Hazard(model) => 10.0 * model.at(intervention, slot),
+        }
+    }
+}
+
 /// The regressions of a population.
 pub struct Iteration<'a> {
     nuisance: &'a Nuisance<'a>,
@@ -55,6 +66,8 @@ pub struct Iteration<'a> {
     terms: ModelTerms<'a>,
     model_terms: Vec<ModelTerm<'a>>,
     penalties: Vec<Penalty>,
+    /// The places of the terms that a plan can change.
+    changing: Vec<usize>,
     progress: &'a dyn Progress,
 }
 
@@ -64,7 +77,8 @@ struct StepTables<'a> {
     observed: &'a FoldTable<'a>,
     /// The cross products of those who have a next row.
     grams: &'a FoldSums,
-    planned: FoldTable<'a>,
+    /// What the plan adds to the terms that it can change.
+    changes: FoldTable<'a>,
 }
 
 /// m in one step: a row for each origin present, and a column for each later step.
@@ -76,14 +90,16 @@ struct Onward {
 
 impl<'a> Iteration<'a> {
     pub fn new(fitter: &Fitter<'a>, nuisance: &'a Nuisance<'a>, origins: &'a [u32]) -> Self {
-        let terms = fitter.terms_after_treatment(fitter.regressors.outcome());
+        let terms = fitter.terms_after_treatment(ModelKind::Outcome);
         let models = nuisance.measured.iter().map(|outcome| &outcome.mean).chain(&nuisance.hazards);
         let learned = models.filter(|model| !model.under(OBSERVED).learned.is_empty()).map(ModelTerm::LearnedPart);
         let hazards = nuisance.hazards.iter().filter(|_| terms.regressors.is_learned()).map(ModelTerm::Hazard);
         let (model_terms, mut penalties) = (learned.chain(hazards).collect_vec(), terms.penalties());
+        let changing =
+            terms.changing().into_iter().chain(penalties.len()..penalties.len() + model_terms.len()).collect();
         penalties.extend(model_terms.iter().map(|_| Penalty::from(Group::Extra)));
         let present = nuisance.window.still_observed(origins);
-        Self { nuisance, origins, present, terms, model_terms, penalties, progress: fitter.progress }
+        Self { nuisance, origins, present, terms, model_terms, penalties, changing, progress: fitter.progress }
     }
 
     /// By arm, then trajectory. `at_risk` has each arm's steps.
@@ -96,7 +112,7 @@ impl<'a> Iteration<'a> {
         };
         let mut results: Vec<Vec<Iterated>> = arms.iter().map(|_| trajectories.iter().map(blank).collect()).collect();
         for offset in (0..horizon).rev().filter(|&offset| !self.present[offset].is_empty()) {
-            let observed = self.table(offset, None);
+            let observed = self.observed(offset);
             let grams = (offset + 1 < horizon).then(|| observed.grams(&|at| f32::from(self.continues(offset, at))));
             for (index, &arm) in arms.iter().enumerate() {
                 self.progress.check()?;
@@ -104,7 +120,7 @@ impl<'a> Iteration<'a> {
                     offset,
                     observed: &observed,
                     grams,
-                    planned: self.table(offset, Some(arm)),
+                    changes: self.changes(offset, arm),
                 });
                 let leverage = std::mem::take(&mut leverages[index][offset]);
                 let mut places = self.present[offset].iter().enumerate();
@@ -140,23 +156,38 @@ impl<'a> Iteration<'a> {
         self.nuisance.window.slots[self.slot(offset, at)].fate == Fate::Continues
     }
 
-    /// The terms of those present, with their treatments as observed or as an arm would give them.
-    fn table(&self, offset: usize, arm: Option<&'a Arm>) -> FoldTable<'_> {
-        let (window, first, mut write) =
-            (self.nuisance.window, self.penalties.len() - self.model_terms.len(), self.terms.writer());
-        let write = move |at: usize, out: &mut [f32]| {
-            let slot = self.slot(offset, at);
-            let intervention = arm.map_or(OBSERVED, |arm| arm.intervention(offset, slot));
-            write(slot, &self.nuisance.interventions[intervention], out);
-            for (out, term) in out[first..].iter_mut().zip(&self.model_terms) {
-                *out = match term {
-                    ModelTerm::LearnedPart(model) => model.under(intervention).learned[slot],
-                    ModelTerm::Hazard(model) => 10.0 * model.at(intervention, slot),
-                };
-            }
-        };
-        let design = design(self.present[offset].len(), self.penalties.len(), write);
+    /// A row for each origin that is present. `write` gets its slot.
+    fn table<'b>(
+        &'b self,
+        offset: usize,
+        width: usize,
+        mut write: impl FnMut(usize, &mut [f32]) + Clone + Sync + 'b,
+    ) -> FoldTable<'b> {
+        let window = self.nuisance.window;
+        let design = design(self.present[offset].len(), width, move |at, out| write(self.slot(offset, at), out));
         FoldTable::new(design, window.folds, |at| window.slots[self.slot(offset, at)].fold.into())
+    }
+
+    fn observed(&self, offset: usize) -> FoldTable<'_> {
+        let mut write = self.terms.writer();
+        self.table(offset, self.penalties.len(), move |slot, out| {
+            write(slot, out);
+            out.iter_mut()
+                .rev()
+                .zip(self.model_terms.iter().rev())
+                .for_each(|(out, term)| *out = term.at(OBSERVED, slot));
+        })
+    }
+
+    fn changes(&self, offset: usize, arm: &'a Arm) -> FoldTable<'_> {
+        let mut write = self.terms.change_writer();
+        self.table(offset, self.changing.len(), move |slot, out| {
+            let intervention = arm.intervention(offset, slot);
+            write(slot, &self.nuisance.interventions[intervention], out);
+            for (out, term) in out.iter_mut().rev().zip(self.model_terms.iter().rev()) {
+                *out = term.at(intervention, slot) - term.at(OBSERVED, slot);
+            }
+        })
     }
 
     /// How much each row's residual moves the estimate, if the regressions are taken as linear: the delta method. With
@@ -167,7 +198,7 @@ impl<'a> Iteration<'a> {
         let mut leverages: Vec<Vec<ByEvents<Vec<f32>>>> = vec![vec![]; arms.len()];
         for offset in 0..self.present.len() {
             self.progress.check()?;
-            let observed = self.table(offset, None);
+            let observed = self.observed(offset);
             let gram = observed.grams(&|_| 1.0).all;
             let stayers = offset
                 .checked_sub(1)
@@ -184,8 +215,12 @@ impl<'a> Iteration<'a> {
                         last.as_drop_out[at] / reaching(Stage::Survived) / stayed,
                     ]);
                 };
-                let planned = self.table(offset, Some(arm)).once().cross(2, &carried);
-                coefficients.extend(ridge.solve(&gram, &planned.all).into_values());
+                let (mut planned, changes) =
+                    (observed.cross(2, &carried).all, self.changes(offset, arm).once().cross(2, &carried).all);
+                for ((at, &term), column) in self.changing.iter().enumerate().cartesian_product(0..2) {
+                    planned[(term, column)] += changes[(at, column)];
+                }
+                coefficients.extend(ridge.solve(&gram, &planned).into_values());
             }
             let all = observed.predict(&[Matrix::from_values(2 * arms.len(), observed.width(), coefficients)]);
             for (index, leverages) in leverages.iter_mut().enumerate() {
@@ -202,36 +237,35 @@ impl<'a> Iteration<'a> {
     fn regress(&self, tables: &StepTables, family: Family, values: &Matrix, first: usize) -> Result<Onward> {
         let (offset, rows, columns) = (tables.offset, tables.observed.rows(), values.columns() - first);
         let next = |at: usize| &values.row(self.present[offset][at] as usize)[first..];
-        let both = [tables.observed, &tables.planned];
         let training = (0..rows).filter(|&at| self.continues(offset, at)).collect_vec();
-        if !self.terms.regressors.is_learned() {
-            let mut predictions = both.map(|_| Matrix::filled(rows, columns, 0.0));
+        let is_learned = self.terms.regressors.is_learned();
+        let fits = if is_learned {
+            let mut targets = Matrix::filled(rows, columns, 0.0);
+            for &at in &training {
+                let link = |value: f32| if family == Family::Logistic { bounded_logit(value) } else { value };
+                targets.row_mut(at).iter_mut().zip(next(at)).for_each(|(out, &value)| *out = link(value));
+            }
+            let write = |at: usize, out: &mut [f32]| out.copy_from_slice(targets.row(at));
+            fit_linear(tables.observed, tables.grams, &self.penalties, columns, &write)
+        } else {
+            let mut fit = Matrix::filled(columns, self.penalties.len(), 0.0);
             let weights = (0..rows).map(|at| f64::from(self.continues(offset, at))).collect_vec();
             for column in (0..columns).filter(|_| !training.is_empty()) {
                 let y = (0..rows).map(|at| f64::from(next(at)[column])).collect_vec();
                 let glm = Glm::fit(family, &exact(tables.observed.design()), &y, Some(&weights), 0.0)?;
-                for (out, table) in predictions.iter_mut().zip(both) {
-                    glm.predict_all(&exact(table.design()))
-                        .iter()
-                        .enumerate()
-                        .for_each(|(at, &mean)| out[(at, column)] = mean as f32);
-                }
+                fit.row_mut(column).copy_from_slice(&[&[glm.intercept], &glm.slopes[..]].concat());
             }
-            let [observed, planned] = predictions;
-            return Ok(Onward { observed, planned });
-        }
-        let mut targets = Matrix::filled(rows, columns, 0.0);
-        for &at in &training {
-            let link = |value: f32| if family == Family::Logistic { bounded_logit(value) } else { value };
-            targets.row_mut(at).iter_mut().zip(next(at)).for_each(|(out, &value)| *out = link(value));
-        }
-        let fits = fit_linear(tables.observed, tables.grams, &self.penalties, columns, &|at, out| {
-            out.copy_from_slice(targets.row(at))
-        });
-        drop(targets);
-        let [mut observed, mut planned] = both.map(|table| table.predict(&fits));
+            vec![fit]
+        };
+        let of_changing = |fit: &Matrix<f64>| {
+            Matrix::from_fn(columns, self.changing.len(), |column, at| fit[(column, self.changing[at])])
+        };
+        let mut observed = tables.observed.predict(&fits);
+        let mut planned = tables.changes.predict(&fits.iter().map(of_changing).collect_vec());
+        planned.values_mut().iter_mut().zip(observed.values()).for_each(|(planned, observed)| *planned += observed);
         if family == Family::Logistic {
-            let lines = calibrate(&observed, &training, &next);
+            // With no rows, the lines stay as they start: the plain inverse of the link.
+            let lines = calibrate(&observed, if is_learned { &training } else { &[] }, &next);
             for row in [&mut observed, &mut planned]
                 .into_iter()
                 .flat_map(|matrix| matrix.values_mut().chunks_exact_mut(columns))

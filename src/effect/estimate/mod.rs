@@ -27,7 +27,7 @@ pub use followers::Weighting;
 pub use nuisance::Nuisance;
 pub use population::{PopulationFit, Weighted};
 pub use regression::{Fitter, Prediction, Regression};
-pub use regressors::{ModelRegressors, Regressors};
+pub use regressors::{ModelKind, ModelRegressors};
 pub use results::{
     EffectEstimator, Estimate, Findings, Measure, ModelSummary, NaturalCourse, Objection, Subgroup, Support, Truncated,
     Withheld,

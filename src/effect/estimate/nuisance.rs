@@ -169,22 +169,13 @@ impl Nuisance<'_> {
 
     pub fn summaries(&self) -> Vec<ModelSummary> {
         let Censoring { followed, stay, survive, in_time, .. } = &self.censoring;
-        let of_steps = self
-            .propensities
-            .iter()
-            .map(|model| &model.predictions)
-            .chain([followed, stay])
-            .chain(survive)
-            .chain(in_time);
+        let of_treatments = self.propensities.iter().map(|model| &model.predictions);
+        let of_steps = of_treatments.chain([followed, stay]).chain(survive).chain(in_time);
         let of_outcomes =
             self.measured.iter().flat_map(|models| [&models.mean, &models.measured].into_iter().chain(&models.imputed));
         let summary = |model: &Predictions| {
-            Some(ModelSummary {
-                target: model.name.clone(),
-                adjustment: self.adjustment,
-                rows: model.rows,
-                learner: model.learner.clone()?,
-            })
+            let (target, learner) = (model.name.clone(), model.learner.clone()?);
+            Some(ModelSummary { target, adjustment: self.adjustment, rows: model.rows, learner })
         };
         of_steps.chain(&self.hazards).chain(&self.later_event).chain(of_outcomes).filter_map(summary).collect()
     }

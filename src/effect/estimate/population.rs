@@ -61,19 +61,11 @@ impl<'a> PopulationFit<'a> {
     }
 
     pub fn weighted(&self, weighting: Weighting) -> Weighted<'_> {
+        let (nuisance, trajectories) = (self.nuisance, &self.nuisance.outcomes.trajectories);
         let weigh = |at_risk: &Vec<AtRisk>| {
-            let with = |events_are_drop_out: bool| {
-                let is_used = self
-                    .nuisance
-                    .outcomes
-                    .trajectories
-                    .iter()
-                    .any(|trajectory| trajectory.ends.is_none() == events_are_drop_out);
-                if is_used {
-                    weigh(self.nuisance, self.origins, at_risk, weighting, events_are_drop_out)
-                } else {
-                    vec![]
-                }
+            let with = |as_drop_out: bool| {
+                let is_used = trajectories.iter().any(|trajectory| trajectory.ends.is_none() == as_drop_out);
+                if is_used { weigh(nuisance, self.origins, at_risk, weighting, as_drop_out) } else { vec![] }
             };
             ByEvents { counted: with(false), as_drop_out: with(true) }
         };

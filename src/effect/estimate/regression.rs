@@ -6,12 +6,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::regressors::{ModelRegressors, Regressors};
+use super::regressors::{ModelKind, ModelRegressors, Regressors};
 use super::terms::{ModelTerms, exact};
 use crate::effect::question::{EffectSettings, OBSERVED, Window};
 use crate::error::Result;
 use crate::history::Group;
-use crate::learn::{FoldTable, Stack, StackSettings, TrainingSet};
+use crate::learn::{FoldTable, Indices, Stack, StackSettings, TrainingSet};
 use crate::linalg::{Block, Matrix, View};
 use crate::plan::Intervention;
 use crate::progress::Progress;
@@ -40,12 +40,12 @@ pub struct Regression<'a> {
 
 impl<'a> Regression<'a> {
     pub fn new(
-        name: String,
+        name: impl Into<String>,
         family: Family,
         terms: ModelTerms<'a>,
         response: impl Fn(usize) -> f32 + Send + Sync + 'a,
     ) -> Self {
-        Self { name, family, terms, response: Box::new(response), split_by: None, under: vec![] }
+        Self { name: name.into(), family, terms, response: Box::new(response), split_by: None, under: vec![] }
     }
 
     /// Which of its separate models serves a slot.
@@ -124,14 +124,14 @@ pub struct Fitter<'a> {
 }
 
 impl<'a> Fitter<'a> {
-    /// The regressors, any substitutes, and the step's `treatments`.
-    pub fn terms(&self, regressors: &'a Regressors, treatments: Vec<usize>) -> ModelTerms<'a> {
-        ModelTerms::new(self.window, regressors, treatments).with(self.substitutes, Group::Substitutes)
+    /// A kind of model's regressors, any substitutes, and the step's `treatments`.
+    pub fn terms(&self, kind: ModelKind, treatments: Vec<usize>) -> ModelTerms<'a> {
+        ModelTerms::new(self.window, self.regressors.of(kind), treatments).with(self.substitutes, Group::Substitutes)
     }
 
     /// The same with all of the step's treatments.
-    pub fn terms_after_treatment(&self, regressors: &'a Regressors) -> ModelTerms<'a> {
-        self.terms(regressors, (0..self.window.data.treatments.columns()).collect())
+    pub fn terms_after_treatment(&self, kind: ModelKind) -> ModelTerms<'a> {
+        self.terms(kind, (0..self.window.data.treatments.columns()).collect())
     }
 
     /// The probability of a treatment. Starting and continuing are separate decisions, so they get separate models;
@@ -143,12 +143,9 @@ impl<'a> Fitter<'a> {
         let window = self.window;
         let stops = |slot: usize| window.last_treatments(slot)[treatment] > window.treatments(slot)[treatment];
         let is_split = terms.regressors.is_learned() || !(0..window.slots.len()).any(stops);
-        let (name, given) =
-            (window.data.treatment_names[treatment].clone(), move |slot| window.treatments(slot)[treatment]);
-        Regression {
-            split_by: is_split.then_some(treatment),
-            ..Regression::new(name, Family::Logistic, terms.additive(), given)
-        }
+        let (name, given) = (&window.data.treatment_names[treatment], move |slot| window.treatments(slot)[treatment]);
+        let regression = Regression::new(name, Family::Logistic, terms.additive(), given);
+        Regression { split_by: is_split.then_some(treatment), ..regression }
     }
 
     /// Fits each, and then predicts every slot by all of them, so that the slots' features are made only once.
@@ -183,18 +180,13 @@ impl<'a> Fitter<'a> {
         let rows = strata.iter().map(Vec::len).sum();
         // A probability with no rows to learn from is that of staying or being measured, where nobody was lost.
         let overall = if rows == 0 { 1.0 } else { (total / rows as f64) as f32 };
-        let fit = |(stratum, slots): (usize, Vec<u32>)| match slots
-            .iter()
-            .map(|&slot| (regression.response)(slot as usize))
-            .all_equal_value()
-        {
-            Ok(value) => Ok(StratumFit::Constant(value)),
-            Err(None) => Ok(StratumFit::Constant(overall)),
-            Err(Some(_)) => self.fit_stratum(
-                &regression,
-                slots,
-                seed::derive(self.settings.seed, &format!("{} {stratum}", regression.name)),
-            ),
+        let fit = |(stratum, slots): (usize, Vec<u32>)| {
+            let seed = seed::derive(self.settings.seed, &format!("{} {stratum}", regression.name));
+            match slots.iter().map(|&slot| (regression.response)(slot as usize)).all_equal_value() {
+                Ok(value) => Ok(StratumFit::Constant(value)),
+                Err(None) => Ok(StratumFit::Constant(overall)),
+                Err(Some(_)) => self.fit_stratum(&regression, slots, seed),
+            }
         };
         let by_stratum = strata.into_iter().enumerate().map(fit).try_collect()?;
         let changes_terms = |&index: &usize| {
@@ -252,42 +244,46 @@ impl<'a> Fitter<'a> {
             let wanted = model.regression.terms.regressors;
             let place = made.iter().position(|(regressors, _)| std::ptr::eq(*regressors, wanted)).unwrap_or(made.len());
             if place == made.len() {
-                let (mut rows, mut write) = (Matrix::filled(tile.len(), wanted.columns(), 0.0), wanted.writer());
+                let (mut rows, mut write) = (Matrix::filled(tile.len(), wanted.columns(), 0.0), wanted.writer(true));
                 tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
                 made.push((wanted, rows));
             }
-            let blank = Prediction {
-                mean: vec![0.0; tile.len()],
-                learned: vec![0.0; if model.weights().is_empty() { 0 } else { tile.len() }],
-            };
-            let observed = predictions.len();
-            for &index in &model.under {
-                // Where an intervention agrees with what was given, the prediction stands.
-                let (intervention, mut prediction) =
-                    (&self.interventions[index], predictions.get(observed).unwrap_or(&blank).clone());
-                let changed = tile
-                    .clone()
-                    .filter(|&slot| index == OBSERVED || !intervention.agrees_with(self.window.treatments(slot)));
-                let mut by_stratum = vec![vec![]; model.by_stratum.len()];
-                changed
-                    .for_each(|slot| by_stratum[model.regression.stratum(self.window, slot)].push(slot - tile.start));
-                for (fit, rows) in model.by_stratum.iter().zip(by_stratum).filter(|(_, rows)| !rows.is_empty()) {
-                    terms.resize(rows.len(), model.width);
-                    for (at, &row) in rows.iter().enumerate() {
-                        model.regression.terms.fill(
-                            tile.start + row,
-                            made[place].1.row(row),
-                            intervention,
-                            terms.row_mut(at),
-                        );
-                    }
-                    let fold = self.window.slots[tile.start].fold.into();
-                    let found = fit.predict(model.regression.family, fold, terms.view(0..rows.len()));
-                    rows.iter().zip(found.mean).for_each(|(&row, mean)| prediction.mean[row] = mean);
-                    rows.iter().zip(found.learned).for_each(|(&row, learned)| prediction.learned[row] = learned);
-                }
-                predictions.push(prediction);
+            predictions.extend(self.predict_by(model, tile.clone(), &made[place].1, terms));
+        }
+        predictions
+    }
+
+    /// One model's predictions for a tile, whose rows of the model's regressors are given.
+    fn predict_by(
+        &self,
+        model: &FittedRegression,
+        tile: Range<usize>,
+        regressors: &Matrix,
+        terms: &mut Block,
+    ) -> Vec<Prediction> {
+        let (regression, window, fold) = (&model.regression, self.window, self.window.slots[tile.start].fold.into());
+        let learned = vec![0.0; if model.weights().is_empty() { 0 } else { tile.len() }];
+        let (blank, mut predictions) = (Prediction { mean: vec![0.0; tile.len()], learned }, vec![]);
+        for &index in &model.under {
+            // Where an intervention agrees with what was given, the prediction stands.
+            let (intervention, mut prediction) =
+                (&self.interventions[index], predictions.first().unwrap_or(&blank).clone());
+            let mut by_stratum = vec![vec![]; model.by_stratum.len()];
+            for slot in
+                tile.clone().filter(|&slot| index == OBSERVED || !intervention.agrees_with(window.treatments(slot)))
+            {
+                by_stratum[regression.stratum(window, slot)].push(slot - tile.start);
             }
+            for (fit, rows) in model.by_stratum.iter().zip(by_stratum).filter(|(_, rows)| !rows.is_empty()) {
+                terms.resize(rows.len(), model.width);
+                for (at, &row) in rows.iter().enumerate() {
+                    regression.terms.fill(tile.start + row, regressors.row(row), intervention, terms.row_mut(at));
+                }
+                let found = fit.predict(regression.family, fold, terms.view(0..rows.len()));
+                rows.iter().zip(found.mean).for_each(|(&row, mean)| prediction.mean[row] = mean);
+                rows.iter().zip(found.learned).for_each(|(&row, learned)| prediction.learned[row] = learned);
+            }
+            predictions.push(prediction);
         }
         predictions
     }
@@ -295,33 +291,23 @@ impl<'a> Fitter<'a> {
 
 impl StratumFit {
     fn predict(&self, family: Family, fold: usize, terms: View) -> Prediction {
-        match self {
-            Self::Constant(value) => Prediction { mean: vec![*value; terms.rows], learned: vec![] },
-            Self::Given(glm) => {
-                let wide = |row: usize| terms.row(row)[1..].iter().map(|&term| f64::from(term)).collect_vec();
-                Prediction {
-                    mean: (0..terms.rows).map(|row| glm.predict(&wide(row)) as f32).collect(),
-                    learned: vec![],
-                }
-            }
+        let wide = |row: usize| terms.row(row)[1..].iter().map(|&term| f64::from(term)).collect_vec();
+        let (mean, learned) = match self {
+            Self::Constant(value) => (vec![*value; terms.rows], vec![]),
+            Self::Given(glm) => ((0..terms.rows).map(|row| glm.predict(&wide(row)) as f32).collect(), vec![]),
             Self::Learned(stack) => {
-                let indices = stack.predict(fold, terms);
-                Prediction {
-                    mean: indices.total.iter().map(|&index| family.mean(index.into()) as f32).collect(),
-                    learned: indices.learned,
-                }
+                let Indices { total, learned } = stack.predict(fold, terms);
+                (total.iter().map(|&index| family.mean(index.into()) as f32).collect(), learned)
             }
-        }
+        };
+        Prediction { mean, learned }
     }
 }
 
 impl FittedRegression<'_> {
     fn constant(&self) -> Option<f32> {
-        self.by_stratum
-            .iter()
-            .map(|fit| if let StratumFit::Constant(value) = fit { Some(*value) } else { None })
-            .all_equal_value()
-            .ok()?
+        let constant = |fit: &StratumFit| if let StratumFit::Constant(value) = fit { Some(*value) } else { None };
+        self.by_stratum.iter().map(constant).all_equal_value().ok()?
     }
 
     /// Each learner that joined the GLM, with its largest weight in any stratum.
@@ -334,13 +320,11 @@ impl FittedRegression<'_> {
     }
 
     fn learner(&self) -> Option<String> {
+        let members = self.weights().iter().map(|(name, weight)| format!(" and {name} (weight {weight})")).join("");
         let name = match self.regression.terms.regressors.given {
             Some(terms) if terms.per_step => "GLM with the given terms, by step".into(),
             Some(_) => "GLM with the given terms".into(),
-            None => format!(
-                "ridge GLM{}",
-                self.weights().iter().map(|(name, weight)| format!(" and {name} (weight {weight})")).join("")
-            ),
+            None => format!("ridge GLM{members}"),
         };
         self.by_stratum.iter().any(|fit| !matches!(fit, StratumFit::Constant(_))).then_some(name)
     }

@@ -72,17 +72,11 @@ impl<'a> Regressors<'a> {
         let modifiers = numeric.iter().filter(|&&input| is_few || info[input].role == InputRole::Outcome);
         let mut products = vec![];
         for (at, &treatment) in planned.iter().enumerate() {
-            let columns = modifiers
-                .clone()
-                .map(|&input| place(Source::Input, input))
-                .chain([place(Source::LastTreatment, treatment)]);
+            let inputs = modifiers.clone().map(|&input| place(Source::Input, input));
+            let columns = inputs.chain([place(Source::LastTreatment, treatment)]);
             products.extend(columns.map(|column| TreatmentProduct { treatments: vec![treatment], column }));
-            products.extend(
-                planned[..at]
-                    .iter()
-                    .take(4)
-                    .map(|&other| TreatmentProduct { treatments: vec![treatment, other], column: None }),
-            );
+            let pair = |&other: &usize| TreatmentProduct { treatments: vec![treatment, other], column: None };
+            products.extend(planned[..at].iter().take(4).map(pair));
         }
         let curved = curved.iter().filter_map(|&input| place(Source::Input, input)).collect();
         Self { window, given: None, features, last_outcomes, penalties, present, products, curved }
@@ -91,16 +85,8 @@ impl<'a> Regressors<'a> {
     pub fn given(window: &'a Window, terms: &'a GivenTerms) -> Self {
         let present = terms.values.columns() - terms.products.len();
         let (features, last_outcomes, products) = (Features::default(), Matrix::default(), terms.products.clone());
-        Self {
-            window,
-            given: Some(terms),
-            features,
-            last_outcomes,
-            penalties: vec![Penalty::Barely; present],
-            present,
-            products,
-            curved: vec![],
-        }
+        let penalties = vec![Penalty::Barely; present];
+        Self { window, given: Some(terms), features, last_outcomes, penalties, present, products, curved: vec![] }
     }
 
     pub fn is_learned(&self) -> bool {
@@ -111,10 +97,11 @@ impl<'a> Regressors<'a> {
         self.given.map_or(self.features.len(), |terms| terms.values.columns())
     }
 
-    /// Writes a slot's row.
-    pub fn writer(&self) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
+    /// Writes a slot's row. With `whole` false it may stop after the columns that enter products, which are quick to make.
+    pub fn writer(&self, whole: bool) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
         let history = History::new(self.window.data).with_origins(&self.window.first_steps);
-        let mut reader = history.with(Source::LastOutcome, Some(&self.last_outcomes)).reader(&self.features);
+        let features = if whole || !self.is_learned() { &self.features } else { &self.features[..self.present] };
+        let mut reader = history.with(Source::LastOutcome, Some(&self.last_outcomes)).reader(features);
         move |slot, out| match self.given {
             Some(terms) => out.copy_from_slice(terms.values.row(slot)),
             None => reader.write(self.window.row(slot), out),
@@ -122,10 +109,17 @@ impl<'a> Regressors<'a> {
     }
 }
 
+/// Kinds of model, each of which may have terms of its own.
+pub enum ModelKind {
+    Treatment,
+    Censoring,
+    Measurement,
+    Outcome,
+}
+
 /// The regressors of each kind of model. Learned models share theirs.
 pub struct ModelRegressors<'a> {
     learned: Regressors<'a>,
-    /// For treatment, censoring, measurement and the outcomes.
     given: [Option<Regressors<'a>>; 4],
 }
 
@@ -136,19 +130,7 @@ impl<'a> ModelRegressors<'a> {
         Self { learned: Regressors::learned(window, lags, planned), given }
     }
 
-    pub fn treatment(&self) -> &Regressors<'a> {
-        self.given[0].as_ref().unwrap_or(&self.learned)
-    }
-
-    pub fn censoring(&self) -> &Regressors<'a> {
-        self.given[1].as_ref().unwrap_or(&self.learned)
-    }
-
-    pub fn measurement(&self) -> &Regressors<'a> {
-        self.given[2].as_ref().unwrap_or(&self.learned)
-    }
-
-    pub fn outcome(&self) -> &Regressors<'a> {
-        self.given[3].as_ref().unwrap_or(&self.learned)
+    pub fn of(&self, kind: ModelKind) -> &Regressors<'a> {
+        self.given[kind as usize].as_ref().unwrap_or(&self.learned)
     }
 }

@@ -12,10 +12,9 @@ use super::terms::ModelTerms;
 use crate::decisions::Stage;
 use crate::effect::question::{OBSERVED, Question};
 use crate::error::{Error, Result};
-use crate::panel::Panel;
 
 /// One row for each origin and step, in the panel's order. Weights are products from the origin on.
-pub fn row_weights(panel: &Panel, question: &Question, fitter: &Fitter, nuisance: &Nuisance) -> Result<RecordBatch> {
+pub fn row_weights(question: &Question, fitter: &Fitter, nuisance: &Nuisance) -> Result<RecordBatch> {
     let (window, failed) = (&question.window, |error| Error::failed(format!("cannot lay out the weights: {error}")));
     let origins = window.origins.iter().copied().sorted_by_key(|&origin| window.row(origin as usize)).collect_vec();
     let observed = window.still_observed(&origins).into_iter().enumerate();
@@ -33,13 +32,9 @@ pub fn row_weights(panel: &Panel, question: &Question, fitter: &Fitter, nuisance
     };
 
     let mut columns: Vec<(String, ArrayRef)> = vec![];
-    for (name, role) in [("id", &panel.roles().id), ("time", &panel.roles().time)] {
-        if let Some(column) = role.as_ref().and_then(|column| panel.table.column_by_name(column)) {
-            columns.push((
-                name.into(),
-                arrow::compute::take(column, &counts(&|slot, _| window.row(slot)), None).map_err(failed)?,
-            ));
-        }
+    for (name, column) in &question.row_keys {
+        let keys = arrow::compute::take(column, &counts(&|slot, _| window.row(slot)), None).map_err(failed)?;
+        columns.push((name.to_string(), keys));
     }
     columns.push(("origin".into(), Arc::new(counts(&|slot, offset| window.step(slot - offset)))));
     columns.push(("step".into(), Arc::new(counts(&|_, offset| offset + 1))));
@@ -51,11 +46,9 @@ pub fn row_weights(panel: &Panel, question: &Question, fitter: &Fitter, nuisance
             Regressors::given(window, &question.given.numerators[planned.partition_point(|&other| other < treatment)]);
         let numerator =
             &fitter.fit_all(vec![fitter.propensity(treatment, ModelTerms::new(window, &regressors, vec![]))])?[0];
+        let kind = window.data.treatment_kinds[treatment];
         let chance = |model: &Predictions, slot: usize| {
-            f64::from(
-                window.data.treatment_kinds[treatment]
-                    .density(window.treatments(slot)[treatment], model.at(OBSERVED, slot)),
-            )
+            f64::from(kind.density(window.treatments(slot)[treatment], model.at(OBSERVED, slot)))
         };
         let inverse = |slot: usize| 1.0 / chance(&model.predictions, slot).max(f32::EPSILON.into());
         let propensities = rows.iter().map(|&(slot, _)| f64::from(model.predictions.at(OBSERVED, slot)));

@@ -72,11 +72,9 @@ pub fn support(weighted: &Weighted, arm: usize) -> Vec<Support> {
         let (at_risk, slot) = (&fit.at_risk[arm][offset], |origin: usize| fit.origins[origin] as usize + offset);
         let followers =
             at_risk.ratios.iter().positions(|&ratio| ratio > 0.0).map(|at| at_risk.origins[at] as usize).collect_vec();
-        at_risk
-            .origins
-            .iter()
-            .zip(weights.at(Stage::Treated))
-            .for_each(|(&origin, &weight)| carried[origin as usize] = weight.into());
+        for (&origin, &weight) in at_risk.origins.iter().zip(weights.at(Stage::Treated)) {
+            carried[origin as usize] = weight.into();
+        }
         let measured = outcomes.measured.iter().map(|outcome| {
             let count = followers.iter().filter(|&&origin| !outcome.values[slot(origin)].is_nan()).count();
             (outcome.name.clone(), count as f64 / followers.len().max(1) as f64)

@@ -80,7 +80,7 @@ struct Targeting {
 }
 
 /// A follower at one point of a step.
-struct Observation {
+struct Follower {
     /// Its place among those at risk.
     at: usize,
     weight: f64,
@@ -177,7 +177,7 @@ impl Targeting {
     fn correct(&mut self, origins: &[u32], weights: &[f32], expected: &mut [f64], realised: impl Fn(usize) -> f64) {
         let weighted = weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
         let rows =
-            weighted.map(|(at, &weight)| Observation { at, weight: weight.into(), value: realised(at) }).collect_vec();
+            weighted.map(|(at, &weight)| Follower { at, weight: weight.into(), value: realised(at) }).collect_vec();
         if rows.is_empty() {
             return;
         }
@@ -190,7 +190,7 @@ impl Targeting {
             let factor = odds_factor(&rows, expected, total);
             expected.iter_mut().for_each(|expected| *expected = scale_odds(*expected, factor));
         }
-        for Observation { at, weight, value } in rows {
+        for Follower { at, weight, value } in rows {
             let leverage = if self.inflate { (weight / total).min(0.5) } else { 0.0 };
             self.mean.influence[origins[at] as usize] += weight * (value - expected[at]) / (1.0 - leverage);
         }
@@ -211,7 +211,7 @@ fn scale_odds(probability: f64, factor: f64) -> f64 {
 }
 
 /// exp ε, from the weighted logistic regression on an intercept with `expected` as the offset.
-fn odds_factor(rows: &[Observation], expected: &[f64], total: f64) -> f64 {
+fn odds_factor(rows: &[Follower], expected: &[f64], total: f64) -> f64 {
     const MOST_STEPS: usize = 25;
     let mut shift: f64 = 0.0;
     for _ in 0..MOST_STEPS {

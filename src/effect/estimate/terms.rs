@@ -128,19 +128,46 @@ impl<'a> ModelTerms<'a> {
         }
     }
 
-    /// The same, for one slot after another.
-    pub fn writer(&self) -> impl FnMut(usize, &Intervention, &mut [f32]) + Clone + Sync {
-        let (mut write, mut regressors) = (self.regressors.writer(), vec![0.0; self.regressors.columns()]);
-        move |slot, intervention, out| {
+    /// Writes the terms of one slot after another, as they were observed.
+    pub fn writer(&self) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
+        let (mut write, mut regressors) = (self.regressors.writer(true), vec![0.0; self.regressors.columns()]);
+        let natural = Intervention::natural(self.window.data.treatments.columns());
+        move |slot, out| {
             write(slot, &mut regressors);
-            self.fill(slot, &regressors, intervention, out);
+            self.fill(slot, &regressors, &natural, out);
         }
     }
 
-    /// Some slots as they were observed.
+    /// Those of some slots.
     pub fn design(&self, slots: &'a [u32]) -> impl Design<f32> {
-        let (mut write, natural) = (self.writer(), Intervention::natural(self.window.data.treatments.columns()));
-        design(slots.len(), self.penalties().len(), move |at, out| write(slots[at] as usize, &natural, out))
+        let mut write = self.writer();
+        design(slots.len(), self.penalties().len(), move |at, out| write(slots[at] as usize, out))
+    }
+
+    /// The places of the terms that an intervention can change: the treatments, and the products.
+    pub fn changing(&self) -> Vec<usize> {
+        let first_product = self.leading() + self.regressors.penalties.len();
+        (1..=self.treatments.len()).chain(first_product..first_product + self.products.len()).collect()
+    }
+
+    /// Writes what an intervention adds to each of those.
+    pub fn change_writer(&self) -> impl FnMut(usize, &Intervention, &mut [f32]) + Clone + Sync {
+        let (mut write, mut regressors) = (self.regressors.writer(false), vec![0.0; self.regressors.columns()]);
+        move |slot, intervention, out| {
+            let natural = self.window.treatments(slot);
+            if intervention.agrees_with(natural) {
+                return out.fill(0.0);
+            }
+            write(slot, &mut regressors);
+            let change = |treatments: &[usize]| {
+                let planned: f32 = treatments.iter().map(|&at| intervention.value(at, natural[at])).product();
+                planned - treatments.iter().map(|&at| natural[at]).product::<f32>()
+            };
+            out.iter_mut().zip(&self.treatments).for_each(|(out, &treatment)| *out = change(&[treatment]));
+            for (out, product) in out[self.treatments.len()..].iter_mut().zip(&self.products) {
+                *out = change(&product.treatments) * product.column.map_or(1.0, |column| regressors[column]);
+            }
+        }
     }
 }
 

@@ -15,9 +15,9 @@ const USUAL_GAMMAS: [f64; 15] = [1.0, 1.02, 1.05, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0
 const FEWEST_FOR_PRIMARY: usize = 4;
 
 /// The sensitivity settings, resolved against a panel.
-pub struct Controls<'a> {
+pub struct Controls {
     pub negative_controls: Vec<usize>,
-    pub negative_outcomes: Vec<&'a Variable>,
+    pub negative_outcomes: Vec<Variable>,
     pub prompts: Vec<[usize; 2]>,
     /// Ascending.
     pub shares: Vec<f64>,
@@ -27,8 +27,8 @@ pub struct Controls<'a> {
     pub is_primary: bool,
 }
 
-impl<'a> Controls<'a> {
-    pub fn new(panel: &'a Panel, effect: &EffectSettings) -> Result<Self> {
+impl Controls {
+    pub fn new(panel: &Panel, effect: &EffectSettings) -> Result<Self> {
         let (settings, names) = (&effect.sensitivity, &panel.roles().treatments);
         let find = |key: &'static str, name: &String, among: &[&String], what: &str| {
             let unknown = || {
@@ -50,22 +50,18 @@ impl<'a> Controls<'a> {
             panel.outcomes.iter().chain(&panel.covariates).filter(|column| column.levels.is_empty()).collect_vec();
         let numeric_names = numeric.iter().map(|column| &column.name).collect_vec();
         let negative_outcome = |name| {
-            find("negative_outcomes", name, &numeric_names, "outcomes and numeric covariates").map(|at| numeric[at])
+            find("negative_outcomes", name, &numeric_names, "outcomes and numeric covariates")
+                .map(|at| numeric[at].clone())
         };
         let is_primary = effect.primary == Some(Adjustment::NegativeControl);
-        let obstacles = [
-            (controls.is_empty(), message!("name a treatment with `", setting("negative_controls"), "`")),
-            (
-                names.len() < FEWEST_FOR_PRIMARY,
-                message!("it needs four or more treatments, to test that one factor is enough"),
-            ),
-            (
-                !effect.plans.is_empty(),
-                message!("it corrects next-step effects, so leave out `", setting("plans"), "`"),
-            ),
-        ];
-        if let Some((_, advice)) = obstacles.into_iter().find(|(holds, _)| is_primary && *holds) {
-            return Err(Error::Usage(message!("the negative-control correction cannot be primary: ", advice)));
+        let refuse =
+            |advice| Err(Error::Usage(message!("the negative-control correction cannot be primary: ", advice)));
+        if is_primary && controls.is_empty() {
+            return refuse(message!("name a treatment with `", setting("negative_controls"), "`"));
+        } else if is_primary && names.len() < FEWEST_FOR_PRIMARY {
+            return refuse(message!("it needs four or more treatments, to test that one factor is enough"));
+        } else if is_primary && !effect.plans.is_empty() {
+            return refuse(message!("it corrects next-step effects, so leave out `", setting("plans"), "`"));
         }
         let merged = |usual: &[f64], more: &[f64]| usual.iter().chain(more).copied().sorted_by(f64::total_cmp).dedup();
         Ok(Self {

@@ -102,11 +102,8 @@ impl TermBuilder<'_, '_> {
         columns.sort_by_key(|column| !column.treatments.is_empty());
         // Centring a column that multiplies a treatment would change the model.
         let moments = |column: &TermColumn| {
-            let spread = variance(&column.values).sqrt();
-            (
-                if column.treatments.is_empty() { mean(&column.values) } else { 0.0 },
-                if spread > 0.0 { spread } else { 1.0 },
-            )
+            let centre = if column.treatments.is_empty() { mean(&column.values) } else { 0.0 };
+            (centre, Some(variance(&column.values).sqrt()).filter(|&spread| spread > 0.0).unwrap_or(1.0))
         };
         let moments = columns.iter().map(moments).collect_vec();
         let scaled = |slot: usize, at: usize| ((columns[at].values[slot] - moments[at].0) / moments[at].1) as f32;
@@ -166,11 +163,8 @@ impl TermBuilder<'_, '_> {
         let levels =
             values.iter().filter(|value| !value.is_nan()).sorted_by(|a, b| a.total_cmp(b)).dedup().collect_vec();
         if levels.len() > MOST_COLUMNS {
-            return Err(Error::usage(format!(
-                "`{}` has {} different values, too many for categories",
-                factor.value,
-                levels.len()
-            )));
+            let (value, count) = (&factor.value, levels.len());
+            return Err(Error::usage(format!("`{value}` has {count} different values, too many for categories")));
         }
         let indicator = |level| values.iter().map(|value| f64::from(value == level)).collect();
         Ok(levels.into_iter().map(|level| TermColumn { values: indicator(level), treatments: vec![] }).collect())

@@ -67,21 +67,14 @@ impl Origins {
             return Ok(());
         }
         let flow = self.flow.iter().map(|step| format!("{} {}", step.units, step.criterion)).join("; ");
-        Err(Error::Data(message!(
-            "no unit has an origin ({flow}). Loosen `",
-            setting("eligible"),
-            "` or choose an earlier `",
-            setting("origin"),
-            "`"
-        )))
+        let advice = message!("Loosen `", setting("eligible"), "` or choose an earlier `", setting("origin"), "`");
+        Err(Error::Data(message!("no unit has an origin ({flow}). ", advice)))
     }
 
     /// Each unit's rows from its first origin on.
     fn follow_up(&self, units: &Units) -> impl Iterator<Item = std::ops::Range<usize>> {
-        self.by_unit
-            .iter()
-            .zip(units.spans())
-            .filter_map(|(steps, rows)| Some(rows.start + *steps.first()? as usize..rows.end))
+        let by_unit = self.by_unit.iter().zip(units.spans());
+        by_unit.filter_map(|(steps, rows)| Some(rows.start + *steps.first()? as usize..rows.end))
     }
 
     pub fn longest_follow_up(&self, units: &Units) -> usize {

@@ -100,9 +100,8 @@ impl Outcomes {
         let observed = window.still_observed(&window.origins);
         for outcome in chosen.iter().map(|&column| MeasuredOutcome::new(window, column)) {
             let is_seen = |step: &usize| {
-                observed[step - 1]
-                    .iter()
-                    .any(|&at| !outcome.values[window.origins[at as usize] as usize + step - 1].is_nan())
+                let mut slots = observed[step - 1].iter().map(|&at| window.origins[at as usize] as usize + step - 1);
+                slots.any(|slot| !outcome.values[slot].is_nan())
             };
             match steps.iter().copied().filter(is_seen).collect_vec() {
                 seen if seen.is_empty() => concerns.push(Concern::NeverMeasured { outcome: outcome.name }),
@@ -125,13 +124,8 @@ impl Outcomes {
         }
         if outcomes.targets.is_empty() {
             let names = list_names(chosen.iter().map(|&column| &window.data.outcome_names[column]));
-            return Err(panel.error(message!(
-                "{names} is never measured at the chosen steps. Change `",
-                setting("horizon"),
-                "` or `",
-                setting("steps"),
-                "`."
-            )));
+            let advice = message!("Change `", setting("horizon"), "` or `", setting("steps"), "`.");
+            return Err(panel.error(message!("{names} is never measured at the chosen steps. ", advice)));
         }
         Ok(outcomes)
     }
@@ -146,13 +140,8 @@ impl Outcomes {
     ) -> Result<()> {
         let (fixed, is_binary) = (after_event.and_then(AfterEvent::values), outcome.family == Family::Logistic);
         if is_binary && fixed.iter().flatten().any(|value| !(0.0..=1.0).contains(value)) {
-            return Err(Error::Usage(message!(
-                "`",
-                &outcome.name,
-                "` is 0 or 1, so `",
-                setting("after_event"),
-                "` must lie in 0 to 1"
-            )));
+            let (name, key) = (&outcome.name, setting("after_event"));
+            return Err(Error::Usage(message!("`{name}` is 0 or 1, so `", key, "` must lie in 0 to 1")));
         }
         let ends = match after_event {
             Some(AfterEvent::Present) => Some([EndValue::Fixed(0.0); 2]),
@@ -174,12 +163,8 @@ impl Outcomes {
         };
         let MeasuredOutcome { centre, scale, family, is_never_negative: has_ratio, .. } = outcome;
         self.targets.push(Target { estimand, trajectory: self.trajectories.len(), per, centre, scale, has_ratio });
-        self.trajectories.push(Trajectory {
-            survivor: Survivor::Outcome(self.measured.len()),
-            ends,
-            family,
-            steps: seen,
-        });
+        let survivor = Survivor::Outcome(self.measured.len());
+        self.trajectories.push(Trajectory { survivor, ends, family, steps: seen });
         self.measured.push(outcome);
         Ok(())
     }

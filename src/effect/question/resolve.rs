@@ -1,9 +1,11 @@
 //! From settings to a question.
 
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 
 use super::arms::{Arms, parse_plans};
 use super::concerns::{cohort_concerns, conventions};
+use super::controls::Controls;
 use super::formula::GivenModels;
 use super::origins::{FlowStep, Origins};
 use super::outcomes::{Outcomes, chosen_outcomes};
@@ -22,7 +24,7 @@ const USUAL_HORIZON: usize = 5;
 /// The most expected values that the iterated regressions may hold: about 8 GB.
 const MOST_CELLS: f64 = 2e9;
 
-/// Everything that the estimators share, whatever they adjust for.
+/// Everything that the estimators share, whatever they adjust for. It holds all that they need of the panel.
 pub struct Question<'a> {
     pub window: Window<'a>,
     pub arms: Arms,
@@ -30,12 +32,19 @@ pub struct Question<'a> {
     /// All origins first, then the subgroups.
     pub populations: Vec<Population>,
     pub given: GivenModels,
+    pub controls: Controls,
     pub flow: Vec<FlowStep>,
     pub concerns: Vec<Concern>,
+    pub settings: &'a EffectSettings,
+    pub step_seconds: Option<f64>,
+    /// The panel's columns `id` and `time`, if the row weights are asked for.
+    pub row_keys: Vec<(&'static str, ArrayRef)>,
 }
 
 impl<'a> Question<'a> {
-    pub fn new(panel: &Panel, data: &'a Encoded, settings: &EffectSettings) -> Result<Self> {
+    pub fn new(panel: &Panel, data: &'a Encoded, settings: &'a EffectSettings) -> Result<Self> {
+        settings.check()?;
+        panel.require_decided()?;
         let chosen = chosen_outcomes(panel, settings)?;
         let plans = parse_plans(&data.treatment_names, &settings.plans)?;
         let eligible = settings.eligible.as_deref().map(whole_rule).transpose()?;
@@ -59,7 +68,25 @@ impl<'a> Question<'a> {
         concerns.extend(cohort_concerns(panel, &window));
         concerns.extend(conventions(panel, &window, &arms, &outcomes, &chart, settings));
         let given = GivenModels::new(panel, &window, chart, &arms, settings)?;
-        Ok(Self { window, arms, outcomes, populations, given, flow: origins.flow, concerns })
+        let (controls, flow, step_seconds) =
+            (Controls::new(panel, settings)?, origins.flow, panel.metadata.step_seconds);
+        let key =
+            |(name, role): (_, &Option<String>)| Some((name, panel.table.column_by_name(role.as_ref()?)?.clone()));
+        let keys = [("id", &panel.roles().id), ("time", &panel.roles().time)];
+        let row_keys = keys.into_iter().filter(|_| settings.weights).filter_map(key).collect();
+        Ok(Self {
+            window,
+            arms,
+            outcomes,
+            populations,
+            given,
+            controls,
+            flow,
+            concerns,
+            settings,
+            step_seconds,
+            row_keys,
+        })
     }
 }
 

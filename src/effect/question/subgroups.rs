@@ -69,9 +69,6 @@ pub fn populations(
 fn split(window: &Window, key: &dyn Fn(usize) -> f64) -> Vec<(f64, Vec<u32>)> {
     let key = |origin: &u32| Some(key(*origin as usize) + 0.0).filter(|key| !key.is_nan()).unwrap_or(f64::NAN);
     let groups = window.origins.iter().copied().into_group_map_by(|origin| key(origin).to_bits());
-    groups
-        .into_iter()
-        .map(|(bits, origins)| (f64::from_bits(bits), origins))
-        .sorted_by(|a, b| a.0.total_cmp(&b.0))
-        .collect()
+    let groups = groups.into_iter().map(|(bits, origins)| (f64::from_bits(bits), origins));
+    groups.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect()
 }

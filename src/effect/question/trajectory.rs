@@ -34,10 +34,9 @@ impl MeasuredOutcome {
             if slot.fate.reaches(stage) { data.next_outcomes[(slot.row as usize, column)] } else { f64::NAN }
         });
         let mut is_drawn = vec![false; data.longest()];
-        recorded
-            .clone()
-            .zip(&window.slots)
-            .for_each(|(value, slot)| is_drawn[usize::from(slot.offset)] |= !value.is_nan());
+        for (value, slot) in recorded.clone().zip(&window.slots) {
+            is_drawn[usize::from(slot.offset)] |= !value.is_nan();
+        }
         let known = recorded.clone().filter(|value| !value.is_nan()).collect_vec();
         let (is_binary, usual, spread) = (data.outcome_is_binary[column], mean(&known), variance(&known).sqrt());
         let (centre, scale) = if is_binary { (0.0, 1.0) } else { (usual, if spread > 0.0 { spread } else { 1.0 }) };

@@ -29,7 +29,7 @@ const FEWEST_PATIENTS: usize = 30;
 pub struct Assessor<'a> {
     nuisance: &'a Nuisance<'a>,
     fitter: &'a Fitter<'a>,
-    request: Controls<'a>,
+    request: &'a Controls,
     /// None if nothing asks for residuals.
     treatments: Option<TreatmentResiduals>,
     /// By target; none unless it is known after one step.
@@ -40,7 +40,7 @@ pub struct Assessor<'a> {
 }
 
 impl<'a> Assessor<'a> {
-    pub fn new(fitter: &'a Fitter<'a>, nuisance: &'a Nuisance<'a>, request: Controls<'a>) -> Result<Self> {
+    pub fn new(fitter: &'a Fitter<'a>, nuisance: &'a Nuisance<'a>, request: &'a Controls) -> Result<Self> {
         let (window, targets) = (nuisance.window, &nuisance.outcomes.targets);
         let next: Vec<_> = targets.par_iter().map(|target| NextValues::of_target(nuisance, target)).collect();
         let benchmarks =
@@ -72,7 +72,7 @@ impl<'a> Assessor<'a> {
         let judge = |difference: &Estimate| {
             let Estimate { outcome, plan, step, .. } = difference;
             let reference = difference.reference.as_ref()?;
-            let target = targets.iter().position(|own| own.estimand.outcome == *outcome)?;
+            let target = targets.iter().position(|target| target.estimand.outcome == *outcome)?;
             let position = |name: &String| fitted.arms.iter().position(|arm| arm.plan.name == *name);
             let pair = [position(plan)?, position(reference)?];
             let plans = pair.map(|at| fitted.arms[at]);
@@ -84,9 +84,9 @@ impl<'a> Assessor<'a> {
             let unit = fit.zip(self.switched(plans, fitted.origins)).and_then(|(fit, at)| fit.all.bias_unit(at));
             let is_risk = targets[target].estimand.kind != OutcomeKind::Continuous;
             let ratio = findings.primary(outcome, plan, *step, Measure::Ratio).filter(|_| is_risk);
-            let [own, other] = pair.map(|at| shifts[at].get(&(target, *step)));
+            let [planned, other] = pair.map(|at| shifts[at].get(&(target, *step)));
             let (gamma, gamma_bounds) =
-                own.zip(other).map(|(own, other)| gamma(difference, own, other, gammas)).unzip();
+                planned.zip(other).map(|(planned, other)| gamma(difference, planned, other, gammas)).unzip();
             Some(Robustness {
                 subgroup: subgroup.map(String::from),
                 outcome: outcome.clone(),
@@ -101,7 +101,8 @@ impl<'a> Assessor<'a> {
                 benchmark,
             })
         };
-        let differences = findings.estimates.iter().filter(|own| own.primary && own.measure == Measure::Difference);
+        let differences =
+            findings.estimates.iter().filter(|estimate| estimate.primary && estimate.measure == Measure::Difference);
         let judged = differences.filter_map(judge).collect_vec();
         self.robustness.extend(judged);
     }
@@ -133,21 +134,15 @@ impl<'a> Assessor<'a> {
             sensitivity.leftover = (treatments.count() > 1).then(|| self.leftover(&factor, &groups));
             sensitivity.negative_outcomes = self.negative_outcomes(treatments, &factor, &groups)?;
         }
-        match (&sensitivity.leftover, self.request.negative_controls.is_empty()) {
-            (_, true) => {}
-            (None, false) => concerns.push(Concern::TooFewForControls { needed: FEWEST_PATIENTS }),
-            (Some(leftover), false) => {
+        match &sensitivity.leftover {
+            _ if self.request.negative_controls.is_empty() => {}
+            None => concerns.push(Concern::TooFewForControls { needed: FEWEST_PATIENTS }),
+            Some(leftover) => {
                 concerns.extend(control_concerns(leftover));
-                if self.fitter.settings.plans.is_empty() {
-                    concerns.extend(add_corrected(
-                        leftover,
-                        &window.data.treatment_names,
-                        self.request.is_primary,
-                        estimates,
-                    ));
-                } else {
-                    concerns.push(Concern::PlansNotCorrected);
-                }
+                concerns.extend(match self.fitter.settings.plans[..] {
+                    [] => add_corrected(leftover, &window.data.treatment_names, self.request.is_primary, estimates),
+                    _ => vec![Concern::PlansNotCorrected],
+                });
             }
         }
         for outcome in self.request.negative_outcomes.iter().map(|column| column.name.clone()) {
@@ -163,7 +158,7 @@ impl<'a> Assessor<'a> {
         let (names, targets, errors) =
             (&self.nuisance.window.data.treatment_names, &self.nuisance.outcomes.targets, groups.errors());
         let outcomes = targets.iter().zip(self.residual_fits(groups)).filter_map(|(target, fits)| {
-            let effects = next_step_effects(&target.estimand.outcome, &fits?, factor, names, &self.request, errors);
+            let effects = next_step_effects(&target.estimand.outcome, &fits?, factor, names, self.request, errors);
             Some(NextStepEffects { as_if_nobody_left: target.per.is_some(), ..effects })
         });
 
@@ -191,7 +186,7 @@ impl<'a> Assessor<'a> {
         for (column, residuals) in columns.iter().zip(OutcomeResiduals::fit(self.fitter, next)?) {
             let Some(fits) = ResidualFit::new(treatments, &residuals, groups) else { continue };
             let names = &window.data.treatment_names;
-            let apparent = next_step_effects(&column.name, &fits, factor, names, &self.request, errors);
+            let apparent = next_step_effects(&column.name, &fits, factor, names, self.request, errors);
             let p_value = errors.joint_p_value(apparent.effects.iter().map(|effect| effect.adjusted));
             tests.push(NegativeOutcome { apparent, p_value, flagged: p_value < 0.05 });
         }
@@ -211,7 +206,7 @@ fn threshold(estimate: &Estimate, null: f64, strength: impl Fn(f64) -> Option<f6
 }
 
 fn variance_share(difference: &Estimate, unit: f64, benchmark: Option<&Benchmark>) -> VarianceShare {
-    let bias = benchmark.and_then(|own| benchmark_bias(own.treatment_share, own.outcome_share));
+    let bias = benchmark.and_then(|strongest| benchmark_bias(strongest.treatment_share, strongest.outcome_share));
     VarianceShare {
         needed: threshold(difference, 0.0, |value| Some(robustness_value(value / unit))),
         benchmark_bias: bias.map(|bias| bias * unit),
@@ -219,8 +214,10 @@ fn variance_share(difference: &Estimate, unit: f64, benchmark: Option<&Benchmark
     }
 }
 
-fn gamma(difference: &Estimate, own: &Shifts, reference: &Shifts, gammas: &[f64]) -> (Threshold, Vec<GammaBound>) {
-    let moves = |side: usize| own.iter().zip(reference).map(|(own, other)| own[side] + other[1 - side]).collect_vec();
+fn gamma(difference: &Estimate, planned: &Shifts, reference: &Shifts, gammas: &[f64]) -> (Threshold, Vec<GammaBound>) {
+    let moves = |side: usize| {
+        planned.iter().zip(reference).map(|(planned, other)| planned[side] + other[1 - side]).collect_vec()
+    };
     let (falls, rises) = (moves(0), moves(1));
     let towards_null = if difference.estimate > 0.0 { &falls } else { &rises };
     let bound = |(&gamma, fall, rise): (&f64, &f64, &f64)| GammaBound {

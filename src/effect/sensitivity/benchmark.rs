@@ -22,7 +22,7 @@ pub fn benchmarks(window: &Window, outcomes: &[NextValues], wanted: &[usize]) ->
     let (inputs, count) = (encoded.input_info.len(), encoded.treatment_names.len());
     let covariates = encoded.input_info.iter().map(|input| &input.column).unique();
     let covariates =
-        covariates.map(|name| (name, encoded.input_info.iter().positions(|own| own.column == *name).collect_vec()));
+        covariates.map(|name| (name, encoded.input_info.iter().positions(|input| input.column == *name).collect_vec()));
     let covariates = covariates.collect_vec();
     let rows = sample((0..slots.len()).collect(), MOST_ROWS);
     let odds = |treatment: usize| {

@@ -19,12 +19,8 @@ pub fn control_concerns(leftover: &Leftover) -> Vec<Concern> {
     let mut concerns = Vec::from_iter((!outcomes.is_empty()).then_some(Concern::ControlShowsBias { outcomes }));
     let is_corrected = corrections().any(|(_, correction)| correction.status == CorrectionStatus::Corrected);
     concerns.extend((is_corrected && leftover.factors == Factors::OneUntested).then_some(Concern::CorrectionUntested));
-    for status in corrections()
-        .map(|(_, correction)| correction.status)
-        .filter(|status| !status.is_sound())
-        .sorted_by_key(|&status| status as u8)
-        .dedup()
-    {
+    let failures = corrections().map(|(_, correction)| correction.status).filter(|status| !status.is_sound());
+    for status in failures.sorted_by_key(|&status| status as u8).dedup() {
         let outcomes =
             corrections().filter(|(_, correction)| correction.status == status).map(|(outcome, _)| outcome.clone());
         concerns.push(Concern::CorrectionFailed { outcomes: outcomes.collect(), status });
@@ -53,9 +49,7 @@ pub fn add_corrected(
                 outcome.effects.iter().find(|effect| effect.treatment == *name).and_then(|effect| effect.corrected);
             let plan = Plan::single(treatments, treatment, 1.0).name;
             let is_contrast = |entry: &Estimate| {
-                entry.outcome == outcome.outcome
-                    && entry.plan == plan
-                    && entry.step == 1
+                (&entry.outcome, &entry.plan, entry.step) == (&outcome.outcome, &plan, 1)
                     && entry.measure != Measure::Mean
             };
             let usual = estimates

@@ -52,12 +52,12 @@ impl ResidualFit {
             if weight == 0.0 {
                 return;
             }
-            let (own, own_slopes) = treatments.at(row);
+            let (residuals, curvatures) = treatments.at(row);
             for i in 0..count {
-                let weighted = weight * f64::from(own[i]);
-                (0..=i).for_each(|j| sums[i * count + j] += weighted * response * f64::from(own[j]));
+                let weighted = weight * f64::from(residuals[i]);
+                (0..=i).for_each(|j| sums[i * count + j] += weighted * response * f64::from(residuals[j]));
                 sums[crosses + i] += weighted * residual;
-                sums[slopes + i] += weight * response * f64::from(own_slopes[i]);
+                sums[slopes + i] += weight * response * f64::from(curvatures[i]);
             }
             sums[totals] += weight;
             sums[totals + 1] += weight * response;
@@ -71,7 +71,7 @@ impl ResidualFit {
             let deviation = (squares / weight - dot(&effects, &cross)).sqrt();
             Self { covariance, effects, slopes: mean(slopes, response), deviation }
         });
-        (fits.all.deviation > 0.0 && fits.variance(&|own| own.deviation).is_finite()).then_some(fits)
+        (fits.all.deviation > 0.0 && fits.variance(&|fit| fit.deviation).is_finite()).then_some(fits)
     }
 
     /// The outcome's residual deviation over a treatment's, given the other treatments. None if they determine it.
@@ -80,7 +80,8 @@ impl ResidualFit {
     }
 
     fn precision(&self, treatment: usize) -> f64 {
-        self.covariance.solve(&(0..self.effects.len()).map(|own| f64::from(own == treatment)).collect_vec())[treatment]
+        self.covariance.solve(&(0..self.effects.len()).map(|other| f64::from(other == treatment)).collect_vec())
+            [treatment]
     }
 
     fn biased(&self, coefficients: &[f64]) -> Biased {
@@ -113,7 +114,8 @@ pub fn next_step_effects(
     request: &Controls,
     errors: Student,
 ) -> NextStepEffects {
-    let biased = factor.coefficients.as_ref().map(|own| fits.zip(own).map(|(fit, own)| fit.biased(own)));
+    let biased =
+        factor.coefficients.as_ref().map(|loadings| fits.zip(loadings).map(|(fit, loadings)| fit.biased(loadings)));
     let estimable =
         (0..names.len()).filter(|&at| factor.varies[at] && !fits.all.covariance.is_aliased(at)).collect_vec();
     let analysis = OutcomeAnalysis { fits, biased: biased.as_ref(), estimable: &estimable, names, errors };
@@ -127,7 +129,7 @@ pub fn next_step_effects(
                 Some(analysis.adjusted(treatment))
             }
             (Some(biased), _, Some(controls)) if !controls.is_empty() => {
-                Some(biased.interval(errors, &|own| own.corrected(treatment, own.strength(controls))))
+                Some(biased.interval(errors, &|fit| fit.corrected(treatment, fit.strength(controls))))
             }
             _ => None,
         };
@@ -152,7 +154,7 @@ struct OutcomeAnalysis<'a> {
 
 impl OutcomeAnalysis<'_> {
     fn adjusted(&self, treatment: usize) -> Interval {
-        self.fits.interval(self.errors, &|own| own.effects[treatment])
+        self.fits.interval(self.errors, &|fit| fit.effects[treatment])
     }
 
     fn bounded(&self, treatment: usize, shares: &[f64]) -> NextStepEffect {
@@ -165,14 +167,14 @@ impl OutcomeAnalysis<'_> {
             corrected: None,
         };
         let Some(biased) = self.biased else { return effect };
-        let direction = biased.interval(self.errors, &|own| own.direction[treatment]);
+        let direction = biased.interval(self.errors, &|fit| fit.direction[treatment]);
         let bias = if direction.estimate > 0.0 { Bias::Upward } else { Bias::Downward };
         effect.bias_if_factor_raises_outcome = (direction.lower * direction.upper > 0.0).then_some(bias);
         let tipping_share = (effect.adjusted.estimate / (biased.all.most * direction.estimate)).powi(2);
         effect.tipping_share = (tipping_share <= 1.0).then_some(tipping_share);
         let bound = |&share: &f64| {
             let end = |sign: f64| {
-                biased.interval(self.errors, &|own| own.corrected(treatment, sign * share.sqrt() * own.most))
+                biased.interval(self.errors, &|fit| fit.corrected(treatment, sign * share.sqrt() * fit.most))
             };
             let [one, other] = [-1.0, 1.0].map(end);
             let (low, high) = (one.estimate.min(other.estimate), one.estimate.max(other.estimate));
@@ -185,7 +187,7 @@ impl OutcomeAnalysis<'_> {
         let Some(biased) = self.biased else { return false };
         let size = |treatment: usize| biased.all.direction[treatment].abs() / self.fits.all.precision(treatment).sqrt();
         let largest = self.estimable.iter().map(|&treatment| size(treatment)).fold(0.0, f64::max);
-        biased.interval(self.errors, &|own| own.direction[control]).distance() >= STRONG
+        biased.interval(self.errors, &|fit| fit.direction[control]).distance() >= STRONG
             && size(control) >= LEAST_RELATIVE_BIAS * largest
     }
 
@@ -216,12 +218,12 @@ impl OutcomeAnalysis<'_> {
             factor_raises_outcome: None,
         };
         let Some(biased) = self.biased.filter(|_| !calibrating.is_empty()) else { return (correction, calibrating) };
-        let strength = biased.interval(self.errors, &|own| own.strength(&calibrating) / own.most);
+        let strength = biased.interval(self.errors, &|fit| fit.strength(&calibrating) / fit.most);
         correction.share = Some(strength.estimate.powi(2));
         correction.factor_raises_outcome = (strength.lower * strength.upper > 0.0).then_some(strength.estimate > 0.0);
         if controls.len() > 1 {
             let left = |&control: &usize| {
-                biased.interval(self.errors, &|own| own.corrected(control, own.strength(&calibrating)))
+                biased.interval(self.errors, &|fit| fit.corrected(control, fit.strength(&calibrating)))
             };
             // A lone calibrating control is corrected to 0 exactly, and tests nothing.
             let tested = controls.iter().filter(|&&control| calibrating.len() > 1 || control != calibrating[0].0);

@@ -57,10 +57,10 @@ impl Moments {
         let count = residuals.count();
         let square = count * count;
         let sums = groups.sums(2 * square + count + 1, |row, sums| {
-            let (own, slopes) = residuals.at(row);
+            let (residuals, slopes) = residuals.at(row);
             for i in 0..count {
                 for j in 0..=i {
-                    sums[i * count + j] += f64::from(own[i] * own[j]);
+                    sums[i * count + j] += f64::from(residuals[i] * residuals[j]);
                     sums[square + i * count + j] += f64::from(slopes[i] * slopes[j]);
                 }
                 sums[2 * square + i] += f64::from(slopes[i]);
@@ -137,7 +137,8 @@ impl Moments {
         let (values, vectors) = symmetric_eigen(&correlations).ok()?;
         let start = |i: usize| vectors[(0, i)] * values[0].max(0.0).sqrt() / self.per_coefficient(i).max(1e-6);
         let fit = self.fit(links, &(0..count).map(start).collect_vec());
-        let sign = fit.iter().enumerate().map(|(i, own)| own * self.per_coefficient(i)).sum::<f64>().signum();
+        let sign =
+            fit.iter().enumerate().map(|(i, coefficient)| coefficient * self.per_coefficient(i)).sum::<f64>().signum();
         Some(fit.iter().map(|coefficient| sign * coefficient).collect())
     }
 }
@@ -199,7 +200,7 @@ impl LeftoverFactor {
         let link = |[i, j]: [usize; 2]| {
             // Two rare treatments that never met would otherwise seem to have next to no sampling error.
             let if_independent = moments.all.overlap[(i, j)] / rows;
-            let variance = moments.variance(&|own| own.products[(i, j)]).max(if_independent);
+            let variance = moments.variance(&|moments| moments.products[(i, j)]).max(if_independent);
             Pairing { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
         };
         let links = pairs(&varies).filter(|&pair| !is_named(prompts, pair)).map(link).collect_vec();
@@ -222,7 +223,7 @@ impl LeftoverFactor {
             return Self { finding: Factors::NoDependence, ..factor };
         }
         let Some(first) = factor.moments.all.first_fit(&links) else { return factor };
-        let coefficients = factor.moments.map(|own| own.fit(&links, &first));
+        let coefficients = factor.moments.map(|moments| moments.fit(&links, &first));
         let misfit = Misfit::new(&factor.moments.all, &links, &first);
         if misfit.spare > 0 || misfit.rejects() {
             (factor.fit_p_value, factor.misfit) = (Some(misfit.p_value), Some(misfit.share));
@@ -230,7 +231,7 @@ impl LeftoverFactor {
         if misfit.rejects() {
             factor.suspects = suspects(&factor.moments.all, &links);
         }
-        let loads = |&i: &usize| coefficients.interval(groups.errors(), &|own| own[i]).distance() > LOADS;
+        let loads = |&i: &usize| coefficients.interval(groups.errors(), &|fit| fit[i]).distance() > LOADS;
         let loading = linked.into_iter().filter(loads).collect_vec();
         let among =
             links.iter().copied().filter(|link| link.ends.iter().all(|end| loading.contains(end))).collect_vec();
@@ -249,7 +250,7 @@ impl LeftoverFactor {
         let describe = |[i, j]: [usize; 2]| TreatmentPair {
             treatments: [i, j].map(|treatment| names[treatment].clone()),
             correlation: all.as_correlation(all.products[(i, j)], [i, j]),
-            fitted: self.coefficients.as_ref().map(|own| all.as_correlation(all.fitted(&own.all, [i, j]), [i, j])),
+            fitted: self.coefficients.as_ref().map(|fit| all.as_correlation(all.fitted(&fit.all, [i, j]), [i, j])),
             prompts: is_named(prompts, [i, j]),
             suspect: self.suspects.contains(&[i, j]),
         };
@@ -259,7 +260,7 @@ impl LeftoverFactor {
     pub fn loadings(&self, names: &[String], errors: Student) -> Vec<Loading> {
         let Some(coefficients) = &self.coefficients else { return vec![] };
         let both = coefficients.zip(&self.moments);
-        let correlation = |i: usize| -> Interval { both.interval(errors, &|own| own.0[i] * own.1.per_coefficient(i)) };
+        let correlation = |i: usize| -> Interval { both.interval(errors, &|fit| fit.0[i] * fit.1.per_coefficient(i)) };
         let loading = |i: usize| Loading { treatment: names[i].clone(), correlation: correlation(i) };
         self.varies.iter().positions(|&varies| varies).map(loading).collect()
     }

@@ -31,11 +31,8 @@ pub struct Student {
 impl<'a> Groups<'a> {
     /// A patient's `rows`, which are slots, stand together.
     pub fn new(rows: &'a [u32], window: &Window) -> Self {
-        Self {
-            patients: rows
-                .chunk_by(|&a, &b| window.slots[a as usize].patient == window.slots[b as usize].patient)
-                .collect(),
-        }
+        let patient = |slot: u32| window.slots[slot as usize].patient;
+        Self { patients: rows.chunk_by(|&a, &b| patient(a) == patient(b)).collect() }
     }
 
     pub fn patients(&self) -> usize {
@@ -62,7 +59,7 @@ impl<'a> Groups<'a> {
         let mut without: Vec<Vec<f64>> = (0..self.count()).into_par_iter().map(group).collect();
         let all: Vec<f64> = (0..width).map(|index| without.iter().map(|sums| sums[index]).sum()).collect();
         for sums in &mut without {
-            sums.iter_mut().zip(&all).for_each(|(own, all)| *own = all - *own);
+            sums.iter_mut().zip(&all).for_each(|(sum, all)| *sum = all - *sum);
         }
         Replicates { all, without }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::decisions::{Fate, Stage};
-use crate::effect::estimate::{Fitter, ModelTerms, Nuisance, Prediction, Regression, Regressors};
+use crate::effect::estimate::{Fitter, ModelKind, ModelTerms, Nuisance, Prediction, Regression};
 use crate::effect::question::{OBSERVED, Slot, Survivor, Target, Window};
 use crate::error::Result;
 use crate::linalg::Matrix;
@@ -45,8 +45,8 @@ pub struct OutcomeResiduals {
 ///
 /// A curve that these models miss biases every effect the same way. A correction takes that for the factor's doing,
 /// and so doubles it in treatments that load against the control. That is worth the time of many more terms.
-fn history_terms<'a>(fitter: &Fitter<'a>, regressors: &'a Regressors) -> ModelTerms<'a> {
-    let terms = fitter.terms(regressors, vec![]);
+fn history_terms<'a>(fitter: &Fitter<'a>, kind: ModelKind) -> ModelTerms<'a> {
+    let terms = fitter.terms(kind, vec![]);
     if fitter.settings.sensitivity.negative_controls.is_empty() { terms } else { terms.flexible() }
 }
 
@@ -57,14 +57,10 @@ impl TreatmentResiduals {
     /// find the curves that confound from far fewer rows than a binary treatment needs, so they are terms here.
     pub fn fit(fitter: &Fitter, nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<Self> {
         let (window, count) = (fitter.window, fitter.window.data.treatments.columns());
-        let curves = outcomes
-            .iter()
-            .flatten()
-            .map(|outcome| &outcome.expected.learned)
-            .filter(|curve| !curve.is_empty())
-            .collect_vec();
+        let curves = outcomes.iter().flatten().map(|outcome| &outcome.expected.learned);
+        let curves = curves.filter(|curve| !curve.is_empty()).collect_vec();
         let curves = Matrix::from_fn(window.slots.len(), curves.len(), |slot, at| curves[at][slot]);
-        let terms = history_terms(fitter, fitter.regressors.treatment()).with_if_learned(Some(&curves));
+        let terms = history_terms(fitter, ModelKind::Treatment).with_if_learned(Some(&curves));
         let models = match &nuisance.propensities[..] {
             [only] if count == 1 => vec![only.predictions.clone()],
             _ => fitter.fit_all((0..count).map(|treatment| fitter.propensity(treatment, terms.clone())).collect())?,
@@ -94,10 +90,8 @@ impl NextValues {
     pub fn of_target(nuisance: &Nuisance, target: &Target) -> Self {
         let (window, trajectory) = (nuisance.window, &nuisance.outcomes.trajectories[target.trajectory]);
         let counts_events = trajectory.ends.is_some() && target.per.is_none();
-        let next = |slot: usize| match (
-            nuisance.realised_end(trajectory, slot, 1).filter(|_| counts_events),
-            trajectory.survivor,
-        ) {
+        let end = |slot: usize| nuisance.realised_end(trajectory, slot, 1).filter(|_| counts_events);
+        let next = |slot: usize| match (end(slot), trajectory.survivor) {
             _ if window.slots[slot].fate == Fate::Lost => (f32::NAN, 1.0),
             (Some(value), _) | (None, Survivor::Fixed(value)) => (value, 1.0),
             (None, Survivor::Outcome(index)) => {
@@ -133,18 +127,13 @@ impl NextValues {
 
 impl OutcomeResiduals {
     pub fn fit(fitter: &Fitter, outcomes: Vec<NextValues>) -> Result<Vec<Self>> {
-        let terms = history_terms(fitter, fitter.regressors.outcome());
+        let terms = history_terms(fitter, ModelKind::Outcome);
         let regressions = outcomes.iter().map(|next| {
-            Regression::new(format!("{} from the history", next.name), next.family, terms.clone(), |slot| {
-                next.values[slot]
-            })
+            let name = format!("{} from the history", next.name);
+            Regression::new(name, next.family, terms.clone(), |slot| next.values[slot])
         });
-        let models = fitter.fit_all(regressions.collect())?;
-        Ok(outcomes
-            .into_iter()
-            .zip(models)
-            .map(|(next, model)| Self { next, expected: model.under(OBSERVED).clone() })
-            .collect())
+        let expected = fitter.fit_all(regressions.collect())?.into_iter().map(|model| model.under(OBSERVED).clone());
+        Ok(outcomes.into_iter().zip(expected).map(|(next, expected)| Self { next, expected }).collect())
     }
 
     /// A slot's weight (0 if it has no value), its residual in the outcome's units, and how strongly the outcome

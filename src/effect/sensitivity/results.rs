@@ -266,6 +266,6 @@ pub struct NegativeOutcome {
 impl NextStepEffects {
     /// The correction, if its effects are fit to stand among the estimates.
     pub fn sound_correction(&self) -> Option<&Correction> {
-        self.correction.as_ref().filter(|own| own.status.is_sound())
+        self.correction.as_ref().filter(|correction| correction.status.is_sound())
     }
 }

@@ -20,7 +20,7 @@ const MOST_TILT: f32 = 1e12;
 /// For each Γ, how far a mean can fall and rise, in the outcome's units.
 pub type Shifts = Vec<[f64; 2]>;
 
-struct Follower<'a> {
+struct Tilted<'a> {
     weight: f64,
     value: f64,
     /// What was expected at the origin.
@@ -53,7 +53,7 @@ pub fn shifts_by_quantity(weighted: &Weighted, plan: usize, gammas: &[f64]) -> H
                 let present = present.map_or(1.0, |(values, column)| values[(origin, column)].max(0.05));
                 let in_units = |value: f32| target.centre + target.scale * f64::from(value);
                 let expected = in_units(regressions[target.trajectory].values[(origin, column)] / present);
-                Follower { weight: weight.into(), value: in_units(value), expected, tilts: tilts.row(origin) }
+                Tilted { weight: weight.into(), value: in_units(value), expected, tilts: tilts.row(origin) }
             };
             let followers =
                 mean.seen.iter().enumerate().filter(|(_, seen)| seen.weight > 0.0).map(follower).collect_vec();
@@ -65,18 +65,18 @@ pub fn shifts_by_quantity(weighted: &Weighted, plan: usize, gammas: &[f64]) -> H
 }
 
 /// None without followers.
-fn shifts(followers: &[Follower], mean: f64) -> Option<Shifts> {
-    let (least, most) = followers.iter().map(|own| own.value).minmax().into_option()?;
+fn shifts(followers: &[Tilted], mean: f64) -> Option<Shifts> {
+    let (least, most) = followers.iter().map(|follower| follower.value).minmax().into_option()?;
     let mut shifts = vec![[(mean - least).max(0.0), (most - mean).max(0.0)]; followers[0].tilts.len()];
-    let total: f64 = followers.iter().map(|own| own.weight).sum();
+    let total: f64 = followers.iter().map(|follower| follower.weight).sum();
     // The quantile of a skewed or binary outcome can be nearer to a constant than to its mean plus a constant.
     for anchor in [1.0, 0.0] {
-        let residuals = followers.iter().map(|own| (own.value - anchor * own.expected, own));
+        let residuals = followers.iter().map(|follower| (follower.value - anchor * follower.expected, follower));
         let residuals = residuals.sorted_unstable_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
         for (gamma, [fall, rise]) in shifts.iter_mut().enumerate() {
-            let room = |&(residual, own): &(f64, &Follower)| {
-                let [least, most] = own.tilts[gamma].map(f64::from);
-                (residual, own.weight * (1.0 - least).max(0.0), own.weight * (most - 1.0).max(0.0))
+            let room = |&(residual, follower): &(f64, &Tilted)| {
+                let [least, most] = follower.tilts[gamma].map(f64::from);
+                (residual, follower.weight * (1.0 - least).max(0.0), follower.weight * (most - 1.0).max(0.0))
             };
             let rooms = residuals.iter().map(room).collect_vec();
             *rise = rise.min(check_loss(rooms.iter().copied()) / total);
@@ -120,7 +120,7 @@ mod tests {
         let follower = |index: u32| {
             let expected = f64::from(index % 7);
             let value = expected + normal_quantile((f64::from(index) + 0.5) / 7000.0);
-            Follower { weight: 2.5, value, expected, tilts: &tilts }
+            Tilted { weight: 2.5, value, expected, tilts: &tilts }
         };
         let shifts = shifts(&(0..7000).map(follower).collect_vec(), 3.0).unwrap();
         let density = (-normal_quantile(2.0 / 3.0).powi(2) / 2.0).exp() / std::f64::consts::TAU.sqrt();
