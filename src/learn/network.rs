@@ -54,7 +54,7 @@ impl Learner for SmallNetwork {
     }
 
     fn fit(&self, set: &TrainingSet, fold: usize, offsets: &Matrix) -> Result<Box<dyn Predictor>> {
-        let (table, width) = (set.table, self.terms.len());
+        let table = set.table;
         let (held_out, next_fold) = (table.rows_of(fold), table.rows_of((fold + 1) % table.folds()));
         let stops = |row: &usize| set.stopping.map_or(next_fold.contains(row), |stops| stops[*row]);
         let (stopping, training): (Vec<_>, Vec<_>) =
@@ -63,12 +63,7 @@ impl Learner for SmallNetwork {
 
         // Training visits its rows at random in every epoch, so they are written once.
         let used = [&training[..], &stopping].concat();
-        let (mut inputs, mut terms, mut write) =
-            (Matrix::filled(used.len(), width, 0.0), vec![0.0; table.width()], table.design().writer());
-        for (at, &row) in used.iter().enumerate() {
-            write(row, &mut terms);
-            inputs.row_mut(at).copy_from_slice(&terms[self.terms.clone()]);
-        }
+        let inputs = table.gather(&used, self.terms.clone());
         let [values, offsets] = [set.targets, offsets]
             .map(|all| Matrix::from_fn(used.len(), all.columns(), |at, target| all[(used[at], target)]));
 

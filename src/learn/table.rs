@@ -74,6 +74,21 @@ impl<'a> FoldTable<'a> {
         &*self.design
     }
 
+    /// Some terms of some rows.
+    pub fn gather(&self, rows: &[usize], terms: Range<usize>) -> Matrix {
+        let (mut write, mut made) = (self.design.writer(), vec![0.0; self.width()]);
+        let mut gathered = Vec::with_capacity(rows.len() * terms.len());
+        for &row in rows {
+            let tile = &self.tiles[self.tiles.partition_point(|tile| tile.rows.end <= row)];
+            let kept = tile.kept.as_ref().and_then(OnceLock::get).map(|block| block.row(row - tile.rows.start));
+            if kept.is_none() {
+                write(row, &mut made);
+            }
+            gathered.extend(&kept.unwrap_or(&made)[terms.clone()]);
+        }
+        Matrix::from_values(rows.len(), terms.len(), gathered)
+    }
+
     fn terms<'b>(&'b self, tile: &'b Tile, scratch: &'b mut Block) -> View<'b> {
         let fill = |block: &mut Block| {
             let mut write = self.design.writer();
