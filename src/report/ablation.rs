@@ -36,7 +36,7 @@ fn summary(ablation: &Ablation) -> TextTable {
     };
     let row = |result: &VariantResult| {
         let count = |verdict| result.verdicts.iter().filter(|&&other| other == verdict).count();
-        vec![
+        [
             result.variant.title().into(),
             shown(result.log_loss, 1.0, 3),
             shown(result.mean_p_value, 1.0, 2),
@@ -46,7 +46,7 @@ fn summary(ablation: &Ablation) -> TextTable {
         ]
     };
     let header = ["model", "log-loss", "mean p-value", "saved by history (%)", "dependence", "pass/warn/fail"];
-    TextTable::of(header, ablation.variants.iter().map(row))
+    TextTable::new(header, ablation.variants.iter().map(row))
 }
 
 /// The ablation's `report.html`.
@@ -76,6 +76,6 @@ pub fn ablation_page(ablation: &Ablation) -> String {
             "Where a hidden confounder changes from step to step, as in the paper's simulation, no summary of the \
              past can remove the dependence, and all three rightly fail. Compare their figures instead.",
         )
-        .figure(Figure::new("Predictive p-values over time", reading).with(plot));
-    page.render()
+        .figure(Figure::new("Predictive p-values over time", reading, [plot]));
+    page.to_string()
 }

@@ -1,8 +1,12 @@
-//! The sentences of a conversion: its filters, its warnings, and how the panel was made.
+//! A conversion in words: its filters, its warnings, how the panel was made, and what was kept.
+
+use std::fmt;
 
 use itertools::Itertools;
 
-use crate::convert::{CohortFilter, CohortStep, ConvertSettings, ConvertWarning, Wording};
+use super::toolkit::format::percent;
+use super::toolkit::{Section, TextTable};
+use crate::convert::{CohortFilter, CohortStep, ConceptCounts, Conversion, ConvertSettings, ConvertWarning, Wording};
 use crate::io::list_names;
 
 pub struct ConvertWording;
@@ -78,4 +82,40 @@ impl Wording for ConvertWording {
         sentences.extend(settings.cohort.max_steps.map(|most| format!("Stays are censored after {most} steps.")));
         sentences
     }
+}
+
+/// A table each of the concepts, the filters and the treatments.
+impl fmt::Display for Conversion {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let filters = self.cohort.iter().map(|step| {
+            let note = if step.later_facts { " (uses later facts)" } else { "" };
+            [format!("{}{note}", step.filter), step.removed.to_string(), step.left.to_string()]
+        });
+        let treatments = self.treatments.iter().map(|each| {
+            let lost = each.share_of_starts_lost.map(percent).unwrap_or_default();
+            [each.name.clone(), each.treated.to_string(), each.started_before_zero.to_string(), lost]
+        });
+        let (concepts, mut text) = (self.concepts.iter().map(concept_row), Section::default());
+        text.table(TextTable::new(["concept", "median", "kept", "dropped"], concepts));
+        text.table(TextTable::new(["cohort", "removed", "left"], filters));
+        let header = ["treatment", "stays treated", "started before time zero", "starts lost"];
+        text.table(TextTable::new(header, treatments)).fmt(f)
+    }
+}
+
+fn concept_row(ConceptCounts { name, median, unit, kept, open_ended, dropped, .. }: &ConceptCounts) -> [String; 4] {
+    let reasons = [
+        (dropped.outside, "outside the rows"),
+        (dropped.out_of_range, "out of range"),
+        (dropped.no_value, "no value"),
+        (dropped.skipped, "marked to skip"),
+        (dropped.other_text, "other text"),
+        (dropped.unknown_unit, "unknown unit"),
+        (dropped.no_time, "no time"),
+        (dropped.reversed, "end before start"),
+    ];
+    let mut reasons = reasons.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
+    let median = median.map(|median| format!("{median} {}", unit.as_deref().unwrap_or_default()));
+    let kept = if *open_ended > 0 { format!("{kept} ({open_ended} with no end)") } else { kept.to_string() };
+    [name.clone(), median.unwrap_or_default(), kept, reasons.join(", ")]
 }

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use itertools::chain;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::effect::add_effect_sections;
 use super::toolkit::format::{ABSENT, count, fixed};
-use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, TextTable, paragraphs};
+use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, TextTable};
 use crate::effect::{Effects, Estimate};
 
 /// What the demo found: several methods' estimates of the treatments' next-step effects, beside the truth.
@@ -59,27 +59,28 @@ impl Demo {
     /// A row for each treatment, and one for each method's mean error apart from the control.
     fn table(&self) -> TextTable {
         let cell = |estimate: &Option<Estimate>| {
-            let Some(own) = estimate else { return ABSENT.into() };
-            let margin = own.upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - own.estimate, 1)));
-            format!("{:>5}{margin}", fixed(own.estimate, 1))
+            let Some(Estimate { estimate, upper, .. }) = estimate else { return ABSENT.into() };
+            let margin = upper.map_or(String::new(), |upper| format!(" ± {}", fixed(upper - estimate, 1)));
+            format!("{:>5}{margin}", fixed(*estimate, 1))
         };
-        let row = |row: &DemoRow| {
-            [row.label()].into_iter().chain(row.estimates.iter().map(cell)).chain([fixed(row.truth, 1)]).collect()
-        };
+        let rows =
+            self.rows.iter().map(|row| chain!([row.label()], row.estimates.iter().map(cell), [fixed(row.truth, 1)]));
+        let mut table = TextTable::new(chain!(["treatment"], self.methods.iter().map(String::as_str), ["truth"]), rows);
         let error = |error: &Option<f64>| error.map_or(ABSENT.into(), |error| format!("{:>5}", fixed(error, 1)));
-        let errors = ["mean error".into()].into_iter().chain(self.mean_errors.iter().map(error)).chain([String::new()]);
-        TextTable {
-            header: [&["treatment".into()], &self.methods[..], &["truth".into()]].concat(),
-            rows: self.rows.iter().map(row).chain([errors.collect()]).collect(),
-        }
+        table.rows.push(chain!(["mean error".into()], self.mean_errors.iter().map(error), [String::new()]).collect());
+        table
+    }
+
+    fn caption(&self) -> String {
+        format!("The effect of each treatment on {}, with 95% intervals", self.outcome)
     }
 
     fn forest(&self) -> Forest {
         let mut forest = Forest::new(Axis::new(format!("effect on {}", self.outcome)).rule(0.0));
         for row in &self.rows {
-            let estimates = self.methods.iter().zip(&row.estimates).enumerate().filter_map(|(index, (method, own))| {
-                let own = own.as_ref()?;
-                Some(Mark::interval(method, own.estimate, own.lower?, own.upper?).colour(Colour::Nth(index)))
+            let estimates = row.estimates.iter().enumerate().filter_map(|(index, estimate)| {
+                let &Estimate { estimate, lower, upper, .. } = estimate.as_ref()?;
+                Some(Mark::interval(&self.methods[index], estimate, lower?, upper?).colour(Colour::Nth(index)))
             });
             forest.row(row.label(), estimates.chain([Mark::point("truth", row.truth).colour(Colour::Black)]), "");
         }
@@ -88,30 +89,25 @@ impl Demo {
 
     /// The demo's report, as one offline HTML file.
     pub fn page(&self) -> String {
-        let mut page =
-            Page::new("deconf demo", format!("{} simulated ICU patients", count(self.effects.findings.patients)));
+        let mut page = Page::new("deconf demo", format!("{} simulated ICU patients", count(self.patients)));
         let reading = "Lines are 95% intervals. Where one misses the truth, hidden confounding is left.";
         page.section("Each estimate beside the truth")
-            .paragraph(format!("The effect of each treatment on {}, with 95% intervals.", self.outcome))
+            .paragraph(self.caption() + ".")
             .table(self.table())
-            .figure(Figure::new("From the crude estimate to the truth", reading).with(self.forest()))
+            .figure(Figure::new("From the crude estimate to the truth", reading, [self.forest()]))
             .paragraph(Self::STORY.join(" "))
             .paragraph(
                 "The rest of this page is what `deconf effect` reports. The model's checks are in `model/report.html`.",
             );
-        add_effect_sections(&self.effects, &mut page);
-        page.render()
+        self.effects.add_sections(&mut page);
+        page.to_string()
     }
 }
 
 /// Each estimate beside the truth.
 impl fmt::Display for Demo {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let introduction = format!(
-            "{} simulated ICU patients, whose severity is hidden from the models.\n\
-             The effect of each treatment on {}, with 95% intervals:",
-            self.patients, self.outcome
-        );
-        paragraphs(f, [introduction, self.table().to_string(), Self::STORY.join("\n")])
+        writeln!(f, "{} simulated ICU patients, whose severity is hidden from the models.", self.patients)?;
+        write!(f, "{}:\n\n{}\n\n{}", self.caption(), self.table(), Self::STORY.join("\n"))
     }
 }

@@ -127,7 +127,7 @@ pub struct Score {
 
 impl Screen {
     /// The fields for people, `skipped` and `delay_time`, are left for the report to fill in.
-    pub(super) fn new(sample: &ScreenSample, settings: &ScreenSettings, mut discovery: Discovery) -> Self {
+    pub(super) fn new(sample: &ScreenSample, mut discovery: Discovery) -> Self {
         discovery.links.sort_by(|a, b| a.effect.cmp(&b.effect).then(b.score.total_cmp(&a.score)));
         let nodes = sample.all().map(|index| Node {
             name: sample.name(index),
@@ -157,7 +157,7 @@ impl Screen {
             rows: timeline.rows(),
             rows_offered: timeline.rows_offered,
             max_delay: timeline.max_delay,
-            settings: settings.clone(),
+            settings: sample.settings.clone(),
             truth: None,
         }
     }

@@ -39,8 +39,8 @@ pub fn panel(
     settings.check()?;
     let sample = ScreenSample::new(panel, units, settings, seed, progress)?;
     let discovery = match settings.method {
-        Method::Regression => regression::run(&sample, settings, seed, progress)?,
-        Method::Attention => attention::run(&sample, settings, seed, progress)?,
+        Method::Regression => regression::run(&sample)?,
+        Method::Attention => attention::run(&sample)?,
     };
-    Ok(Screen::new(&sample, settings, discovery))
+    Ok(Screen::new(&sample, discovery))
 }

@@ -1,5 +1,7 @@
 //! What each covariate is to the user's question.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,13 +57,20 @@ pub(super) fn classify(sample: &ScreenSample, discovery: &Discovery) -> Vec<Cova
     if all_treatments.is_empty() {
         return Vec::new();
     }
-    let firm = Paths::firm(sample, discovery);
-    let faint = Paths::faint(sample, discovery);
+    // Two covariates that only move together do not lead to each other.
+    let firm = discovery.links.iter().filter(|link| {
+        sample.role(link.effect).is_in_question() || discovery.is_directed(link) || link.delays.len() > 1
+    });
+    let firm = firm.map(|link| (link.cause, link.effect)).chain(discovery.levels.iter().copied()).into_group_map();
+    let is_link = |cause, effect| firm.get(&cause).is_some_and(|effects| effects.contains(&effect));
+    // Every link and every sign of one, if those were looked for.
+    let links = discovery.links.iter().map(|link| (link.cause, link.effect));
+    let faint = discovery.faint.as_ref().map(|faint| links.chain(faint.iter().copied()).into_group_map());
     let names = |indices: Vec<usize>| indices.into_iter().map(|index| sample.name(index)).collect();
     let covariates = sample.all().filter(|&index| !sample.role(index).is_in_question()).map(|index| {
-        let treatments = all_treatments.iter().copied().filter(|&other| firm.links(index, other)).collect_vec();
-        let affected_by = all_treatments.iter().copied().filter(|&other| firm.links(other, index)).collect_vec();
-        let (distant, outcomes): (Vec<_>, Vec<_>) = firm.ends(index).into_iter().partition(is_treatment);
+        let treatments = all_treatments.iter().copied().filter(|&other| is_link(index, other)).collect_vec();
+        let affected_by = all_treatments.iter().copied().filter(|&other| is_link(other, index)).collect_vec();
+        let (distant, outcomes): (Vec<_>, Vec<_>) = ends(sample, &firm, index).into_iter().partition(is_treatment);
         let features = &sample.features[index];
         let role = match (treatments.len(), outcomes.len()) {
             _ if !features.is_usable() => CovariateRole::NotScreened,
@@ -74,7 +83,7 @@ pub(super) fn classify(sample: &ScreenSample, discovery: &Discovery) -> Vec<Cova
         };
         let was_seen_well =
             sample.measurements(index) >= LEAST_TO_PRUNE && !features.is_merged && !discovery.sharing.contains(&index);
-        let leads_nowhere = faint.as_ref().is_some_and(|faint| faint.ends(index).is_empty());
+        let leads_nowhere = faint.as_ref().is_some_and(|faint| ends(sample, faint, index).is_empty());
         let prunable = role == CovariateRole::Unrelated && was_seen_well && leads_nowhere;
         let [treatments, outcomes, affected_by] = [treatments, outcomes, affected_by].map(names);
         Covariate { name: sample.name(index), role, treatments, outcomes, affected_by, prunable }
@@ -82,49 +91,16 @@ pub(super) fn classify(sample: &ScreenSample, discovery: &Discovery) -> Vec<Cova
     covariates.collect()
 }
 
-/// A directed graph of the series.
-struct Paths<'a> {
-    sample: &'a ScreenSample<'a>,
-    /// By cause.
-    effects: Vec<Vec<usize>>,
-}
-
-impl<'a> Paths<'a> {
-    fn new(sample: &'a ScreenSample, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut effects = vec![Vec::new(); sample.series.len()];
-        pairs.for_each(|(cause, effect)| effects[cause].push(effect));
-        Self { sample, effects }
-    }
-
-    /// The links that decide a role. Two covariates that only move together do not lead to each other.
-    fn firm(sample: &'a ScreenSample, discovery: &Discovery) -> Self {
-        let links = discovery.links.iter().filter(|link| {
-            sample.role(link.effect).is_in_question() || discovery.is_directed(link) || link.delays.len() > 1
-        });
-        Self::new(sample, links.map(|link| (link.cause, link.effect)).chain(discovery.levels.iter().copied()))
-    }
-
-    /// Every link and every sign of one, if those were looked for.
-    fn faint(sample: &'a ScreenSample, discovery: &Discovery) -> Option<Self> {
-        let links = discovery.links.iter().map(|link| (link.cause, link.effect));
-        Some(Self::new(sample, links.chain(discovery.faint.as_ref()?.iter().copied())))
-    }
-
-    fn links(&self, cause: usize, effect: usize) -> bool {
-        self.effects[cause].contains(&effect)
-    }
-
-    /// The treatments, outcomes and events that paths through covariates alone lead to.
-    fn ends(&self, start: usize) -> Vec<usize> {
-        let is_end = |index: usize| self.sample.role(index).is_in_question();
-        let (mut seen, mut open) = (vec![false; self.effects.len()], vec![start]);
-        while let Some(cause) = open.pop() {
-            for &effect in &self.effects[cause] {
-                if !std::mem::replace(&mut seen[effect], true) && !is_end(effect) {
-                    open.push(effect);
-                }
+/// The treatments, outcomes and events that paths through covariates alone lead to, given each cause's `effects`.
+fn ends(sample: &ScreenSample, effects: &HashMap<usize, Vec<usize>>, start: usize) -> Vec<usize> {
+    let is_end = |index: usize| sample.role(index).is_in_question();
+    let (mut seen, mut open) = (vec![false; sample.series.len()], vec![start]);
+    while let Some(cause) = open.pop() {
+        for &effect in effects.get(&cause).into_iter().flatten() {
+            if !std::mem::replace(&mut seen[effect], true) && !is_end(effect) {
+                open.push(effect);
             }
         }
-        self.sample.all().filter(|&index| seen[index] && is_end(index)).collect()
     }
+    sample.all().filter(|&index| seen[index] && is_end(index)).collect()
 }

@@ -1,4 +1,4 @@
-//! What both methods work on: every series, over the units that were sampled.
+//! What both methods work with: every series over the units that were sampled, and the settings of the run.
 
 use rayon::prelude::*;
 
@@ -18,15 +18,18 @@ pub(super) struct ScreenSample<'a> {
     pub series: Vec<PanelSeries<'a>>,
     pub features: Vec<SeriesColumns>,
     pub timeline: UnitTimeline,
+    pub settings: &'a ScreenSettings,
+    pub seed: u64,
+    pub progress: &'a dyn Progress,
 }
 
 impl<'a> ScreenSample<'a> {
     pub fn new(
         panel: &'a Panel,
         units: &[u32],
-        settings: &ScreenSettings,
+        settings: &'a ScreenSettings,
         seed: u64,
-        progress: &dyn Progress,
+        progress: &'a dyn Progress,
     ) -> Result<Self> {
         let series = PanelSeries::all(panel);
         if series.len() > MOST_SERIES {
@@ -35,7 +38,7 @@ impl<'a> ScreenSample<'a> {
         let timeline = UnitTimeline::new(panel.units(), units, settings, series.len(), seed);
         let encode = |series| progress.check().map(|()| SeriesColumns::new(series, &timeline, settings.method));
         let features = series.par_iter().map(encode).collect::<Result<_>>()?;
-        Ok(Self { series, features, timeline })
+        Ok(Self { series, features, timeline, settings, seed, progress })
     }
 
     pub fn all(&self) -> std::ops::Range<usize> {

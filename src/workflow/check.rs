@@ -5,7 +5,7 @@ use std::path::Path;
 use super::encode::encode;
 use crate::error::Result;
 use crate::factor::checks::{self, CheckUnits, Checks, Overlap};
-use crate::message::{message, setting};
+use crate::message::setting;
 use crate::model::Model;
 use crate::panel::Panel;
 use crate::progress::Progress;
@@ -57,17 +57,14 @@ pub fn check(
     if overlap.is_some() && held_out.len() < data.units.count() {
         let (source, has) = (&panel.source, if overlap == Some(Overlap::Found) { "has" } else { "may have" });
         let (checked, all) = (held_out.len(), data.units.count());
-        progress.warn(&progress.word(message!(
+        let flag = progress.spell(&setting("patients").to("all"));
+        progress.warn(&format!(
             "{source} {has} ids of patients that the model trained on, so only {checked} of its {all} units are \
-             checked. If these are all new patients, add `",
-            setting("patients").to("all"),
-            "`."
-        )));
+             checked. If these are all new patients, add `{flag}`."
+        ));
     }
     let units = CheckUnits { held_out, trained: Vec::new() };
-    let seed = seed.unwrap_or(settings.seed);
-    Ok(word_checks(
-        checks::run(&data, model.infer(&data, progress)?.as_ref(), &units, &settings.checks, seed, progress)?,
-        progress,
-    ))
+    let (inference, seed) = (model.infer(&data, progress)?, seed.unwrap_or(settings.seed));
+    let checks = checks::run(&data, inference.as_ref(), &units, &settings.checks, seed, progress)?;
+    Ok(word_checks(checks, progress))
 }

@@ -26,18 +26,13 @@ const METHODS: [(&str, EffectEstimator, Adjustment); 4] = [
 
 /// Simulates an ICU cohort with a hidden confounder, fits it, forecasts, and estimates the treatments' effects.
 pub fn demo(seed: u64, output: Output, progress: &dyn Progress) -> Result<Demo> {
-    let settings = SimulateSettings {
-        patients: PATIENTS,
-        seed,
-        horizon: HORIZON,
-        counterfactual_patients: 20,
-        ..Default::default()
-    };
+    let (patients, horizon) = (PATIENTS, HORIZON);
+    let settings = SimulateSettings { patients, seed, horizon, counterfactual_patients: 20, ..Default::default() };
     let simulation = simulate(Simulator::Icu, &settings)?;
     write_simulation(&simulation, &output)?;
     let panel = &simulation.panel;
 
-    let model = fit(panel, &FitSettings { seed, horizon: HORIZON, ..Default::default() }, progress)?;
+    let model = fit(panel, &FitSettings { seed, horizon, ..Default::default() }, progress)?;
     let model_folder = output.subfolder("model", "fit")?;
     write_model(&model, panel, &model_folder, progress)?;
     model_folder.commit()?;
@@ -66,7 +61,7 @@ fn compare(effects: Effects, truth: &Truth) -> Demo {
         let plan = format!("{}=1", truth.treatment);
         let estimate = |&(_, estimator, adjustment): &(&str, _, _)| {
             let mut estimates = effects.findings.of(OUTCOME, &plan, Measure::Difference);
-            estimates.find(|own| own.estimator == estimator && own.adjustment == adjustment).cloned()
+            estimates.find(|by| by.estimator == estimator && by.adjustment == adjustment).cloned()
         };
         DemoRow {
             treatment: truth.treatment.clone(),

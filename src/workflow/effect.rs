@@ -11,14 +11,13 @@ use crate::io::Output;
 use crate::model::Model;
 use crate::panel::Panel;
 use crate::progress::Progress;
-use crate::report::{effect_page, word_effects};
+use crate::report::word_effects;
 
 /// Estimates the population effects of plans on a panel, with a model's roles, encoding, lags and substitutes.
 pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress: &dyn Progress) -> Result<Analysis> {
     if let Some(event) = model.manifest.roles.events().find(|&event| !panel.roles().columns().contains(event)) {
-        return Err(
-            panel.error(format!("it has no column `{event}`, so units that left by it would pass for censored"))
-        );
+        let problem = format!("it has no column `{event}`, so units that left by it would pass for censored");
+        return Err(panel.error(problem));
     }
     // The regressions are fitted to this panel, which need not be the model's.
     if let Some(problem) = panel.miscodings().into_iter().next() {
@@ -27,20 +26,11 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
     let encoded = encode(&model.learned.encoder, panel, progress)?;
     let (substitutes, lags) = (model.substitutes(&encoded, progress)?, &model.manifest.settings.lags);
     let mut analysis = estimate_effects(panel, &encoded, substitutes, lags, settings, progress)?;
-    let mut concerns = panel.doubts();
-    concerns.extend(
-        model_concerns(model, &encoded).into_iter().filter(|concern| !concerns.contains(concern)).collect_vec(),
-    );
-    analysis.effects.caveats.splice(..0, concerns.into_iter().map_into());
+    let (doubts, of_model) = (panel.doubts(), model_concerns(model, &encoded));
+    let concerns = doubts.iter().chain(of_model.iter().filter(|concern| !doubts.contains(concern)));
+    analysis.effects.caveats.splice(..0, concerns.cloned().map_into());
     word_effects(&mut analysis.effects, panel.roles(), progress);
     Ok(analysis)
-}
-
-/// Adds `effects.json`, `report.html` and any `weights.parquet` to a folder, which the caller commits.
-fn write_effects(analysis: &Analysis, folder: &Output) -> Result<()> {
-    folder.write_json("effects.json", &analysis.effects)?;
-    folder.write("report.html", effect_page(&analysis.effects))?;
-    analysis.weights.iter().try_for_each(|weights| folder.write_table("weights.parquet", weights))
 }
 
 /// [`effect`] from files to a folder.
@@ -53,9 +43,11 @@ pub fn effect_files(
 ) -> Result<Effects> {
     settings.check()?;
     let model = Model::load(model)?;
-    let analysis = effect(&model, &model.read_panel(panel)?, settings, progress)?;
-    write_effects(&analysis, &output)?;
+    let Analysis { effects, weights, .. } = effect(&model, &model.read_panel(panel)?, settings, progress)?;
+    output.write_json("effects.json", &effects)?;
+    output.write("report.html", effects.page())?;
+    weights.iter().try_for_each(|weights| output.write_table("weights.parquet", weights))?;
     output.commit()?;
-    analysis.effects.warnings.iter().for_each(|warning| progress.warn(warning));
-    Ok(analysis.effects)
+    effects.warnings.iter().for_each(|warning| progress.warn(warning));
+    Ok(effects)
 }

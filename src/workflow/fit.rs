@@ -71,7 +71,11 @@ pub fn fit(panel: &Panel, settings: &FitSettings, progress: &dyn Progress) -> Re
     metrics.caveats.extend(panel.doubts().into_iter().map(Caveat::from));
     word_caveats(&mut metrics.caveats, progress).warnings.iter().for_each(|warning| progress.warn(warning));
     let cohort = Cohort::new(&data, progress);
-    let targets = fit_targets(&cohort, panel, &mut settings, &mut metrics)?;
+    let targets = ForecastTargets::fit(&cohort, panel, settings.horizon, settings.relative_changes)?;
+    if targets.horizon < settings.horizon {
+        metrics.caveats.push(Concern::ShortTraining { asked: settings.horizon, horizon: targets.horizon }.into());
+        settings.horizon = targets.horizon;
+    }
 
     let factor = fit_factor(&cohort, &mut settings, &mut metrics)?;
     progress.start("substitutes", 1);
@@ -122,20 +126,6 @@ fn screen_and_encode(
         data = encoder.encode(&pruned)?;
     }
     Ok((encoder, data, screen))
-}
-
-fn fit_targets(
-    cohort: &Cohort,
-    panel: &Panel,
-    settings: &mut FitSettings,
-    metrics: &mut Metrics,
-) -> Result<ForecastTargets> {
-    let targets = ForecastTargets::fit(cohort, panel, settings.horizon, settings.relative_changes)?;
-    if targets.horizon < settings.horizon {
-        metrics.caveats.push(Concern::ShortTraining { asked: settings.horizon, horizon: targets.horizon }.into());
-        settings.horizon = targets.horizon;
-    }
-    Ok(targets)
 }
 
 fn fit_factor(cohort: &Cohort, settings: &mut FitSettings, metrics: &mut Metrics) -> Result<Option<FactorModel>> {

@@ -1,9 +1,10 @@
 //! The experiment of Bica, Alaa and van der Schaar (2020), scored on true effects as well as on observed outcomes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use arrow::array::RecordBatch;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ use crate::model::{FitSettings, PredictSettings};
 use crate::outcome::{Estimator, HeldOutError};
 use crate::panel::Panel;
 use crate::progress::{Progress, Quiet};
-use crate::report::toolkit::table;
+use crate::report::toolkit::TextTable;
 use crate::simulate::{AutoregressiveSettings, SimulateSettings, Simulation, Simulator, simulate};
 use crate::stats::{OverSeeds, mean};
 
@@ -96,13 +97,8 @@ pub struct PaperResult {
     pub effect_rmse: OverSeeds,
 }
 
-/// One model's errors on one cohort.
-struct CohortErrors {
-    estimator: Estimator,
-    variant: PaperVariant,
-    outcome_rmse: f64,
-    effect_rmse: f64,
-}
+/// Each model's errors on each cohort: of the outcomes, and of the effects.
+type ErrorsByModel = BTreeMap<(Estimator, PaperVariant), Vec<[f64; 2]>>;
 
 /// Simulates, fits and scores every variant, and writes `experiment.json`.
 pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn Progress) -> Result<PaperExperiment> {
@@ -121,21 +117,24 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
     progress.start("fits", (settings.gammas.len() * fitted.len()) as u64 * settings.seeds);
     let mut results = Vec::new();
     for &gamma in &settings.gammas {
-        let mut errors = Vec::new();
+        let mut errors = ErrorsByModel::new();
         for seed in 0..settings.seeds {
             let simulation = simulate(Simulator::Autoregressive, &cohort(gamma, seed))?;
             for variant in fitted {
                 let settings = FitSettings { seed, horizon: 1, ..settings.fit.clone() };
-                errors.extend(score_variant(&simulation, variant, settings, &Quiet(progress))?);
+                score_variant(&simulation, variant, settings, &mut errors, &Quiet(progress))?;
                 progress.step(1)?;
             }
         }
-        errors.sort_by_key(|errors| (errors.estimator, errors.variant));
-        for by_seed in errors.chunk_by(|a, b| (a.estimator, a.variant) == (b.estimator, b.variant)) {
-            let CohortErrors { estimator, variant, .. } = by_seed[0];
-            let outcome_rmse = OverSeeds::of(by_seed.iter().map(|errors| errors.outcome_rmse)).unwrap_or_default();
-            let effect_rmse = OverSeeds::of(by_seed.iter().map(|errors| errors.effect_rmse)).unwrap_or_default();
-            results.push(PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse });
+        for ((estimator, variant), by_seed) in errors {
+            let over_seeds = |kind: usize| OverSeeds::of(by_seed.iter().map(|errors| errors[kind])).unwrap_or_default();
+            results.push(PaperResult {
+                gamma,
+                estimator,
+                variant,
+                outcome_rmse: over_seeds(0),
+                effect_rmse: over_seeds(1),
+            });
         }
     }
     let experiment = PaperExperiment { settings: settings.clone(), results };
@@ -149,8 +148,9 @@ fn score_variant(
     simulation: &Simulation,
     variant: PaperVariant,
     mut settings: FitSettings,
+    errors: &mut ErrorsByModel,
     progress: &dyn Progress,
-) -> Result<Vec<CohortErrors>> {
+) -> Result<()> {
     let mut metadata = simulation.panel.metadata.clone();
     settings.factor.substitutes = 1;
     match variant {
@@ -167,7 +167,7 @@ fn score_variant(
     let model = fit(&training, &settings, progress)?;
     let (scored, plans) =
         (model.panel_from(table.slice(0, scored_rows))?, Table::new("plans", simulation.plans.clone()));
-    let mut errors = Vec::new();
+
     for &HeldOutError { estimator, adjustment, rmse, .. } in &model.metrics.errors {
         let variant = match (variant, adjustment) {
             (OneSubstitute, Adjustment::Observed) => Confounded,
@@ -176,10 +176,9 @@ fn score_variant(
         };
         let asked = PredictSettings { estimator: Some(estimator), adjustment: Some(adjustment), ..Default::default() };
         let (forecasts, _) = model.predict(&scored, &asked, Some(&plans), progress)?;
-        let effect_rmse = effect_error(simulation, forecasts)?;
-        errors.push(CohortErrors { estimator, variant, outcome_rmse: rmse, effect_rmse });
+        errors.entry((estimator, variant)).or_default().push([rmse, effect_error(simulation, forecasts)?]);
     }
-    Ok(errors)
+    Ok(())
 }
 
 fn effect_error(simulation: &Simulation, forecasts: RecordBatch) -> Result<f64> {
@@ -196,23 +195,18 @@ fn effect_error(simulation: &Simulation, forecasts: RecordBatch) -> Result<f64> 
 /// A table of each error.
 impl fmt::Display for PaperExperiment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):\n{}\n\n\
-             100 x RMSE of the true next-step effects:\n{}",
-            errors(self, |result| &result.outcome_rmse),
-            errors(self, |result| &result.effect_rmse)
-        )
+        let (outcomes, effects) = (errors(self, |of| of.outcome_rmse), errors(self, |of| of.effect_rmse));
+        writeln!(f, "100 x RMSE of observed outcomes, the paper's measure (mean ± deviation over seeds):")?;
+        write!(f, "{outcomes}\n\n100 x RMSE of the true next-step effects:\n{effects}")
     }
 }
 
-fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> &OverSeeds) -> String {
-    let lines: Vec<_> = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator)).collect();
-    let variants = lines.iter().take(1).copied().flatten().map(|result| result.variant.title());
-    let rows = lines.iter().map(|results| {
-        let cell = |error: &OverSeeds| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation);
-        let cells = results.iter().map(measure).map(cell);
-        [results[0].gamma.to_string(), results[0].estimator.name().into()].into_iter().chain(cells).collect()
+fn errors(experiment: &PaperExperiment, measure: fn(&PaperResult) -> OverSeeds) -> TextTable {
+    let lines = experiment.results.chunk_by(|a, b| (a.gamma, a.estimator) == (b.gamma, b.estimator));
+    let variants = lines.clone().take(1).flatten().map(|result| result.variant.title());
+    let rows = lines.map(|results| {
+        let cell = |error: OverSeeds| format!("{:.2} ± {:.2}", 100.0 * error.mean, 100.0 * error.deviation);
+        chain([results[0].gamma.to_string(), results[0].estimator.name().into()], results.iter().map(measure).map(cell))
     });
-    table(&["gamma", "model"].into_iter().chain(variants).collect::<Vec<_>>(), rows)
+    TextTable::new(chain(["gamma", "model"], variants), rows)
 }

@@ -9,7 +9,7 @@ use crate::io::Output;
 use crate::model::{PredictSummary, PredictionRow};
 use crate::panel::Panel;
 use crate::progress::Progress;
-use crate::report::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture, model_name};
+use crate::report::{ForecastPoint, UnitForecasts, forecast_page, forecast_picture};
 
 /// The units drawn when none is named.
 const FIRST_UNITS: usize = 4;
@@ -85,7 +85,7 @@ impl ForecastPlot {
         }
         self.output.save(match self.is_picture {
             true => forecast_picture(panel, &self.kept),
-            false => forecast_page(panel, &self.kept, &model_name(model), &warnings),
+            false => forecast_page(panel, &self.kept, model, &warnings),
         })
     }
 }

@@ -82,8 +82,8 @@ pub(super) fn screen_for_fit(
     if settings.no_screen {
         return Ok(None);
     }
-    let own = if settings.prune { settings.screen.for_pruning()? } else { settings.screen.clone() };
-    let screen = match screen::panel(panel, training, &own, settings.seed, progress) {
+    let asked = if settings.prune { settings.screen.for_pruning()? } else { settings.screen.clone() };
+    let screen = match screen::panel(panel, training, &asked, settings.seed, progress) {
         Ok(screen) => word_screen(screen, panel),
         Err(Error::Cancelled) => return Err(Error::Cancelled),
         Err(error) if settings.prune => return Err(error),
@@ -96,11 +96,8 @@ pub(super) fn screen_for_fit(
     let new: Vec<_> = found.filter(|lag| !settings.lags.contains(lag)).collect();
     settings.lags.extend(new);
     if settings.prune {
-        metrics.pruned = screen
-            .prunable()
-            .filter(|name| settings.lags.iter().all(|lag| lag.column != *name))
-            .map(str::to_owned)
-            .collect();
+        let has_no_lags = |name: &&str| settings.lags.iter().all(|lag| lag.column != *name);
+        metrics.pruned = screen.prunable().filter(has_no_lags).map(str::to_owned).collect();
         metrics.caveats.push(Concern::Pruned { columns: metrics.pruned.clone() }.into());
     }
     Ok(Some(screen))

@@ -66,11 +66,8 @@ pub fn tune(panel: &Panel, settings: &FitSettings, trials: usize, progress: &dyn
     if cohort.validation.is_empty() {
         return Err(panel.error("there are no validation patients to tune on; add patients"));
     }
-    let mut tuning = Tuning {
-        settings: FitSettings { roles: panel.roles().clone(), ..settings.clone() },
-        factor: Vec::new(),
-        rmsn: Vec::new(),
-    };
+    let with_roles = FitSettings { roles: panel.roles().clone(), ..settings.clone() };
+    let mut tuning = Tuning { settings: with_roles, factor: Vec::new(), rmsn: Vec::new() };
     let rng = &mut seed::stream(seed::derive(settings.seed, "tuning"), 0);
 
     let mut substitutes = None;
@@ -114,7 +111,7 @@ fn candidates(
     substitutes: usize,
     rng: &mut ChaCha8Rng,
 ) -> Vec<Trial> {
-    let mut random = || {
+    let random = || {
         let mut network = untuned;
         let mut pick = |choices: &[f32]| choices.choose(rng).copied().unwrap_or_default();
         network.units = pick(&[16.0, 32.0, 48.0, 64.0]) as usize;
@@ -126,14 +123,8 @@ fn candidates(
         let sized = given.units_per_input.map(|_| untuned.units);
         NetworkSettings { units: given.units.or(sized), ..given }.or(network, 1)
     };
-    let trial = |number| Trial {
-        number,
-        substitutes,
-        network: if number == 0 { untuned } else { random() },
-        epochs: 0,
-        validation_loss: None,
-    };
-    (0..count).map(trial).collect()
+    let networks = std::iter::once(untuned).chain(std::iter::repeat_with(random)).take(count).enumerate();
+    networks.map(|(number, network)| Trial { number, substitutes, network, epochs: 0, validation_loss: None }).collect()
 }
 
 /// Ranks the trials, best first. The untuned one runs every round, so the winner is never worse than it.
@@ -165,10 +156,9 @@ fn halve(
         let loss = |trial: &Trial| trial.validation_loss.unwrap_or(f64::INFINITY);
         running.sort_by(|a, b| loss(a).total_cmp(&loss(b)));
         let going_on = if fraction > 1 { running.len().div_ceil(3) } else { running.len() };
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            running.into_iter().enumerate().partition(|(rank, trial)| *rank < going_on || trial.number == 0);
-        stopped.splice(0..0, dropped.into_iter().map(|(_, trial)| trial));
-        running = kept.into_iter().map(|(_, trial)| trial).collect_vec();
+        let (untuned, dropped): (Vec<_>, Vec<_>) = running.drain(going_on..).partition(|trial| trial.number == 0);
+        running.extend(untuned);
+        stopped.splice(..0, dropped);
     }
     Ok([running, stopped].concat())
 }

@@ -16,12 +16,12 @@ pub(super) fn finding(check: Check, status: Status, code: FindingCode) -> Findin
 
 /// The finding of a grade. `harmless` is its code if there is no fault, clear or not.
 fn graded(check: Check, grade: Grade, harmless: FindingCode) -> Finding {
-    let code = match grade {
-        Grade::Fine => harmless,
-        Grade::Unclear => FindingCode::Unclear,
-        Grade::Small | Grade::Large => FindingCode::Fault,
-    };
-    finding(check, grade.into(), code)
+    match grade {
+        Grade::Fine => finding(check, Status::Pass, harmless),
+        Grade::Unclear => finding(check, Status::Note, FindingCode::Unclear),
+        Grade::Small => finding(check, Status::Warn, FindingCode::Fault),
+        Grade::Large => finding(check, Status::Fail, FindingCode::Fault),
+    }
 }
 
 fn about(treatment: &str, figure: f64, finding: Finding) -> Finding {

@@ -1,6 +1,6 @@
 //! How large and how clear a fault must be to count.
 
-use super::{FindingCode, Gain, Status};
+use super::{FindingCode, Gain};
 
 /// A fault is clear if its p-value is below this, after allowing for the number of treatments or pairs.
 pub(super) const SIGNIFICANCE: f64 = 0.01;
@@ -58,17 +58,6 @@ impl Limits {
     /// Why a fault of this size was read as fine.
     pub fn excuse(self, size: f64) -> FindingCode {
         if size < self.warn { FindingCode::Negligible } else { FindingCode::Chance }
-    }
-}
-
-impl From<Grade> for Status {
-    fn from(grade: Grade) -> Self {
-        match grade {
-            Grade::Unclear => Self::Note,
-            Grade::Fine => Self::Pass,
-            Grade::Small => Self::Warn,
-            Grade::Large => Self::Fail,
-        }
     }
 }
 

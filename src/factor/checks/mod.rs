@@ -77,7 +77,7 @@ pub fn run(
 ) -> Result<Checks> {
     settings.check()?;
     progress.start("checks", 1);
-    let sample = CheckSample::new(data, inference, units, settings.most_rows);
+    let mut sample = CheckSample::new(data, inference, units, settings.most_rows);
     let mut checks = Checks {
         patients: sample.held_out_patients,
         rows: sample.held_out_rows,
@@ -87,41 +87,35 @@ pub fn run(
         ..Checks::default()
     };
     if sample.held_out_patients >= LEAST_PATIENTS && sample.treatments() > 1 {
-        measure(&mut checks, sample, settings.replicas, seed::derive(seed, "checks"), progress)?;
+        checks.overfitting = sample.overfitting();
+        // An overfitted model has memorised its training patients, whose residuals then hide what it missed.
+        if checks.overfitting.is_some_and(|gap| read_overfitting(gap) != Grade::Fine) {
+            let held_out = CheckUnits { held_out: units.held_out.clone(), trained: Vec::new() };
+            sample = CheckSample::new(data, inference, &held_out, settings.most_rows);
+        }
+        measure(&mut checks, &sample, settings.replicas, seed::derive(seed, "checks"), progress)?;
     }
     verdict::judge(&mut checks);
     progress.step(1)?;
     Ok(checks)
 }
 
-/// Fills in the figures.
-fn measure(
-    checks: &mut Checks,
-    mut sample: CheckSample,
-    replicas: usize,
-    seed: u64,
-    progress: &dyn Progress,
-) -> Result<()> {
-    progress.check()?;
-    checks.overfitting = sample.overfitting();
-    // An overfitted model has memorised its training patients, whose residuals then hide what it missed.
-    if checks.overfitting.is_some_and(|gap| read_overfitting(gap) != Grade::Fine) {
-        sample.drop_trained();
-    }
+/// Fills in the other figures.
+fn measure(checks: &mut Checks, sample: &CheckSample, draws: usize, seed: u64, progress: &dyn Progress) -> Result<()> {
     let Some(inference) = sample.inference else {
-        checks.dependence = dependence::test(&sample, &probes::logits_from_scratch(&sample, seed)?);
+        checks.dependence = dependence::test(sample, &probes::logits_from_scratch(sample, seed, progress)?);
         return Ok(());
     };
-    let probes = Probes::fit(&sample, seed)?;
+    let probes = Probes::fit(sample, seed, progress)?;
     checks.dependence = Dependence {
-        typical_without_history: dependence::test(&sample, &probes.of_inputs).typical_correlation,
-        ..dependence::test(&sample, probes.best(&sample))
+        typical_without_history: dependence::test(sample, &probes.of_inputs).typical_correlation,
+        ..dependence::test(sample, probes.best(sample))
     };
-    let replicated = predictive::check(&sample, inference, replicas, seed, progress)?;
-    let (gains, substitute) = probes.gains(&sample);
+    let replicated = predictive::check(sample, inference, draws, seed, progress)?;
+    let (gains, substitute) = probes.gains(sample);
     let treatments = replicated.by_treatment.into_iter().zip(gains).enumerate();
     checks.treatments =
-        treatments.map(|(treatment, (predictive, gains))| describe(&sample, treatment, predictive, gains)).collect();
+        treatments.map(|(treatment, (predictive, gains))| describe(sample, treatment, predictive, gains)).collect();
     (checks.steps, checks.predictive, checks.substitute) = (replicated.steps, replicated.overall, Some(substitute));
     Ok(())
 }

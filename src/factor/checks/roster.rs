@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use rand::Rng;
-use rayon::prelude::*;
 
+use crate::linalg::dot;
 use crate::panel::{Encoded, Split};
 use crate::seed;
 
@@ -46,13 +46,11 @@ impl Roster {
     }
 
     fn compare(&self, keys: &[u64]) -> Overlap {
-        let others = sums(keys, self.sums.len());
-        let dot = |first: &[i32], second: &[i32]| -> f64 {
-            first.iter().zip(second).map(|(&first, &second)| f64::from(first) * f64::from(second)).sum()
-        };
+        let exact = |sums: &[i32]| sums.iter().map(|&sum| f64::from(sum)).collect_vec();
+        let (trained, others) = (exact(&self.sums), exact(&sums(keys, self.sums.len())));
         let length = others.len() as f64;
-        let shared = dot(&self.sums, &others) / length;
-        let margin = CLEAR * (dot(&self.sums, &self.sums) * dot(&others, &others) / length).sqrt() / length;
+        let shared = dot(&trained, &others) / length;
+        let margin = CLEAR * (dot(&trained, &trained) * dot(&others, &others) / length).sqrt() / length;
         if shared > margin {
             Overlap::Found
         } else if shared + margin < self.patients.min(keys.len()) as f64 {
@@ -69,20 +67,15 @@ fn training_keys(data: &Encoded) -> Vec<u64> {
 }
 
 fn sums(keys: &[u64], length: usize) -> Vec<i32> {
-    let of_some = |keys: &[u64]| {
-        let mut sums = vec![0; length];
-        for &key in keys {
-            let mut rng = seed::stream(key, 0);
-            for sums in sums.chunks_mut(32) {
-                let signs = rng.next_u32();
-                sums.iter_mut().enumerate().for_each(|(bit, sum)| *sum += 2 * ((signs >> bit) & 1) as i32 - 1);
-            }
+    let mut sums = vec![0; length];
+    for &key in keys {
+        let mut rng = seed::stream(key, 0);
+        for sums in sums.chunks_mut(32) {
+            let signs = rng.next_u32();
+            sums.iter_mut().enumerate().for_each(|(bit, sum)| *sum += 2 * ((signs >> bit) & 1) as i32 - 1);
         }
-        sums
-    };
-    let add =
-        |first: Vec<i32>, second: Vec<i32>| first.iter().zip(second).map(|(first, second)| first + second).collect();
-    keys.par_chunks(1024).map(of_some).reduce(|| vec![0; length], add)
+    }
+    sums
 }
 
 #[cfg(test)]

@@ -56,55 +56,33 @@ pub(super) fn patients_of(data: &Encoded, units: &[u32]) -> Vec<Vec<u32>> {
     sorted.chunk_by(|first, second| key(first) == key(second)).map(<[u32]>::to_vec).collect()
 }
 
+/// Adds whole patients' rows to `chosen`, as (row, step, patient), up to about `most_rows`. True if some are left out.
+fn choose(data: &Encoded, units: &[u32], most_rows: usize, chosen: &mut Vec<(usize, usize, u32)>) -> bool {
+    let is_decided = |&row: &usize| data.treatments.row(row).iter().all(|treated| !treated.is_nan());
+    for (taken, units) in patients_of(data, units).into_iter().enumerate() {
+        if chosen.len() >= most_rows && taken >= LEAST_SAMPLED_PATIENTS {
+            return true;
+        }
+        let patient = chosen.last().map_or(0, |&(_, _, last)| last + 1);
+        let rows = units.iter().flat_map(|&unit| data.units.rows(unit as usize).take_while(is_decided).enumerate());
+        chosen.extend(rows.map(|(step, row)| (row, step, patient)));
+    }
+    false
+}
+
 impl<'a> CheckSample<'a> {
     pub fn new(data: &'a Encoded, inference: Option<&'a Inference>, units: &CheckUnits, most_rows: usize) -> Self {
-        let mut sample = Self {
-            data,
-            inference,
-            rows: Vec::new(),
-            steps: Vec::new(),
-            patients: Vec::new(),
-            held_out_rows: 0,
-            held_out_patients: 0,
-            is_cut: false,
-            logits: Matrix::default(),
-        };
-        sample.add(&units.held_out, most_rows);
-        (sample.held_out_rows, sample.held_out_patients) = (sample.rows.len(), sample.patient_count());
+        let mut chosen = Vec::new();
+        let mut is_cut = choose(data, &units.held_out, most_rows, &mut chosen);
+        let (held_out_rows, held_out_patients) = (chosen.len(), chosen.last().map_or(0, |last| last.2 as usize + 1));
         // However many are held out, some training rows are needed to show overfitting.
-        sample.add(&units.trained, most_rows.max(sample.rows.len() + most_rows / 4));
-        sample.logits = Matrix::from_fn(sample.rows.len(), sample.treatments(), |row, treatment| {
-            let probability = inference.map_or(0.5, |inference| inference.propensities[(sample.rows[row], treatment)]);
+        is_cut |= choose(data, &units.trained, most_rows.max(held_out_rows + most_rows / 4), &mut chosen);
+        let (rows, steps, patients): (Vec<_>, _, _) = chosen.into_iter().multiunzip();
+        let logits = Matrix::from_fn(rows.len(), data.treatments.columns(), |row, treatment| {
+            let probability = inference.map_or(0.5, |inference| inference.propensities[(rows[row], treatment)]);
             logit(f64::from(probability).clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY)) as f32
         });
-        sample
-    }
-
-    fn add(&mut self, units: &[u32], most_rows: usize) {
-        let data = self.data;
-        let is_decided = |&row: &usize| data.treatments.row(row).iter().all(|treated| !treated.is_nan());
-        for (taken, units) in patients_of(data, units).into_iter().enumerate() {
-            if self.rows.len() >= most_rows && taken >= LEAST_SAMPLED_PATIENTS {
-                self.is_cut = true;
-                break;
-            }
-            let patient = self.patient_count() as u32;
-            for unit in units {
-                for (step, row) in data.units.rows(unit as usize).take_while(is_decided).enumerate() {
-                    self.rows.push(row);
-                    self.steps.push(step);
-                    self.patients.push(patient);
-                }
-            }
-        }
-    }
-
-    pub fn drop_trained(&mut self) {
-        let rows = self.held_out_rows;
-        self.rows.truncate(rows);
-        self.steps.truncate(rows);
-        self.patients.truncate(rows);
-        self.logits = Matrix::from_fn(rows, self.treatments(), |row, treatment| self.logits[(row, treatment)]);
+        Self { data, inference, rows, steps, patients, held_out_rows, held_out_patients, is_cut, logits }
     }
 
     pub fn patient_count(&self) -> usize {

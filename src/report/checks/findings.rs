@@ -87,12 +87,9 @@ fn size(checks: &Checks, finding: &Finding, name: &str, figure: f64) -> Option<S
              between them could go unseen, where a pass needs {ODDS_RATIO_TO_SEE}"
         ),
         Unclear => {
-            let other =
-                checks.findings.iter().find(|other| other.code == Some(Unclear) && other.check != Check::Size)?;
-            format!(
-                "under “{}” is a fault that would be large, but could be chance",
-                other.check.title().to_lowercase()
-            )
+            let is_unclear = |other: &&Finding| other.code == Some(Unclear) && other.check != Check::Size;
+            let title = checks.findings.iter().find(is_unclear)?.check.title().to_lowercase();
+            format!("under “{title}” is a fault that would be large, but could be chance")
         }
         _ => return Some(format!("{held_out} with {} rows were checked.", checks.rows)),
     };

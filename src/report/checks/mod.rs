@@ -8,7 +8,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::toolkit::format::ABSENT;
-use super::toolkit::{paragraphs, table};
+use super::toolkit::{Section, TextTable};
 use crate::factor::checks::{Checks, Status, Verdict};
 use crate::progress::Progress;
 
@@ -44,15 +44,13 @@ impl fmt::Display for Checks {
                 Status::Warn => "WARN",
                 Status::Fail => "FAIL",
             };
-            vec![finding.check.title().to_lowercase(), status.into(), wrapped(&finding.text, 74)]
+            [finding.check.title().to_lowercase(), status.into(), wrapped(&finding.text, 74)]
         });
-        let meaning = wrapped(&self.meaning, 100);
-        let verdict = format!("Verdict: {}. {}.\n{meaning}", self.verdict, self.headline);
-        let advice =
-            self.advice.iter().map(|advice| format!("- {}", wrapped(advice, 98).replace('\n', "\n  "))).join("\n");
-        let parts =
-            [p_values(self), table(&["check", "result", "finding"], findings), verdict, format!("Next:\n{advice}")];
-        paragraphs(f, parts)
+        let verdict = format!("Verdict: {}. {}.\n{}", self.verdict, self.headline, wrapped(&self.meaning, 100));
+        let advice = self.advice.iter().map(|advice| format!("\n- {}", wrapped(advice, 98).replace('\n', "\n  ")));
+        let mut text = Section::default();
+        text.paragraph(p_values(self)).table(TextTable::new(["check", "result", "finding"], findings));
+        text.paragraph(verdict).paragraph(format!("Next:{}", advice.format(""))).fmt(f)
     }
 }
 

@@ -1,14 +1,17 @@
 //! Fills in the sentences of `effect`'s results: the question, the targets, and why an estimate is withheld.
 
+use std::iter::zip;
+
 use itertools::Itertools;
 
-use super::leftover::leftover_summary;
+use super::leftover;
 use crate::decisions::Adjustment;
 use crate::effect::{AfterEvent, EffectEstimator, EffectOrigin, Effects, Estimand, Estimate, Objection, OutcomeKind};
 use crate::expression::parse::whole_rule;
 use crate::panel::Roles;
 use crate::progress::Progress;
-use crate::report::caveats::{Sentences, and_list, word_caveats};
+use crate::report::caveats::{Sentences, word_caveats};
+use crate::report::toolkit::format::and_list;
 
 const DAY: f64 = 86_400.0;
 
@@ -26,25 +29,23 @@ pub fn word_effects(effects: &mut Effects, roles: &Roles, progress: &dyn Progres
         withheld.reason = reason(&withheld.objection);
     }
     if let Some(leftover) = effects.sensitivity.as_mut().and_then(|sensitivity| sensitivity.leftover.as_mut()) {
-        leftover.summary = progress.word(leftover_summary(leftover));
+        leftover.summary = progress.word(leftover::summary(leftover));
     }
 }
 
 fn question(effects: &Effects) -> String {
     let rule = effects.settings.eligible.as_deref().and_then(|text| whole_rule(text).ok());
     let with = rule.map_or(String::new(), |rule| format!(" with {rule}"));
-    let (origins, patients, horizon) =
-        (effects.findings.origins, effects.findings.patients, effects.step_in_words(effects.horizon));
+    let (origins, patients) = (effects.findings.origins, effects.findings.patients);
     let of_patients = if origins == patients { String::new() } else { format!(" of {patients} patients") };
+    let among = format!("Among {origins} units{of_patients}");
     let who = match effects.settings.start() {
         Some(EffectOrigin::All) => format!("Over {origins} rows{of_patients}{with}"),
-        Some(EffectOrigin::Row(row)) => format!("Among {origins} units{of_patients}{with} at row {row}, from there on"),
-        Some(EffectOrigin::First) => {
-            format!("Among {origins} units{of_patients}{with} at their first row, from there on")
-        }
-        None => format!("Among {origins} units{of_patients}, each from its first row{with}"),
+        Some(EffectOrigin::Row(row)) => format!("{among}{with} at row {row}, from there on"),
+        Some(EffectOrigin::First) => format!("{among}{with} at their first row, from there on"),
+        None => format!("{among}, each from its first row{with}"),
     };
-    let outcomes = and_list(&effects.estimands.iter().map(|estimand| &estimand.outcome).collect_vec());
+    let outcomes = and_list(effects.estimands.iter().map(|estimand| &estimand.outcome));
     let plans = effects.plans.iter().map(|plan| format!("`{}`", plan.name)).collect_vec();
     let what = match &plans[..] {
         _ if effects.settings.plans.is_empty() => {
@@ -55,16 +56,13 @@ fn question(effects: &Effects) -> String {
         }
         _ => format!("what, under {}, becomes of", plans.join("")),
     };
+    let horizon = effects.step_in_words(effects.horizon);
     format!("{who}: {what} {outcomes} up to {horizon}, had everyone followed the plan and stayed under observation?")
 }
 
 fn measurement(estimand: &Estimand, after_event: Option<AfterEvent>, roles: &Roles) -> String {
     let (name, events) = (&estimand.outcome, roles.events().join(" or "));
-    let what = if estimand.kind == OutcomeKind::Binary {
-        format!("the share with {name}")
-    } else {
-        format!("the mean of {name}")
-    };
+    let what = format!("the {} {name}", if estimand.kind == OutcomeKind::Binary { "share with" } else { "mean of" });
     match after_event {
         None => format!("{what} after each step"),
         Some(AfterEvent::Present) => format!("{what} among those without {events} so far under the plan"),
@@ -72,8 +70,7 @@ fn measurement(estimand: &Estimand, after_event: Option<AfterEvent>, roles: &Rol
         Some(AfterEvent::Hypothetical) => format!("{what} as if nobody had left by {events}"),
         Some(AfterEvent::Value(value)) => format!("{what}, where {value} counts after {events}"),
         Some(AfterEvent::Values(values)) => {
-            let mut parts =
-                values.iter().zip(roles.events()).map(|(value, event)| format!("{value} counts after {event}"));
+            let mut parts = zip(values, roles.events()).map(|(value, event)| format!("{value} counts after {event}"));
             format!("{what}, where {}", parts.join(" and "))
         }
     }
@@ -103,13 +100,33 @@ fn reason(objection: &Objection) -> String {
         }
         Objection::Unrepresented { share } => format!("its weighted followers stand for only {}", percent(share)),
         Objection::Unmeasured { share } => format!("{} had next to no chance of a measurement", percent(share)),
-        Objection::FewEvents { with, without, needed } => {
-            format!(
-                "{with} of the patients who followed it had the outcome and {without} did not; {needed} of each are needed"
-            )
-        }
+        Objection::FewEvents { with, without, needed } => format!(
+            "{with} of the patients who followed it had the outcome and {without} did not; {needed} of each are needed"
+        ),
         Objection::NoVariation => "the outcome is the same for all its followers".into(),
     }
+}
+
+/// For each plan with withheld estimates: which, and why at the last such step.
+pub(super) fn withheld(effects: &Effects) -> Vec<String> {
+    let mut lines = vec![];
+    for plan in &effects.plans {
+        let reasons = effects.estimands.iter().filter_map(|estimand| {
+            let withheld = effects.findings.withheld_of(&estimand.outcome, &plan.name).collect_vec();
+            let runs = withheld.chunk_by(|a, b| a.step + 1 == b.step).map(|run| match run {
+                [first, .., last] => format!("{} to {}", first.step, last.step),
+                _ => run[0].step.to_string(),
+            });
+            let (runs, at, reason) = (runs.format(", "), withheld.last()?.step, &withheld.last()?.reason);
+            let when = if withheld.len() == 1 { format!("step {at}:") } else { format!("steps {runs}. At step {at},") };
+            Some((format!("{when} {reason}"), &estimand.outcome))
+        });
+        for (reason, outcomes) in &reasons.chunk_by(|(reason, _)| reason.clone()) {
+            let outcomes = outcomes.map(|(_, outcome)| outcome).join(", ");
+            lines.push(format!("No primary estimate of {outcomes} under `{}` at {reason}.", plan.name));
+        }
+    }
+    lines
 }
 
 impl Effects {

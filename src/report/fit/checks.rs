@@ -1,13 +1,11 @@
 //! The verdict, and the figures behind it.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use crate::factor::checks::{Checks, Dependence, Gain, Predictive, Status, TreatmentCheck, Verdict};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, fixed, p_value, percent};
-use crate::report::toolkit::{
-    Axis, Colour, Figure, Forest, HeatMap, Mark, Page, Plot, Section, TextTable, Tone, Trace,
-};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, HeatMap, Mark, Page, Plot, Section, TextTable, Trace};
 use crate::stats::Z_95;
 
 /// Beyond this many pairs, the forest shows the strongest and a heat map shows all.
@@ -15,24 +13,16 @@ const MOST_PAIRS: usize = 10;
 
 /// Adds the verdict in a box.
 pub(super) fn call_out(section: &mut Section, checks: &Checks) {
-    let (tone, word) = match checks.verdict {
-        Verdict::Pass => (Tone::Pass, "Pass"),
-        Verdict::Warn => (Tone::Warn, "Warning"),
-        Verdict::Fail => (Tone::Fail, "Fail"),
+    let (status, word) = match checks.verdict {
+        Verdict::Pass => (Status::Pass, "Pass"),
+        Verdict::Warn => (Status::Warn, "Warning"),
+        Verdict::Fail => (Status::Fail, "Fail"),
     };
-    section.callout(tone, format!("{word}. {}.", checks.headline), [&checks.meaning]);
+    section.callout(status, &format!("{word}. {}.", checks.headline), std::slice::from_ref(&checks.meaning));
 }
 
 pub(super) fn add_verdict(page: &mut Page, checks: &Checks, notes: &[String]) {
-    let findings = checks.findings.iter().map(|finding| {
-        let tone = match finding.status {
-            Status::Note => Tone::Note,
-            Status::Pass => Tone::Pass,
-            Status::Warn => Tone::Warn,
-            Status::Fail => Tone::Fail,
-        };
-        (tone, finding.check.title().to_owned(), finding.text.clone())
-    });
+    let findings = checks.findings.iter().map(|finding| (finding.status, finding.check.title(), finding.text.clone()));
     let section = page.section("Verdict");
     call_out(section, checks);
     section.heading("What to try next").list(&checks.advice).heading("What each check found");
@@ -43,7 +33,7 @@ pub(super) fn add_verdict(page: &mut Page, checks: &Checks, notes: &[String]) {
              much the real treatments surprise it, and a residual is a treatment less its predicted chance.",
         );
     }
-    section.findings(findings);
+    section.findings(findings.collect());
     if !notes.is_empty() {
         section.heading("Notes on this fit").list(notes);
     }
@@ -55,12 +45,12 @@ pub(super) fn add_figures(page: &mut Page, checks: &Checks, cohort: &Summary) {
     }
     let section = page.section("Checks");
     if !checks.treatments.is_empty() {
+        let patients = count(checks.patients);
         let drawn = format!(", drawn at random from {}", count(checks.available_patients));
         let sampled = if checks.patients < checks.available_patients { &drawn } else { "" };
         section.paragraph(format!(
-            "The factor model predicts each treatment from the row's inputs and the substitute. It is checked on {} \
-             patients that it did not train on{sampled}.",
-            count(checks.patients)
+            "The factor model predicts each treatment from the row's inputs and the substitute. It is checked on \
+             {patients} patients that it did not train on{sampled}."
         ));
     }
     if !checks.dependence.pairs.is_empty() {
@@ -87,12 +77,9 @@ fn p_values(checks: &Checks, cohort: &Summary) -> Figure {
     let points = checks.steps.iter().map(|step| (step.time as f64, step.p_value));
     plot.add(Trace::band("where a right model puts 95% of steps", band).colour(Colour::Grey));
     plot.add(Trace::points("all treatments together", points));
-    Figure::new(
-        "Predictive p-values over time",
-        "Each point asks whether the real treatments of a step look like ones drawn from the model. Under a right \
-         model the points scatter evenly from 0 to 1. A run near 0 means overconfidence, and one near 1 the opposite.",
-    )
-    .with(plot)
+    let reading = "Each point asks whether the real treatments of a step look like ones drawn from the model. Under a right \
+                   model the points scatter evenly from 0 to 1. A run near 0 means overconfidence, and one near 1 the opposite.";
+    Figure::new("Predictive p-values over time", reading, [plot])
 }
 
 fn mean_p_values(overall: Predictive, treatments: &[TreatmentCheck]) -> Figure {
@@ -103,39 +90,30 @@ fn mean_p_values(overall: Predictive, treatments: &[TreatmentCheck]) -> Figure {
         let marks = [Mark::point("observed", mean_p_value).within("expected 95% of the time", lower, upper)];
         forest.row(name, marks, format!("{mean_p_value:.2}; excess log-loss {}", fixed(excess_loss, 3)));
     }
-    Figure::new(
-        "Mean p-value of each treatment",
-        "The point should lie in its band. In a large cohort it leaves the band for a trifle, so it counts against \
-         the model only if the excess log-loss is 0.02 or more in size.",
-    )
-    .with(forest)
+    let reading = "The point should lie in its band. In a large cohort it leaves the band for a trifle, so it counts against \
+                   the model only if the excess log-loss is 0.02 or more in size.";
+    Figure::new("Mean p-value of each treatment", reading, [forest])
 }
 
 fn dependence(dependence: &Dependence) -> Figure {
-    let Dependence { pairs, patients, rows, .. } = dependence;
+    let (pairs, patients, rows) = (&dependence.pairs, count(dependence.patients), count(dependence.rows));
     let mut forest = Forest::new(Axis::new("correlation of residuals").rule(0.0).including(-0.05).including(0.05));
-    let strongest =
-        pairs.iter().sorted_by(|first, second| second.correlation.abs().total_cmp(&first.correlation.abs()));
+    let strongest = pairs.iter().sorted_by(|a, b| b.correlation.abs().total_cmp(&a.correlation.abs()));
     for pair in strongest.take(MOST_PAIRS) {
-        forest.row(
-            format!("{} and {}", pair.first, pair.second),
-            [Mark::interval("", pair.correlation, pair.lower, pair.upper)],
-            format!("{}; OR {}; p {}", fixed(pair.correlation, 3), fixed(pair.odds_ratio, 2), p_value(pair.p_value)),
-        );
+        let (correlation, odds_ratio) = (fixed(pair.correlation, 3), fixed(pair.odds_ratio, 2));
+        let note = format!("{correlation}; OR {odds_ratio}; p {}", p_value(pair.p_value));
+        let mark = Mark::interval("", pair.correlation, pair.lower, pair.upper);
+        forest.row(format!("{} and {}", pair.first, pair.second), [mark], note);
     }
-    let figure = Figure::new(
-        "Dependence left between treatments",
-        format!(
-            "The method assumes that, given the history and the substitute, treatments are decided independently. \
-             Then each 95% interval should hold 0. A correlation of either sign points to a shared hidden cause, or to \
-             one treatment prompting another; even 0.03 can go with much bias. For rare treatments, go by the \
-             odds ratio (OR) beside it, which errs towards 1. From {} rows of {} patients.",
-            count(*rows),
-            count(*patients)
-        ),
+    let title = "Dependence left between treatments";
+    let reading = format!(
+        "The method assumes that, given the history and the substitute, treatments are decided independently. \
+         Then each 95% interval should hold 0. A correlation of either sign points to a shared hidden cause, or to \
+         one treatment prompting another; even 0.03 can go with much bias. For rare treatments, go by the \
+         odds ratio (OR) beside it, which errs towards 1. From {rows} rows of {patients} patients."
     );
     if pairs.len() <= MOST_PAIRS {
-        return figure.with(forest);
+        return Figure::new(title, &reading, [forest]);
     }
     let columns = pairs.iter().map(|pair| pair.first.clone()).unique().collect_vec();
     let rows = pairs.iter().map(|pair| pair.second.clone()).unique().collect_vec();
@@ -144,7 +122,7 @@ fn dependence(dependence: &Dependence) -> Figure {
     };
     let values = rows.iter().map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect();
     let map = HeatMap { title: "All pairs".into(), rows, columns, values, limit: 0.15 };
-    figure.with(forest.titled("The strongest pairs")).with(map)
+    Figure::new(title, &reading, [forest.titled("The strongest pairs")]).and(map)
 }
 
 fn calibration(treatments: &[TreatmentCheck]) -> Figure {
@@ -162,12 +140,9 @@ fn calibration(treatments: &[TreatmentCheck]) -> Figure {
         plot.add(Trace::band(name, band)).add(Trace::line(name, bins.iter().map(|bin| (bin.predicted, bin.observed))));
         plot
     };
-    Figure::new(
-        "Calibration",
-        "Held-out rows are grouped by their predicted chance of treatment. On the dashed line, treatment is given \
-         as often as the model says.",
-    )
-    .with_all(treatments.iter().map(plot))
+    let reading = "Held-out rows are grouped by their predicted chance of treatment. On the dashed line, treatment is given \
+                   as often as the model says.";
+    Figure::new("Calibration", reading, treatments.iter().map(plot))
 }
 
 fn losses(treatments: &[TreatmentCheck]) -> TextTable {
@@ -179,18 +154,12 @@ fn losses(treatments: &[TreatmentCheck]) -> TextTable {
         let margin = Gain { estimate: Z_95 * gain.standard_error, ..gain };
         format!("{} ± {}", fixed(100.0 * gain.share(), 1), percent(margin.share()))
     };
-    let header = [
-        "Treatment",
-        "Log-loss with no inputs",
-        "Log-loss of the model",
-        "Saved by a second model",
-        "Saved by more history",
-        "Saved by the substitute",
-    ];
+    let losses = ["Treatment", "Log-loss with no inputs", "Log-loss of the model"];
+    let header = chain(losses, ["Saved by a second model", "Saved by more history", "Saved by the substitute"]);
     let rows = treatments.iter().map(|of| {
         let losses = [of.constant_log_loss, of.log_loss].map(|loss| fixed(loss, 3));
         let gains = [Some(of.inputs), of.memory, Some(of.substitute)].map(|gain| gain.map_or(ABSENT.into(), saved));
-        [of.name.clone()].into_iter().chain(losses).chain(gains).collect()
+        chain!([of.name.clone()], losses, gains)
     });
-    TextTable::of(header, rows)
+    TextTable::new(header, rows)
 }

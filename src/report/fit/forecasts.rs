@@ -1,15 +1,48 @@
 //! How the networks trained, how well the outcome models forecast, and the MSM's coefficients.
 
-use itertools::Itertools;
+use std::fmt;
+
+use itertools::{Itertools, chain};
 
 use super::checks::call_out;
 use crate::decisions::Adjustment;
 use crate::factor::checks::{Checks, Verdict};
+use crate::model::Metrics;
 use crate::nn::Curve;
 use crate::outcome::{Coefficient, CoefficientScale, Estimator, HeldOutError};
 use crate::panel::Summary;
 use crate::report::toolkit::format::{ABSENT, count, interval, number, percent};
-use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, TextTable, Trace};
+use crate::report::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, TextTable, Trace};
+
+/// The splits, the held-out errors and the notes.
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut splits = self.splits.iter().map(|size| format!("{} {}", count(size.patients), size.split.name()));
+        let patients = format!("Patients: {}", splits.join(", "));
+        Section::default()
+            .paragraph(patients)
+            .paragraph(errors_by_model(&self.errors))
+            .paragraph(self.notes.join("\n"))
+            .fmt(f)
+    }
+}
+
+/// A row for each outcome at the first and the last step, and a column for each model.
+fn errors_by_model(errors: &[HeldOutError]) -> String {
+    let Some(horizon) = errors.iter().map(|error| error.step).max() else { return String::new() };
+    let shown = errors.iter().filter(|error| [1, horizon].contains(&error.step));
+    let rows = shown.map(|error| (&error.outcome, error.step)).unique().map(|(outcome, step)| {
+        let by_model = errors.iter().filter(|error| (&error.outcome, error.step) == (outcome, step)).collect_vec();
+        let default = by_model[by_model.len() - 1];
+        let lead = [outcome.clone(), step.to_string(), default.last_value_rmse.map_or(ABSENT.into(), number)];
+        let coverage = default.coverage.map_or(ABSENT.into(), percent);
+        chain!(lead, by_model.into_iter().map(|error| number(error.rmse)), [coverage])
+    });
+    let models = errors.iter().map(|error| format!("{} {}", error.estimator.name(), error.adjustment.name())).unique();
+    let header = chain!(["outcome", "step", "last value"].map(String::from), models, ["in 95% interval".into()]);
+    let lead = "Root mean squared error on the test patients (a low error does not show that effects are unbiased)";
+    format!("{lead}:\n{}", TextTable::new(header, rows))
+}
 
 pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
     let curves = curves.iter().filter(|curve| !curve.training.is_empty()).unique_by(|curve| &curve.network);
@@ -25,14 +58,11 @@ pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
     if plots.is_empty() {
         return;
     }
-    let figure = Figure::new(
-        "Learning curves",
-        "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still \
+    let reading = "The dashed line marks the epoch that was kept (0 if training never helped). A validation loss that still \
          falls steeply there calls for more epochs; one that turns upward shows overfitting. The two curves are of \
          different patients, so compare their shapes, not their levels. The numerator and denominator networks give \
-         the R-MSN's weights, and its encoder and decoder the forecasts.",
-    );
-    page.section("Training").figure(figure.with_all(plots));
+         the R-MSN's weights, and its encoder and decoder the forecasts.";
+    page.section("Training").figure(Figure::new("Learning curves", reading, plots));
 }
 
 fn adjusted(adjustment: Adjustment) -> &'static str {
@@ -52,20 +82,17 @@ pub(super) fn add_errors(page: &mut Page, errors: &[HeldOutError], cohort: &Summ
     // The model that `predict` uses by default comes first.
     let models = errors.iter().map(model_of).sorted().rev().dedup().collect_vec();
     let Some(&default) = models.first() else { return };
-    let outcomes = errors.iter().map(|error| &error.outcome).unique();
-    let by_outcome =
-        outcomes.map(|name| errors.iter().filter(|error| error.outcome == *name).collect_vec()).collect_vec();
-    let figure = Figure::new(
-        "Error on test patients",
-        "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
-         A lower error shows better prediction, not less bias in the effects.",
-    );
+    let of = |outcome: &String| errors.iter().filter(|error| error.outcome == *outcome).collect_vec();
+    let by_outcome = errors.iter().map(|error| &error.outcome).unique().map(of).collect_vec();
+    let plots = by_outcome.iter().map(|errors| error_plot(errors, &models, cohort));
+    let reading = "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
+         A lower error shows better prediction, not less bias in the effects.";
     page.section("Forecast errors")
         .paragraph(
             "The MSM (marginal structural model) is a weighted regression. The R-MSN (recurrent marginal structural \
              network) is a weighted neural network that reads the whole history.",
         )
-        .figure(figure.with_all(by_outcome.iter().map(|errors| error_plot(errors, &models, cohort))))
+        .figure(Figure::new("Error on test patients", reading, plots))
         .paragraph(format!("`deconf predict` uses the {} by default. At its first and last step:", model_name(default)))
         .table(error_table(&by_outcome, default));
 }
@@ -89,31 +116,18 @@ fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], coho
 }
 
 fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> TextTable {
-    let header = [
-        "Outcome",
-        "Step",
-        "Forecasts",
-        "Error",
-        "Error of the last value",
-        "Inside the 95% interval",
-        "Interval width",
-    ];
+    let of_errors = ["Outcome", "Step", "Forecasts", "Error", "Error of the last value"];
     let first_and_last = by_outcome.iter().flat_map(|errors| {
         let mut steps = errors.iter().filter(|error| model_of(error) == model);
         [steps.next(), steps.next_back()]
     });
     let rows = first_and_last.flatten().map(|error| {
-        vec![
-            error.outcome.clone(),
-            error.step.to_string(),
-            count(error.forecasts),
-            number(error.rmse),
-            error.last_value_rmse.map_or(ABSENT.into(), number),
-            error.coverage.map_or(ABSENT.into(), percent),
-            error.interval_width.map_or(ABSENT.into(), number),
-        ]
+        let [last_value, width] =
+            [error.last_value_rmse, error.interval_width].map(|of| of.map_or(ABSENT.into(), number));
+        let (step, coverage) = (error.step.to_string(), error.coverage.map_or(ABSENT.into(), percent));
+        [error.outcome.clone(), step, count(error.forecasts), number(error.rmse), last_value, coverage, width]
     });
-    TextTable::of(header, rows)
+    TextTable::new(chain(of_errors, ["Inside the 95% interval", "Interval width"]), rows)
 }
 
 fn unit_of<'a>(cohort: &'a Summary, column: &str) -> Option<&'a str> {
@@ -136,13 +150,11 @@ pub(super) fn add_coefficients(page: &mut Page, coefficients: &[Coefficient], co
              Their agreement does not rule it out.",
         );
     }
-    let figure = Figure::new(
-        "The MSM's coefficients for the next step",
-        "What giving a treatment for one step does to the next outcome, with a 95% interval clustered by patient. \
-         The intervals allow for chance, not for hidden confounding.",
-    );
+    let reading = "What giving a treatment for one step does to the next outcome, with a 95% interval clustered by patient. \
+         The intervals allow for chance, not for hidden confounding.";
     let outcomes = next_step.iter().unique_by(|of| &of.outcome);
-    section.figure(figure.with_all(outcomes.map(|of| forest(&of.outcome, of.scale, &next_step, cohort)))).paragraph(
+    let forests = outcomes.map(|of| forest(&of.outcome, of.scale, &next_step, cohort));
+    section.figure(Figure::new("The MSM's coefficients for the next step", reading, forests)).paragraph(
         "`metrics.json` has the coefficients of every step. For the effect of a whole plan in the population, \
          run `deconf effect`.",
     );

@@ -1,16 +1,16 @@
 //! The report of a fit: the verdict first, then the evidence.
 
 mod checks;
-mod cohort;
+
 mod forecasts;
 mod methods;
 mod weights;
 
 pub use forecasts::model_name;
 
-use super::screen;
 use super::toolkit::Page;
 use super::toolkit::format::{count, plural};
+use super::{cohort, screen};
 use crate::model::Model;
 use crate::panel::Summary;
 use crate::progress::Progress;
@@ -37,6 +37,6 @@ impl Model {
         forecasts::add_training(page, &metrics.curves);
         methods::add_section(page, self, cohort);
         cohort::add_appendix(page, cohort);
-        page.render()
+        page.to_string()
     }
 }

@@ -13,34 +13,19 @@ const WORST_INPUTS: usize = 5;
 const MOST_STEPS: usize = 6;
 
 pub(super) fn add_section(page: &mut Page, weights: &WeightDiagnostics) {
-    let section = page.section("Overlap and balance");
-    section
-        .paragraph(
-            "Weights make treated and untreated patients comparable, which works only where both exist. These are the \
-             weights of the model that `deconf predict` uses by default, on the training patients.",
-        )
-        .table(overview(&weights.treatments))
-        .figure(
-            Figure::new(
-                "Overlap",
-                "The propensity is how likely the treatment was, given the history. Where only one colour is \
-                 present, effects are extrapolated. A treatment that usually continues once started has peaks at \
-                 both ends.",
-            )
-            .with_all(weights.treatments.iter().map(overlap)),
-        )
-        .figure(
-            Figure::new(
-                "Balance before and after weighting",
-                "How far treated and untreated rows with the same earlier treatments differ, in the least balanced \
-                 inputs. Weighting should bring each between the dashed lines; what it leaves, the outcome model must \
-                 adjust for.",
-            )
-            .with_all(weights.treatments.iter().filter(|treatment| !treatment.balance.is_empty()).map(balance)),
-        );
-    if !weights.steps.is_empty() {
-        section.figure(spread(&weights.steps));
-    }
+    let section = page.section("Overlap and balance").paragraph(
+        "Weights make treated and untreated patients comparable, which works only where both exist. These are the \
+         weights of the model that `deconf predict` uses by default, on the training patients.",
+    );
+    section.table(overview(&weights.treatments));
+    let reading = "The propensity is how likely the treatment was, given the history. Where only one colour is present, \
+                   effects are extrapolated. A treatment that usually continues once started has peaks at both ends.";
+    section.figure(Figure::new("Overlap", reading, weights.treatments.iter().map(overlap)));
+    let reading = "How far treated and untreated rows with the same earlier treatments differ, in the least balanced \
+                   inputs. Weighting should bring each between the dashed lines; what it leaves, the outcome model must \
+                   adjust for.";
+    section.figure(Figure::new("Balance before and after weighting", reading, weights.treatments.iter().map(balance)));
+    section.figure(spread(&weights.steps));
 }
 
 fn overview(treatments: &[TreatmentDiagnostics]) -> TextTable {
@@ -48,15 +33,12 @@ fn overview(treatments: &[TreatmentDiagnostics]) -> TextTable {
     let [before, after] = ["before", "after"].map(|when| format!("Inputs out of balance {when} weighting"));
     let rows = treatments.iter().map(|TreatmentDiagnostics { name, extreme_share, balance, .. }| {
         let out_of_balance = |difference: fn(&Balance) -> f64| {
-            format!(
-                "{} of {}",
-                balance.iter().filter(|input| difference(input).abs() > BALANCED).count(),
-                balance.len()
-            )
+            let unbalanced = balance.iter().filter(|input| difference(input).abs() > BALANCED);
+            format!("{} of {}", unbalanced.count(), balance.len())
         };
-        vec![name.clone(), percent(*extreme_share), out_of_balance(|of| of.before), out_of_balance(|of| of.after)]
+        [name.clone(), percent(*extreme_share), out_of_balance(|of| of.before), out_of_balance(|of| of.after)]
     });
-    TextTable::of(["Treatment".into(), extreme, before, after], rows)
+    TextTable::new(["Treatment".into(), extreme, before, after], rows)
 }
 
 fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
@@ -64,9 +46,9 @@ fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
     let mut plot = Plot::new(x, Axis::new("share of such rows").percent()).titled(&treatment.name);
     for (name, counts) in [("untreated", &treatment.untreated), ("treated", &treatment.treated)] {
         let (total, width) = (counts.iter().sum::<usize>().max(1) as f64, 1.0 / counts.len() as f64);
-        let column =
-            |(bin, &rows): (usize, &usize)| (bin as f64 * width, (bin + 1) as f64 * width, rows as f64 / total);
-        plot.add(Trace::columns(name, counts.iter().enumerate().map(column)));
+        let bins = (0..).map(f64::from).zip(counts);
+        let columns = bins.map(|(bin, &rows)| (bin * width, (bin + 1.0) * width, rows as f64 / total));
+        plot.add(Trace::columns(name, columns));
     }
     plot
 }
@@ -98,11 +80,8 @@ fn spread(steps: &[WeightSummary]) -> Figure {
             forest.row(format!("step {}", of.step), [mark], note);
         }
     }
-    Figure::new(
-        "Weights by step of the forecast",
-        "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step \
-         needs none. Beside each is the effective sample size out of all rows that a forecast starts from: the \
-         smaller it is, the more a few patients decide the forecast.",
-    )
-    .with(forest)
+    let reading = "Weights multiply over steps, so they spread as the forecast lengthens; by default the R-MSN's first step \
+                   needs none. Beside each is the effective sample size out of all rows that a forecast starts from: the \
+                   smaller it is, the more a few patients decide the forecast.";
+    Figure::new("Weights by step of the forecast", reading, [forest])
 }

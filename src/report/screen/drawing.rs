@@ -13,6 +13,7 @@ use layout::std_shapes::shapes::{Arrow, Element, LineEndKind, ShapeKind};
 use layout::topo::layout::VisualGraph;
 
 use crate::report::toolkit::format::shorten;
+use crate::report::toolkit::{Graphic, Legend, Subplot};
 use crate::screen::{Edge, Screen, SeriesRole};
 
 /// A layered drawing of more edges cannot be read.
@@ -53,7 +54,7 @@ fn text_width(text: &str) -> f64 {
 }
 
 /// Some edges between different series, of which there must be at least one.
-pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
+pub fn lay_out(screen: &Screen, edges: &[&Edge]) -> impl Graphic {
     let mut graph = VisualGraph::new(FLOW);
     let drawn =
         screen.nodes.iter().filter(|node| edges.iter().any(|edge| [&edge.cause, &edge.effect].contains(&&node.name)));
@@ -77,7 +78,7 @@ pub fn svg(screen: &Screen, edges: &[&Edge]) -> String {
     }
     let mut canvas = Canvas::default();
     graph.do_it(false, false, false, &mut canvas);
-    canvas.to_string()
+    canvas
 }
 
 /// A wide drawing shrinks only as far as its text stays legible, and then scrolls.
@@ -137,6 +138,12 @@ impl Canvas {
             self.delays.iter().all(|(other, _)| (other.x - place.x).abs() > 32.0 || (other.y - place.y).abs() > 12.0)
         };
         [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8].map(at).into_iter().find(is_free).unwrap_or(at(0.5))
+    }
+}
+
+impl Graphic for Canvas {
+    fn draw(&self, _: usize, _: &mut Legend) -> Subplot {
+        Subplot { title: String::new(), class: "full drawing scroll", html: self.to_string() }
     }
 }
 

@@ -8,11 +8,12 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::toolkit::format::{ABSENT, count, fixed, percent, plural};
-use super::toolkit::{Chart, Figure, Page, Section, TextTable, Tone, paragraphs};
-use crate::message::{message, setting};
+use super::toolkit::{Figure, Page, Section, TextTable};
+use crate::factor::checks::Status;
+use crate::message::setting;
 use crate::panel::{Panel, describe_seconds};
 use crate::progress::Progress;
-use crate::screen::{Accuracy, CovariateRole, Edge, HiddenCauseSign, Method, Screen, SkipReason};
+use crate::screen::{Accuracy, CovariateRole, Edge, HiddenCauseSign, Method, Score, Screen, SkipReason};
 use drawing::{MOST_DRAWN, STABLE, arrows};
 
 const NO_EDGES: &str = "No edges between different series were found.";
@@ -60,19 +61,19 @@ impl Screen {
         let mut page = Page::new("Temporal structure", describe_sample(self));
         let opening = page.section("").paragraph(CAUTION);
         if let Some(accuracy) = &self.truth {
-            opening.callout(Tone::Note, "Against the known graph", [describe_accuracy(accuracy)]);
+            opening.callout(Status::Note, "Against the known graph", &[describe_accuracy(accuracy)]);
         }
         draw(page.section("Graph"), self);
         if !self.covariates.is_empty() {
             covariates(page.section("Covariates"), self);
         }
         if !self.hidden_causes.is_empty() {
-            page.section("Suspected hidden causes").list(describe_hidden_causes(self));
+            page.section("Suspected hidden causes").list(&describe_hidden_causes(self));
         }
         if !self.edges.is_empty() {
             page.section("Edges").paragraph(describe_scores(self, progress)).table(edge_table(self.edges.iter()));
         }
-        page.render()
+        page.to_string()
     }
 }
 
@@ -87,14 +88,11 @@ pub(super) fn add_section(page: &mut Page, screen: &Screen, pruned: &[String], p
     if pruned.is_empty() {
         section.paragraph("No covariate was dropped.");
     } else {
-        section.callout(
-            Tone::Warn,
-            progress.word(message!("Dropped by `", setting("prune"), "`")),
-            [pruned.join(", ")],
-        );
+        let headline = format!("Dropped by `{}`", progress.spell(&setting("prune")));
+        section.callout(Status::Warn, &headline, &[pruned.join(", ")]);
     }
     if !screen.hidden_causes.is_empty() {
-        section.heading("Suspected hidden causes").list(describe_hidden_causes(screen));
+        section.heading("Suspected hidden causes").list(&describe_hidden_causes(screen));
     }
 }
 
@@ -104,31 +102,30 @@ impl fmt::Display for Screen {
         let edges = edge_table(self.edges.iter().filter(|edge| edge.cause != edge.effect));
         let persistent = self.nodes.iter().map(|node| &node.name).filter(|name| self.has_self_link(name)).join(", ");
         let related = Some(related_covariates(self)).filter(|table| !table.rows.is_empty());
-        let parts = [
-            describe_sample(self),
-            if edges.rows.is_empty() { NO_EDGES.into() } else { edges.to_string() },
-            if persistent.is_empty() { persistent } else { format!("Depend on their own past: {persistent}.") },
-            describe_hidden_causes(self).join("\n"),
-            related.iter().map(TextTable::to_string).chain(unrelated_covariates(self)).join("\n"),
-            self.truth.iter().map(describe_accuracy).collect(),
-        ];
-        paragraphs(f, parts)
+        Section::default()
+            .paragraph(describe_sample(self))
+            .paragraph(if edges.rows.is_empty() { NO_EDGES.into() } else { edges.to_string() })
+            .paragraph(if persistent.is_empty() {
+                persistent
+            } else {
+                format!("Depend on their own past: {persistent}.")
+            })
+            .paragraph(describe_hidden_causes(self).join("\n"))
+            .paragraph(related.iter().map(TextTable::to_string).chain(unrelated_covariates(self)).join("\n"))
+            .paragraph(self.truth.iter().map(describe_accuracy).join(""))
+            .fmt(f)
     }
 }
 
 /// What was screened, in a sentence.
 fn describe_sample(screen: &Screen) -> String {
-    let units = if screen.units > 1 { format!(" of {} units", count(screen.units)) } else { String::new() };
-    let sampled = (screen.rows < screen.rows_offered).then(|| format!(", sampled from {}", count(screen.rows_offered)));
+    let series = screen.nodes.len() - screen.skipped().count();
+    let mut text = format!("Screened {series} series over {} rows", count(screen.rows));
+    text.extend((screen.units > 1).then(|| format!(" of {} units", count(screen.units))));
+    text.extend((screen.rows < screen.rows_offered).then(|| format!(", sampled from {}", count(screen.rows_offered))));
+    text += &format!(", for delays of up to {} steps.", screen.max_delay);
     let skipped = screen.skipped().map(|(name, reason)| format!("{name} ({reason})")).join(", ");
-    let skipped = if skipped.is_empty() { skipped } else { format!(" Not screened: {skipped}.") };
-    format!(
-        "Screened {} series over {} rows{units}{}, for delays of up to {} steps.{skipped}",
-        screen.nodes.len() - screen.skipped().count(),
-        count(screen.rows),
-        sampled.unwrap_or_default(),
-        screen.max_delay
-    )
+    if skipped.is_empty() { text } else { format!("{text} Not screened: {skipped}.") }
 }
 
 /// The suspected hidden causes, in a sentence for each kind.
@@ -149,9 +146,9 @@ fn related_covariates(screen: &Screen) -> TextTable {
     let related = screen.covariates.iter().filter(|covariate| covariate.role < CovariateRole::Unrelated);
     let rows = related.sorted_by_key(|covariate| covariate.role).map(|covariate| {
         let lists = [&covariate.treatments, &covariate.outcomes, &covariate.affected_by].map(|names| names.join(", "));
-        [covariate.name.clone(), covariate.role.describe().into()].into_iter().chain(lists).collect()
+        [covariate.name.clone(), covariate.role.describe().into()].into_iter().chain(lists)
     });
-    TextTable::of(["covariate", "role", "drives", "leads to", "affected by"], rows)
+    TextTable::new(["covariate", "role", "drives", "leads to", "affected by"], rows)
 }
 
 /// The names of the covariates with no link, if there are any.
@@ -164,28 +161,21 @@ fn unrelated_covariates(screen: &Screen) -> Option<String> {
 fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> TextTable {
     let rows =
         edges.map(|Edge { cause, effect, delay_time, delays, score, validation, stability, directed, .. }| {
-            let direction = if *directed { "" } else { ", either way" };
-            let all = if delays.len() > 1 { format!(" (steps {})", delays.iter().join(", ")) } else { String::new() };
-            let (delay, stability) =
-                (format!("{delay_time}{direction}{all}"), stability.map_or(ABSENT.into(), percent));
-            vec![cause.clone(), effect.clone(), delay, fixed(*score, 3), fixed(*validation, 3), stability]
+            let mut delay = format!("{delay_time}{}", if *directed { "" } else { ", either way" });
+            delay.extend((delays.len() > 1).then(|| format!(" (steps {})", delays.iter().join(", "))));
+            let stability = stability.map_or(ABSENT.into(), percent);
+            [cause.clone(), effect.clone(), delay, fixed(*score, 3), fixed(*validation, 3), stability]
         });
-    TextTable::of(["cause", "effect", "delay", "score", "validation", "stability"], rows)
+    TextTable::new(["cause", "effect", "delay", "score", "validation", "stability"], rows)
 }
 
 /// The agreement with a known graph, in sentences.
 fn describe_accuracy(Accuracy { all, without_self_links, delay_accuracy }: &Accuracy) -> String {
-    let delays =
-        delay_accuracy.map(|share| format!(" {} of the true edges found have the right delay.", percent(share)));
-    format!(
-        "F1 is {:.3} ({} true edges found, {} false, {} missed), and {:.3} without self-links.{}",
-        all.f1,
-        all.true_positives,
-        all.false_positives,
-        all.false_negatives,
-        without_self_links.f1,
-        delays.unwrap_or_default()
-    )
+    let Score { f1, true_positives, false_positives, false_negatives, .. } = all;
+    let counts = format!("{true_positives} true edges found, {false_positives} false, {false_negatives} missed");
+    let text = format!("F1 is {f1:.3} ({counts}), and {:.3} without self-links.", without_self_links.f1);
+    let Some(share) = delay_accuracy.map(percent) else { return text };
+    format!("{text} {share} of the true edges found have the right delay.")
 }
 
 fn draw(section: &mut Section, screen: &Screen) {
@@ -207,7 +197,7 @@ fn draw(section: &mut Section, screen: &Screen) {
             (edges.len() > MOST_DRAWN).then(|| format!("These are the {MOST_DRAWN} strongest of {}.", edges.len()));
         let reading = key.take().into_iter().chain(cut).join(" ");
         let strongest = edges.into_iter().sorted_by(|a, b| b.score.total_cmp(&a.score)).take(MOST_DRAWN).collect_vec();
-        section.figure(Figure::new(title, reading).with(Chart::Drawing(drawing::svg(screen, &strongest))));
+        section.figure(Figure::new(title, &reading, [drawing::lay_out(screen, &strongest)]));
     }
 }
 
@@ -252,16 +242,16 @@ fn covariates(section: &mut Section, screen: &Screen) {
 }
 
 fn describe_scores(screen: &Screen, progress: &dyn Progress) -> String {
-    progress.word(match screen.settings.method {
-        Method::Regression => message!(
+    match screen.settings.method {
+        Method::Regression => String::from(
             "The score is the share of the effect's remaining loss that the cause removes, and the validation is that \
-             share on held-out folds. Stability is the share of bootstrap resamples in which the edge is found again."
+             share on held-out folds. Stability is the share of bootstrap resamples in which the edge is found again.",
         ),
-        Method::Attention => message!(
+        Method::Attention => format!(
             "The score is the attention, which starts at 1. The validation is the share of what training gained that \
-             shuffling the cause undoes. Stability, which needs `",
-            setting("resamples"),
-            "`, is the share of bootstrap resamples in which the edge is found again."
+             shuffling the cause undoes. Stability, which needs `{}`, is the share of bootstrap resamples in which the \
+             edge is found again.",
+            progress.spell(&setting("resamples"))
         ),
-    })
+    }
 }

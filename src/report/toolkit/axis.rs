@@ -115,7 +115,6 @@ fn log_ticks(low: f64, high: f64, most: usize) -> Vec<f64> {
 }
 
 /// Maps values to places along an axis.
-#[derive(Debug, Clone)]
 pub(super) struct AxisScale {
     axis: Axis,
     low: f64,

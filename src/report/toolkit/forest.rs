@@ -6,13 +6,12 @@ use askama::Template;
 
 use super::axis::AxisScale;
 use super::palette::{Colour, Glyph, Legend};
-use super::{Axis, IN_MEMORY};
+use super::{Axis, Graphic, Subplot};
 
 /// The height of one mark's lane, in CSS pixels.
 const LANE: usize = 13;
 
 /// One value in a row of a [`Forest`]. Marks with one name share a colour and a key; an empty name has no key.
-#[derive(Debug, Clone)]
 pub struct Mark {
     name: String,
     value: f64,
@@ -70,7 +69,6 @@ impl Mark {
     }
 }
 
-#[derive(Debug, Clone)]
 struct ForestRow {
     label: String,
     marks: Vec<Mark>,
@@ -79,9 +77,8 @@ struct ForestRow {
 }
 
 /// Labelled rows of marks along one axis.
-#[derive(Debug, Clone)]
 pub struct Forest {
-    pub(super) title: String,
+    title: String,
     axis: Axis,
     rows: Vec<ForestRow>,
 }
@@ -108,15 +105,22 @@ impl Forest {
         self.rows.push(ForestRow { label: label.into(), marks, note: note.into(), is_heading: false });
     }
 
-    pub(super) fn has_notes(&self) -> bool {
+    fn has_notes(&self) -> bool {
         self.rows.iter().any(|row| !row.note.is_empty())
     }
+}
 
-    pub(super) fn html(&self, legend: &mut Legend) -> String {
+impl Graphic for Forest {
+    fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    fn draw(&self, columns: usize, legend: &mut Legend) -> Subplot {
         let marks = self.rows.iter().flat_map(|row| &row.marks);
         let scale = self.axis.scale(marks.flat_map(Mark::extent), 5);
         let rows = self.rows.iter().map(|row| (row, row.marks.iter().map(|mark| mark.enter(legend)).collect()));
-        ForestView { forest: self, scale, rows: rows.collect() }.render().expect(IN_MEMORY)
+        let html = ForestView { forest: self, scale, rows: rows.collect() }.to_string();
+        Subplot { title: self.title.clone(), class: if columns == 1 || self.has_notes() { "full" } else { "" }, html }
     }
 }
 

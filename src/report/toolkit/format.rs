@@ -1,7 +1,6 @@
 //! Numbers and text as people read them. What is not a number becomes a dash.
 
-use std::fmt;
-
+use askama::filters::{Html, escape};
 use itertools::Itertools;
 
 /// What stands in for a value that does not exist.
@@ -74,9 +73,22 @@ pub fn shorten(text: &str, length: usize) -> String {
     letters[..head].iter().chain(&['…']).chain(&letters[letters.len() - tail..]).collect()
 }
 
-/// Writes the parts that are not empty, with a blank line between them.
-pub fn paragraphs(f: &mut fmt::Formatter, parts: impl IntoIterator<Item = String>) -> fmt::Result {
-    write!(f, "{}", parts.into_iter().filter(|part| !part.is_empty()).format("\n\n"))
+/// `a`, `a and b`, `a, b and c`.
+pub fn and_list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    match items.into_iter().map(|item| item.to_string()).collect_vec().as_slice() {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        items => items.concat(),
+    }
+}
+
+/// Running text as HTML: escaped, with `backticks` as code.
+pub(super) fn prose(text: &str) -> String {
+    let Ok(escaped) = escape(text, Html).map(|escaped| escaped.to_string());
+    let ticks = text.matches('`').count();
+    if !ticks.is_multiple_of(2) {
+        return escaped;
+    }
+    escaped.split('`').interleave_shortest(["<code>", "</code>"].into_iter().cycle().take(ticks)).collect()
 }
 
 #[cfg(test)]

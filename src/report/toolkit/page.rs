@@ -1,51 +1,30 @@
-//! A page, its sections, and the text and tables in them.
+//! A page and its sections. A section also displays as text for the terminal.
+
+use std::fmt;
 
 use askama::Template;
+use itertools::Itertools;
 
-use super::prose::Prose;
-use super::{Figure, IN_MEMORY, TextTable};
+use super::format::prose;
+use super::{Figure, TextTable};
+use crate::factor::checks::Status;
 
 /// A page with this many titled sections gets a list of contents.
 const SECTIONS_FOR_CONTENTS: usize = 4;
 
-/// How a callout should strike the reader.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tone {
-    /// Neither good nor bad.
-    Note,
-    /// All is well.
-    Pass,
-    /// Take care.
-    Warn,
-    /// Do not rely on this.
-    Fail,
-}
-
-impl Tone {
-    fn class(self) -> &'static str {
-        match self {
-            Self::Note => "info",
-            Self::Pass => "pass",
-            Self::Warn => "warn",
-            Self::Fail => "fail",
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
 enum PageBlock {
     Heading(String),
-    Paragraph(Prose),
-    List(Vec<Prose>),
-    Callout(Tone, Prose, Vec<Prose>),
+    Paragraph(String),
+    List(Vec<String>),
+    Callout(Status, String, Vec<String>),
     Facts(Vec<(String, String)>),
-    Findings(Vec<(Tone, String, Prose)>),
+    Findings(Vec<(Status, &'static str, String)>),
     Table(TextTable),
     Figure(Figure),
 }
 
 /// A titled part of a page. In its running text, `backticks` mark code.
-#[derive(Debug, Clone)]
+#[derive(Default)]
 pub struct Section {
     title: String,
     blocks: Vec<PageBlock>,
@@ -65,33 +44,27 @@ impl Section {
     /// Adds a paragraph, unless it is empty.
     pub fn paragraph(&mut self, text: impl Into<String>) -> &mut Self {
         let text = text.into();
-        if text.is_empty() { self } else { self.push(PageBlock::Paragraph(Prose::new(text))) }
+        if text.is_empty() { self } else { self.push(PageBlock::Paragraph(text)) }
     }
 
-    /// Adds a bulleted list.
-    pub fn list(&mut self, items: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.push(PageBlock::List(items.into_iter().map(Prose::new).collect()))
+    /// Adds a bulleted list, unless it is empty.
+    pub fn list(&mut self, items: &[String]) -> &mut Self {
+        if items.is_empty() { self } else { self.push(PageBlock::List(items.into())) }
     }
 
     /// Adds a box with a headline and paragraphs.
-    pub fn callout(
-        &mut self,
-        tone: Tone,
-        headline: impl Into<String>,
-        paragraphs: impl IntoIterator<Item = impl Into<String>>,
-    ) -> &mut Self {
-        self.push(PageBlock::Callout(tone, Prose::new(headline), paragraphs.into_iter().map(Prose::new).collect()))
+    pub fn callout(&mut self, status: Status, headline: &str, paragraphs: &[String]) -> &mut Self {
+        self.push(PageBlock::Callout(status, headline.into(), paragraphs.into()))
     }
 
     /// Adds a row of large figures, each as (label, value).
-    pub fn facts(&mut self, facts: impl IntoIterator<Item = (impl Into<String>, String)>) -> &mut Self {
-        self.push(PageBlock::Facts(facts.into_iter().map(|(label, value)| (label.into(), value)).collect()))
+    pub fn facts(&mut self, facts: Vec<(String, String)>) -> &mut Self {
+        self.push(PageBlock::Facts(facts))
     }
 
-    /// Adds a checklist, each line as (tone, name, what was found).
-    pub fn findings(&mut self, findings: impl IntoIterator<Item = (Tone, String, String)>) -> &mut Self {
-        let findings = findings.into_iter().map(|(tone, name, text)| (tone, name, Prose::new(text)));
-        self.push(PageBlock::Findings(findings.collect()))
+    /// Adds a checklist, each line as (status, name, what was found).
+    pub fn findings(&mut self, findings: Vec<(Status, &'static str, String)>) -> &mut Self {
+        self.push(PageBlock::Findings(findings))
     }
 
     /// Adds a table, unless it has no rows.
@@ -99,35 +72,55 @@ impl Section {
         if table.rows.is_empty() { self } else { self.push(PageBlock::Table(table)) }
     }
 
-    /// Adds a figure, unless it has no charts.
+    /// Adds a figure, unless it has no panels.
     pub fn figure(&mut self, figure: Figure) -> &mut Self {
-        if figure.is_empty() { self } else { self.push(PageBlock::Figure(figure)) }
+        if figure.panels.is_empty() { self } else { self.push(PageBlock::Figure(figure)) }
     }
 }
 
-/// One offline HTML file.
-#[derive(Debug, Clone, Template)]
+/// The text and tables, with blank lines between them.
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let bullets = |items: &[String]| items.iter().map(|item| format!("\n- {item}")).join("");
+        let parts = self.blocks.iter().filter_map(|block| match block {
+            PageBlock::Heading(text) => Some(format!("== {text}")),
+            PageBlock::Paragraph(text) => Some(text.clone()),
+            PageBlock::List(items) => Some(bullets(items).trim_start().into()),
+            PageBlock::Callout(_, headline, items) => Some(format!("{headline}.{}", bullets(items))),
+            PageBlock::Table(table) => Some(table.to_string()),
+            PageBlock::Facts(_) | PageBlock::Findings(_) | PageBlock::Figure(_) => None,
+        });
+        write!(f, "{}", parts.format("\n\n"))
+    }
+}
+
+/// It displays as one offline HTML file.
+#[derive(Template)]
 #[template(path = "page.html")]
 pub struct Page {
-    title: String,
+    title: &'static str,
     subtitle: String,
     sections: Vec<Section>,
 }
 
 impl Page {
     /// A page with no sections.
-    pub fn new(title: impl Into<String>, subtitle: impl Into<String>) -> Self {
-        Self { title: title.into(), subtitle: subtitle.into(), sections: Vec::new() }
+    pub fn new(title: &'static str, subtitle: String) -> Self {
+        Self { title, subtitle, sections: Vec::new() }
     }
 
     /// Adds an empty section, to be filled. It has no heading if the title is empty.
-    pub fn section(&mut self, title: impl Into<String>) -> &mut Section {
+    pub fn section(&mut self, title: &str) -> &mut Section {
         self.sections.push_mut(Section { title: title.into(), blocks: Vec::new() })
     }
+}
 
-    /// The whole file.
-    pub fn render(&self) -> String {
-        Template::render(self).expect(IN_MEMORY)
+fn class(status: &Status) -> &'static str {
+    match status {
+        Status::Note => "info",
+        Status::Pass => "pass",
+        Status::Warn => "warn",
+        Status::Fail => "fail",
     }
 }
 
@@ -144,25 +137,19 @@ mod tests {
         let mut forest = Forest::new(Axis::new(name)).titled(name);
         forest.heading(name);
         forest.row(name, [Mark::interval(name, f64::NAN, 0.0, f64::INFINITY)], name);
-        let names = vec![name.to_owned()];
-        let map = HeatMap {
-            title: name.into(),
-            rows: names.clone(),
-            columns: names,
-            values: vec![vec![f64::NAN]],
-            limit: 1.0,
-        };
-        let mut page = Page::new(name, name);
+        let (names, values) = (vec![name.to_owned()], vec![vec![f64::NAN]]);
+        let map = HeatMap { title: name.into(), rows: names.clone(), columns: names.clone(), values, limit: 1.0 };
+        let mut page = Page::new(name, name.into());
         page.section(name)
             .heading(name)
             .paragraph(format!("`{name}` {name}"))
-            .list([name])
-            .callout(Tone::Note, name, [name])
-            .facts([(name, name.into())])
-            .findings([(Tone::Fail, name.into(), name.into())])
-            .table(TextTable::of([name], [vec![name.into()]]))
-            .figure(Figure::new(name, name).with(plot).with(forest).with(map));
-        let html = page.render();
+            .list(&names)
+            .callout(Status::Note, name, &names)
+            .facts(vec![(name.into(), name.into())])
+            .findings(vec![(Status::Fail, name, name.into())])
+            .table(TextTable::new([name], [[name.into()]]))
+            .figure(Figure::new(name, name, [plot]).and(forest).and(map));
+        let html = page.to_string();
         assert!(html.contains("<code>&#60;i&#62;&#38;&#34;x</code>"));
         assert!(!html.contains("<i>") && !html.contains("NaN"));
     }

@@ -65,7 +65,7 @@ pub(super) enum Glyph {
 }
 
 /// One name in a legend. It displays as its picture, around the origin.
-#[derive(Debug, Clone, Template)]
+#[derive(Template)]
 #[template(path = "key.html")]
 pub(super) struct Key {
     pub name: String,
@@ -74,14 +74,14 @@ pub(super) struct Key {
 }
 
 /// The series of a figure. Those with one name share a colour and a key.
-#[derive(Debug, Default)]
-pub(super) struct Legend {
-    pub keys: Vec<Key>,
+#[derive(Default)]
+pub struct Legend {
+    pub(super) keys: Vec<Key>,
 }
 
 impl Legend {
     /// Enters a series, and gives its colour. A series without a name gets no key.
-    pub fn enter(&mut self, name: &str, colour: Option<Colour>, glyph: Glyph) -> Colour {
+    pub(super) fn enter(&mut self, name: &str, colour: Option<Colour>, glyph: Glyph) -> Colour {
         if name.is_empty() {
             return colour.unwrap_or(Colour::Nth(0));
         }

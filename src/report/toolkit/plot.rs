@@ -1,14 +1,17 @@
 //! Charts with two numeric axes: lines, bands, points and columns.
 
-use plotters::coord::ranged1d::Ranged;
+use std::error::Error;
+
 use plotters::element::DashedPathElement;
-use plotters::prelude::{
-    ChartBuilder, Color, DrawingAreaErrorKind, IntoDrawingArea, IntoFont, PathElement, Polygon, RGBColor, SVGBackend,
-};
+use plotters::prelude::*;
 
 use super::palette::{Colour, Glyph, Legend};
-use super::{Axis, IN_MEMORY, format};
+use super::{Axis, Graphic, Subplot, format};
 
+/// The sizes that plots are laid out for, in CSS pixels: a third of the page, half of it, and all of it.
+const SMALL: (u32, u32) = (290, 220);
+pub(super) const NARROW: (u32, u32) = (400, 250);
+const WIDE: (u32, u32) = (860, 270);
 /// Plotters draws on whole pixels; drawing this much larger than the page shows it keeps curves smooth.
 pub(super) const FINE: u32 = 4;
 /// A line with more points than this has no markers.
@@ -16,7 +19,6 @@ const MOST_MARKERS: usize = 30;
 
 type Point = (f64, f64);
 
-#[derive(Debug, Clone)]
 enum Geometry {
     Line(Vec<Point>),
     Points(Vec<Point>),
@@ -25,7 +27,6 @@ enum Geometry {
 }
 
 /// One set of data in a [`Plot`]. Traces with one name share a colour and a key; an empty name has no key.
-#[derive(Debug, Clone)]
 pub struct Trace {
     name: String,
     geometry: Geometry,
@@ -111,7 +112,6 @@ fn is_finite(&(x, y): &Point) -> bool {
 }
 
 /// A chart with two numeric axes. Traces are drawn in the order added, so add bands first.
-#[derive(Debug, Clone)]
 pub struct Plot {
     pub(super) title: String,
     x: Axis,
@@ -139,16 +139,11 @@ impl Plot {
     /// The plot as SVG, laid out for this size in CSS pixels.
     pub(super) fn svg(&self, size: (u32, u32), legend: &mut Legend) -> String {
         let mut svg = String::new();
-        self.draw(&mut svg, size, legend).expect(IN_MEMORY);
+        self.paint(&mut svg, size, legend).expect("writing to a string cannot fail");
         svg
     }
 
-    fn draw(
-        &self,
-        svg: &mut String,
-        (width, height): (u32, u32),
-        legend: &mut Legend,
-    ) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
+    fn paint(&self, svg: &mut String, (width, height): (u32, u32), legend: &mut Legend) -> Result<(), Box<dyn Error>> {
         let extent: Vec<Point> = self.series.iter().flat_map(Trace::extent).filter(is_finite).collect();
         let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 56).min(11));
         let y = self.y.scale(extent.iter().map(|point| point.1), 6);
@@ -231,7 +226,24 @@ impl Plot {
                 root.draw(&Polygon::new(corners.collect::<Vec<_>>(), ink))?;
             }
         }
-        root.present()
+        Ok(root.present()?)
+    }
+}
+
+impl Graphic for Plot {
+    const MOST_COLUMNS: usize = 3;
+
+    fn is_empty(&self) -> bool {
+        self.series.is_empty()
+    }
+
+    fn draw(&self, columns: usize, legend: &mut Legend) -> Subplot {
+        let (class, html) = match columns {
+            // The style sheet shows the one that suits the screen.
+            1 => ("plot full either", self.svg(WIDE, legend) + &self.svg(NARROW, legend)),
+            _ => ("plot", self.svg(if columns == 3 { SMALL } else { NARROW }, legend)),
+        };
+        Subplot { title: self.title.clone(), class, html }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use askama::Template;
 
-use super::figure::NARROW;
 use super::palette::{Key, Legend};
-use super::{IN_MEMORY, Plot, format};
+use super::plot::NARROW;
+use super::{Plot, format};
 
 const COLUMNS: usize = 2;
 const MARGIN: usize = 16;
@@ -47,5 +47,5 @@ pub fn sheet(reading: &str, groups: &[(String, Vec<Plot>)]) -> String {
     let top = LINE * (2 + legend.keys.len().div_ceil(COLUMNS));
     let keys = legend.keys.into_iter().enumerate();
     let keys = keys.map(|(index, item)| Placed { x: left(index), y: LINE * (2 + index / COLUMNS), item }).collect();
-    Sheet { height: top + y + MARGIN, reading, keys, top, headings, plots }.render().expect(IN_MEMORY)
+    Sheet { height: top + y + MARGIN, reading, keys, top, headings, plots }.to_string()
 }

@@ -3,33 +3,29 @@
 use std::fmt;
 
 use comfy_table::{CellAlignment, LineStyle, TableStyle};
+use itertools::Itertools;
 
 use super::format::ABSENT;
 
 /// A table of text. Columns of numbers are aligned right.
-#[derive(Debug, Clone)]
 pub struct TextTable {
-    pub header: Vec<String>,
+    pub(super) header: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
 impl TextTable {
-    /// A table with these column names and no rows.
-    pub fn new(header: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::of(header, [])
-    }
-
-    pub fn of(
+    pub fn new<Row: IntoIterator<Item = String>>(
         header: impl IntoIterator<Item = impl Into<String>>,
-        rows: impl IntoIterator<Item = Vec<String>>,
+        rows: impl IntoIterator<Item = Row>,
     ) -> Self {
-        Self { header: header.into_iter().map(Into::into).collect(), rows: rows.into_iter().collect() }
+        Self { header: header.into_iter().map_into().collect(), rows: rows.into_iter().map(Vec::from_iter).collect() }
     }
 
-    /// Adds a row.
-    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.rows.push(cells.into_iter().map(Into::into).collect());
-        self
+    /// Leaves out the columns that have no cells.
+    pub fn sparse(header: Vec<String>, rows: Vec<Vec<Option<String>>>) -> Self {
+        let kept = (0..header.len()).filter(|&column| rows.iter().any(|row| row[column].is_some())).collect_vec();
+        let cells = rows.iter().map(|row| kept.iter().map(|&column| row[column].clone().unwrap_or(ABSENT.into())));
+        Self::new(kept.iter().map(|&column| &header[column]), cells)
     }
 
     /// The class of each column's cells on a page.
@@ -58,9 +54,4 @@ impl fmt::Display for TextTable {
         }
         f.write_str(&table.trim_fmt())
     }
-}
-
-/// A table for the terminal.
-pub fn table<S: ToString>(header: &[S], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    TextTable::of(header.iter().map(S::to_string), rows).to_string()
 }

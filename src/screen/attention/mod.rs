@@ -13,11 +13,11 @@ use super::discovery::{Discovery, IndexedEdge};
 use super::features::SeriesColumns;
 use super::sample::ScreenSample;
 use super::series::SeriesRole;
-use super::settings::{AttentionSettings, ScreenSettings};
+use super::settings::AttentionSettings;
 use super::timeline::{PaddedColumn, resample};
 use crate::error::Result;
 use crate::nn::{Objective, Schedule, Training, train};
-use crate::progress::Progress;
+
 use crate::seed;
 use crate::stats::logit;
 use network::{Architecture, Channel, Convolutions};
@@ -25,18 +25,14 @@ use network::{Architecture, Channel, Convolutions};
 /// With at most this many series, every score above its starting value is a candidate.
 const FEW_SERIES: usize = 5;
 
-pub(super) fn run(
-    sample: &ScreenSample,
-    settings: &ScreenSettings,
-    seed: u64,
-    progress: &dyn Progress,
-) -> Result<Discovery> {
+pub(super) fn run(sample: &ScreenSample) -> Result<Discovery> {
+    let ScreenSample { settings, progress, .. } = sample;
     let causes = sample.all().filter(|&index| sample.is_cause(index)).collect();
     let inside = sample.timeline.by_step(|_, _| 1.0);
-    let tcdf = Tcdf { sample, causes, inside, settings: settings.attention, progress };
+    let tcdf = Tcdf { sample, causes, inside, settings: settings.attention };
     let (effects, resamples) = (sample.effects(), settings.resample_count());
     // As published, every network starts from the same values.
-    let seed = seed::derive(seed, "screen networks");
+    let seed = seed::derive(sample.seed, "screen networks");
     progress.start("screen", (effects.len() * (1 + resamples) * settings.attention.epochs) as u64);
     let explain = |&effect: &usize| {
         let known = &sample.features[effect].known;
@@ -62,7 +58,6 @@ struct Tcdf<'a> {
     causes: Vec<usize>,
     inside: PaddedColumn,
     settings: AttentionSettings,
-    progress: &'a dyn Progress,
 }
 
 impl Tcdf<'_> {
@@ -84,9 +79,11 @@ impl Tcdf<'_> {
             Convolutions { shape: &shape, channels, response, weights, inside, is_binary: *is_binary, length };
 
         let (name, tiles) = (format!("screen's network for {}", self.sample.name(effect)), network.tiles());
-        let schedule = self.schedule(tiles.len());
-        let training =
-            Training { network: &name, items: &tiles, validation: &[], schedule, seed, progress: self.progress };
+        let AttentionSettings { epochs, learning_rate, .. } = self.settings;
+        // Plain Adam on all rows at once.
+        let (batch, clip, progress) = (tiles.len(), f32::INFINITY, self.sample.progress);
+        let schedule = Schedule { epochs, batch, learning_rate, anneal: false, clip, weight_decay: 0.0, patience: 0 };
+        let training = Training { network: &name, items: &tiles, validation: &[], schedule, seed, progress };
         let (parameters, curve) = train(&network, layout, training)?;
         let gain = |network: &Convolutions| {
             curve.training[0] - network.loss(&parameters, &tiles, None, &mut Default::default()).mean()
@@ -120,19 +117,6 @@ impl Tcdf<'_> {
             features[cause].line.iter().map(move |column| Channel { column, score, shift })
         });
         channels.collect()
-    }
-
-    /// Plain Adam on all rows at once.
-    fn schedule(&self, tiles: usize) -> Schedule {
-        Schedule {
-            epochs: self.settings.epochs,
-            batch: tiles,
-            learning_rate: self.settings.learning_rate,
-            anneal: false,
-            clip: f32::INFINITY,
-            weight_decay: 0.0,
-            patience: 0,
-        }
     }
 
     fn shuffled(&self, column: &PaddedColumn, seed: u64) -> PaddedColumn {

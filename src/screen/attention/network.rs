@@ -124,7 +124,7 @@ impl Objective for Convolutions<'_> {
         let (mut gradient, mut loss) = (backward.map(|backward| backward.gradient), Loss::default());
         for start in tiles.iter().map(|&tile| tile as usize * TILE) {
             let counted = TILE.min(self.length - start);
-            let tile = Tile { network: self, parameters, start, halo: shape.halo(), counted };
+            let tile = TileView { network: self, parameters, start, halo: shape.halo(), counted };
             loss += dispatch!(forward(&tile, scratch));
             if let Some(gradient) = gradient.as_deref_mut() {
                 dispatch!(propagate(&tile, scratch, gradient));
@@ -149,7 +149,7 @@ fn softmax(scores: &[f32], shares: &mut Vec<f32>) {
     shares.iter_mut().for_each(|share| *share /= total);
 }
 
-struct Tile<'a> {
+struct TileView<'a> {
     network: &'a Convolutions<'a>,
     parameters: &'a [f32],
     start: usize,
@@ -158,7 +158,7 @@ struct Tile<'a> {
     counted: usize,
 }
 
-impl Tile<'_> {
+impl TileView<'_> {
     /// The part of a run that holds the halo and the tile.
     #[inline(always)]
     fn span(&self) -> std::ops::Range<usize> {
@@ -183,8 +183,8 @@ impl Tile<'_> {
 }
 
 #[inline(always)]
-fn forward<S: Simd>(simd: S, tile: &Tile, scratch: &mut TileBuffers) -> Loss {
-    let Tile { network, parameters, .. } = *tile;
+fn forward<S: Simd>(simd: S, tile: &TileView, scratch: &mut TileBuffers) -> Loss {
+    let TileView { network, parameters, .. } = *tile;
     let (shape, layers) = (network.shape, network.shape.spacings.len());
     scratch.output[tile.span()].fill(parameters[shape.output.index(0, network.channels.len())]);
     for (index, channel) in network.channels.iter().enumerate() {
@@ -245,7 +245,7 @@ fn add_taps<S: Simd>(simd: S, out: &mut [f32], bias: Option<f32>, taps: [(f32, &
 
 /// The tile's loss. Its outputs become their gradients.
 #[inline(always)]
-fn output_loss<S: Simd>(simd: S, tile: &Tile, output: &mut [f32]) -> Loss {
+fn output_loss<S: Simd>(simd: S, tile: &TileView, output: &mut [f32]) -> Loss {
     let (halo, counted) = output.split_at_mut(tile.halo);
     halo.fill(0.0);
     let response = vectors::<S>(&tile.network.response.values()[tile.start..]);
@@ -264,8 +264,8 @@ fn output_loss<S: Simd>(simd: S, tile: &Tile, output: &mut [f32]) -> Loss {
 }
 
 #[inline(always)]
-fn propagate<S: Simd>(simd: S, tile: &Tile, scratch: &mut TileBuffers, gradient: &mut [f32]) {
-    let Tile { network, parameters, .. } = *tile;
+fn propagate<S: Simd>(simd: S, tile: &TileView, scratch: &mut TileBuffers, gradient: &mut [f32]) {
+    let TileView { network, parameters, .. } = *tile;
     let (shape, layers, zero) = (network.shape, network.shape.spacings.len(), Lanes::splat(simd, 0.0));
     let TileBuffers { before, after, output, upstream, local, shares, share_gradients } = scratch;
     let mut total = zero;
@@ -326,7 +326,14 @@ fn through_prelu<S: Simd>(simd: S, above: &[f32], before: &[f32], slope: f32, lo
 
 /// Writes the gradient by a hidden layer's input, from that by its value before the PReLU.
 #[inline(always)]
-fn through_kernel<S: Simd>(simd: S, tile: &Tile, kernel: &[f32], layer: usize, local: &[f32], upstream: &mut [f32]) {
+fn through_kernel<S: Simd>(
+    simd: S,
+    tile: &TileView,
+    kernel: &[f32],
+    layer: usize,
+    local: &[f32],
+    upstream: &mut [f32],
+) {
     let shape = tile.network.shape;
     for first in (0..shape.taps).step_by(GROUP) {
         let mut taps = [(0.0, &local[tile.halo..]); GROUP];

@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::*;
 use crate::nn::{Backward, Tensor};
 use crate::panel::Units;
+use crate::screen::ScreenSettings;
 use crate::screen::timeline::UnitTimeline;
 
 /// Each unit is padded and convolved by itself, so no window can span two.

@@ -31,7 +31,7 @@ pub fn links(effect: &Effect, selection: &Selection, fit: &WorkingFit, resamples
         return Vec::new();
     }
     let mut found = vec![0; causes.len()];
-    for counts in (0..resamples).map(|index| resample(effect.system.seed, index)) {
+    for counts in (0..resamples).map(|index| resample(effect.system.sample.seed, index)) {
         let mut sweep = selection.again(pooled(&selection.blocks, |block| counts[block]));
         selection.pool.step_through(&mut sweep);
         found.iter_mut().zip(&causes).for_each(|(found, &cause)| *found += usize::from(tests.is_strong(&sweep, cause)));
@@ -168,7 +168,7 @@ fn proxies(effect: &Effect, selection: &Selection, fit: &WorkingFit) -> Vec<Term
             let precision = (information / dispersion).sqrt();
             let has_shrunk = kept < 0.5 && (1.0 - kept) * precision > CLEAR_Z;
             let is_gone =
-                kept * precision < CLEAR_Z || kept * kept * information < effect.system.settings.min_gain * loss;
+                kept * precision < CLEAR_Z || kept * kept * information < effect.system.sample.settings.min_gain * loss;
             doubted.extend((has_shrunk && is_gone).then_some(entry.term));
         }
     }

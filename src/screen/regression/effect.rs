@@ -70,7 +70,7 @@ impl<'a> Effect<'a> {
     /// but a series' own last values, which are expected to matter, need less.
     pub fn critical(&self, term: Term, columns: usize) -> f64 {
         let system = self.system;
-        let per_effect = system.settings.alpha / system.effects.len() as f64;
+        let per_effect = system.sample.settings.alpha / system.effects.len() as f64;
         let level = match term {
             Term::Residual(_) => system.residuals.level,
             Term::Line(Lagged { series, delay }) if series == self.index => per_effect / delay.pow(2) as f64,
@@ -81,7 +81,7 @@ impl<'a> Effect<'a> {
 
     /// The share of the loss that an edge from `cause` must remove.
     pub fn least_gain(&self, cause: usize) -> f64 {
-        let settings = self.system.settings;
+        let settings = self.system.sample.settings;
         let least = if self.is_binary { settings.min_gain / 3.0 } else { settings.min_gain };
         if self.shares_factor_with(cause) { least.max(settings.min_gain_shared) } else { least }
     }

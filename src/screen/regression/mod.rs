@@ -19,22 +19,17 @@ use rayon::prelude::*;
 
 use super::discovery::Discovery;
 use super::sample::ScreenSample;
-use super::settings::ScreenSettings;
+
 use crate::error::Result;
-use crate::progress::Progress;
+
 use effect::Effect;
 use equation::Equation;
 use shared::{ResidualSeries, SharedFactor};
 use system::System;
 use terms::Term;
 
-pub(super) fn run(
-    sample: &ScreenSample,
-    settings: &ScreenSettings,
-    seed: u64,
-    progress: &dyn Progress,
-) -> Result<Discovery> {
-    let mut system = System::new(sample, settings, seed, progress);
+pub(super) fn run(sample: &ScreenSample) -> Result<Discovery> {
+    let mut system = System::new(sample);
     let mut equations: Vec<_> = sample.all().map(|_| None).collect();
     fit_each(&mut system, &sample.effects(), &mut equations, "screen")?;
     system.factor = SharedFactor::find(sample, &system.residuals)?;
@@ -53,15 +48,14 @@ pub(super) fn run(
 /// Fits some series, each from the terms of its earlier equation, if it has one. A search from nothing would take an
 /// effect of most members of a factor for one of the factor, less the other members.
 fn fit_each(system: &mut System, effects: &[usize], equations: &mut [Option<Equation>], stage: &str) -> Result<()> {
-    system.progress.start(stage, effects.len() as u64);
+    system.sample.progress.start(stage, effects.len() as u64);
     let slots = equations.par_iter_mut().enumerate().with_max_len(1);
     slots.filter(|(index, _)| effects.contains(index)).try_for_each(|(index, slot)| {
         *slot = fit_equation(system, index, slot.take().map(|earlier| earlier.terms).unwrap_or_default())?;
-        system.progress.step(1)
+        system.sample.progress.step(1)
     })?;
-    let (extent, are_peers) = (system.covariate_extent, |a, b| system.are_peers(a, b));
-    system.residuals =
-        ResidualSeries::new(&system.sample.timeline, equations, extent, are_peers, system.settings.alpha);
+    let are_peers = |a, b| system.are_peers(a, b);
+    system.residuals = ResidualSeries::new(system.sample, equations, system.covariate_extent, are_peers);
     Ok(())
 }
 
@@ -70,7 +64,7 @@ fn fit_equation(system: &System, index: usize, start: Vec<Term>) -> Result<Optio
     let extent = if is_in_question { system.sample.timeline.length } else { system.covariate_extent };
     let Some(effect) = Effect::new(system, index, extent) else { return Ok(None) };
     let (selection, fit) = search::run(&effect, start)?;
-    let links = confirm::links(&effect, &selection, &fit, system.settings.resample_count());
+    let links = confirm::links(&effect, &selection, &fit, system.sample.settings.resample_count());
     let (terms, mut levels, mut faint) = (selection.terms(), Vec::new(), Vec::new());
     if is_in_question {
         levels.extend(confirm::levels(&effect, &selection, &fit).into_iter().map(|cause| (cause, index)));

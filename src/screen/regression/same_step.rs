@@ -21,7 +21,7 @@ pub(super) fn add(system: &System, equations: &[Option<Equation>]) -> Result<(Ve
     });
     let peers: Vec<_> = peers.collect();
     // A cancel skips what is left of each pass, and is reported at the end.
-    let goes_on = || !system.progress.is_cancelled();
+    let goes_on = || !system.sample.progress.is_cancelled();
     let searched = peers.par_iter().with_max_len(1).flatten().filter(|_| goes_on());
     let found: Vec<Candidate> = searched.flat_map_iter(Peer::candidates).collect();
     let faint = found.iter().map(|Candidate { link, .. }| (link.cause, link.effect)).collect();
@@ -42,7 +42,7 @@ pub(super) fn add(system: &System, equations: &[Option<Equation>]) -> Result<(Ve
         merged(delayed, instant)
     });
     let links = links.collect();
-    system.progress.check()?;
+    system.sample.progress.check()?;
     Ok((links, faint))
 }
 
@@ -94,13 +94,9 @@ impl Peer<'_> {
             return Vec::new();
         }
         let selection = self.select(&self.past.terms, &free, &fit.weights);
-        let terms = selection.terms();
-        let candidate =
-            |link: IndexedEdge| Candidate { is_curved: terms.contains(&Term::Curve(now(link.cause))), link };
-        confirm::links(&self.effect, &selection, fit, system.settings.resample_count())
-            .into_iter()
-            .map(candidate)
-            .collect()
+        let (terms, resamples) = (selection.terms(), system.sample.settings.resample_count());
+        let links = confirm::links(&self.effect, &selection, fit, resamples).into_iter();
+        links.map(|link| Candidate { is_curved: terms.contains(&Term::Curve(now(link.cause))), link }).collect()
     }
 
     /// If x acts on y, all of x reaches y, so its value explains y with no more terms than its residual. In the other

@@ -20,15 +20,15 @@ const PIVOTS: usize = 2;
 /// Each round goes on from the terms of the last, and the first from `terms`.
 pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'a>, WorkingFit)> {
     // A series' own past is always on offer: once its last value is in, a scan underrates the earlier ones.
-    let is_own = |source: &&Lagged| source.series == effect.index;
-    let own_past = effect.sources.iter().filter(is_own).map(|&source| Term::Line(source)).collect_vec();
+    let past = effect.sources.iter().filter(|source| source.series == effect.index);
+    let past = past.map(|&source| Term::Line(source)).collect_vec();
     let (mut fit, mut proposals) = (effect.start(), Vec::new());
     let mut has_tried_products = false;
     let mut round = 0;
     loop {
-        effect.system.progress.check()?;
+        effect.system.sample.progress.check()?;
         round += 1;
-        let pool = Pool::new(effect, &fit, &[], &[&terms[..], &own_past, &proposals].concat());
+        let pool = Pool::new(effect, &fit, &[], &[&terms[..], &past, &proposals].concat());
         let selection = pool.select(effect, &fit, &fit.weights, &terms);
         let chosen = selection.terms();
         let is_settled = round > 1 && chosen.iter().sorted().eq(terms.iter().sorted());

@@ -8,7 +8,7 @@ use crate::linalg::{Matrix, symmetric_eigen};
 use crate::screen::products::{gram, scan};
 use crate::screen::sample::ScreenSample;
 use crate::screen::series::SeriesRole;
-use crate::screen::timeline::{PaddedColumn, UnitTimeline};
+use crate::screen::timeline::PaddedColumn;
 use crate::stats::chi_square_tail;
 
 /// A factor must carry the variance of this many series. Fewer could as well be causes of each other.
@@ -31,11 +31,10 @@ pub struct ResidualSeries {
 impl ResidualSeries {
     /// Over the first `extent` positions, with pairs tested at a false discovery rate of `alpha`.
     pub fn new(
-        timeline: &UnitTimeline,
+        ScreenSample { timeline, settings, .. }: &ScreenSample,
         equations: &[Option<Equation>],
         extent: usize,
         are_peers: impl Fn(usize, usize) -> bool,
-        alpha: f64,
     ) -> Self {
         let masks = equations.iter().map(|equation| {
             let weights = equation.iter().flat_map(|equation| &equation.fit.weights[..extent]);
@@ -58,7 +57,7 @@ impl ResidualSeries {
             .filter(|&[a, b]| counts[(a, b)] > 0.0)
             .map(|[a, b]| (chi_square_tail(counts[(a, b)] * correlations[(a, b)].powi(2), 1.0), (a, b)));
         let tests = tests.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
-        let level_at = |rank: usize| alpha * rank.max(1) as f64 / tests.len().max(1) as f64;
+        let level_at = |rank: usize| settings.alpha * rank.max(1) as f64 / tests.len().max(1) as f64;
         let count = (1..=tests.len()).rfind(|&rank| tests[rank - 1].0 <= level_at(rank)).unwrap_or(0);
         let pairs = tests[..count].iter().map(|&(_, pair)| pair).collect();
         Self { columns, correlations, pairs, level: level_at(count) }

@@ -105,7 +105,7 @@ pub fn squares_of(slopes: &[f64], gram: &Matrix<f64>) -> f64 {
 pub fn pooled(blocks: &[Matrix<f64>], weight: impl Fn(usize) -> f64) -> Matrix<f64> {
     let mut total = Matrix::filled(blocks[0].rows(), blocks[0].rows(), 0.0);
     for (block, weight) in blocks.iter().zip((0..).map(weight)).filter(|&(_, weight)| weight != 0.0) {
-        total.values_mut().iter_mut().zip(block.values()).for_each(|(total, part)| *total += weight * part);
+        total.add(block, weight);
     }
     total
 }

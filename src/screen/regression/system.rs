@@ -1,14 +1,14 @@
-//! What all the regressions share: their settings, their controls, and the columns of every term.
+//! What all the regressions share: their controls, and the columns of every term.
 
 use std::borrow::Cow;
 
 use super::shared::{ResidualSeries, SharedFactor};
 use super::terms::{Lagged, Term};
 use crate::linalg::simd::{LANES, padded};
-use crate::progress::Progress;
+
 use crate::screen::products::times;
 use crate::screen::sample::ScreenSample;
-use crate::screen::settings::ScreenSettings;
+
 use crate::screen::timeline::{BLOCKS, PaddedColumn, UnitTimeline};
 
 /// With this many units, what they have in common at each step is held fixed.
@@ -19,9 +19,6 @@ const LEAST_COVARIATE_POSITIONS: usize = 6_000;
 
 pub struct System<'a> {
     pub sample: &'a ScreenSample<'a>,
-    pub settings: &'a ScreenSettings,
-    pub seed: u64,
-    pub progress: &'a dyn Progress,
     pub rows: usize,
     /// The series to explain.
     pub effects: Vec<usize>,
@@ -34,24 +31,15 @@ pub struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    pub fn new(sample: &'a ScreenSample, settings: &'a ScreenSettings, seed: u64, progress: &'a dyn Progress) -> Self {
+    pub fn new(sample: &'a ScreenSample) -> Self {
         let timeline = &sample.timeline;
-        let allowed = match settings.max_rows {
+        let allowed = match sample.settings.max_rows {
             Some(_) => usize::MAX,
             None => padded((COVARIATE_WORK / sample.series.len().max(1).pow(2)).max(LEAST_COVARIATE_POSITIONS)),
         };
-        Self {
-            sample,
-            settings,
-            seed,
-            progress,
-            rows: timeline.rows(),
-            effects: sample.effects(),
-            controls: controls(timeline),
-            covariate_extent: timeline.length.min(allowed),
-            factor: None,
-            residuals: ResidualSeries::default(),
-        }
+        let (rows, effects, covariate_extent) = (timeline.rows(), sample.effects(), timeline.length.min(allowed));
+        let (controls, residuals) = (controls(timeline), ResidualSeries::default());
+        Self { sample, rows, effects, controls, covariate_extent, factor: None, residuals }
     }
 
     pub fn is_sharing(&self, series: usize) -> bool {

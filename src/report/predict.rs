@@ -1,15 +1,39 @@
-//! Chosen units' histories, and their forecasts under each plan.
+//! What `predict` found: the mean forecasts, and chosen units' histories with their forecasts under each plan.
+
+use std::fmt;
 
 use itertools::Itertools;
 
-use super::toolkit::{Axis, Colour, Figure, Page, Plot, Tone, Trace, sheet};
+use super::fit::model_name;
+use super::toolkit::format::{ABSENT, number};
+use super::toolkit::{Axis, Colour, Figure, Page, Plot, Section, TextTable, Trace, sheet};
 use crate::decisions::Adjustment;
-use crate::model::PredictionRow;
+use crate::factor::checks::Status;
+use crate::model::{PredictSummary, PredictionRow};
 use crate::outcome::Estimator;
 use crate::panel::{OutcomeTiming, Panel, Variable};
 
+const PLANS_SHOWN: usize = 12;
 const READING: &str = "Black is what was known at the origin, the dashed line. Each colour is a plan's forecast; its \
                        band should hold 95% of outcomes, and is no interval for the difference between plans.";
+
+/// Each plan's mean forecasts at its last step, and how to read them.
+impl fmt::Display for PredictSummary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let plans = self.means.chunk_by(|a, b| a.plan == b.plan).collect_vec();
+        let last_steps = plans.iter().take(PLANS_SHOWN).flat_map(|means| means.iter().max_set_by_key(|mean| mean.step));
+        let rows = last_steps.map(|mean| {
+            let effect = mean.effect.map_or(ABSENT.into(), number);
+            [mean.plan.clone(), mean.outcome.clone(), mean.step.to_string(), number(mean.estimate), effect]
+        });
+        let table = TextTable::new(["plan", "outcome", "step", "estimate", "effect"], rows);
+        let mut lead = format!("Means over the origins ({}, {})", self.estimator.name(), self.adjustment.name());
+        if plans.len() > PLANS_SHOWN {
+            lead += &format!(", for the first {PLANS_SHOWN} of {} plans", plans.len());
+        }
+        Section::default().paragraph(format!("{lead}:\n{table}")).paragraph(self.notes.join("\n")).fmt(f)
+    }
+}
 
 /// The forecasts of one unit from one origin.
 #[derive(Debug)]
@@ -29,37 +53,37 @@ pub struct ForecastPoint {
     pub model: (Estimator, Adjustment),
     pub plan: String,
     outcome: String,
-    step: usize,
-    estimate: f64,
-    /// The ends of the 95% prediction interval; NaN where there is none.
-    interval: (f64, f64),
+    /// Steps since the unit's first row.
+    time: usize,
+    /// The estimate and the ends of its 95% prediction interval; NaN where there is none.
+    values: [f64; 3],
 }
 
 impl ForecastPoint {
     pub fn new(row: &PredictionRow) -> Self {
-        Self {
-            model: (row.estimator, row.adjustment),
-            plan: row.plan.into(),
-            outcome: row.outcome.into(),
-            step: row.step as usize,
-            estimate: row.estimate,
-            interval: row.lower.zip(row.upper).unwrap_or((f64::NAN, f64::NAN)),
-        }
+        let (model, time) = ((row.estimator, row.adjustment), (row.origin + row.step) as usize);
+        let values = [Some(row.estimate), row.lower, row.upper].map(|value| value.unwrap_or(f64::NAN));
+        Self { model, plan: row.plan.into(), outcome: row.outcome.into(), time, values }
     }
 }
 
 /// The forecasts as an HTML page, under the warnings that came with them.
-pub fn forecast_page(panel: &Panel, units: &[UnitForecasts], model: &str, warnings: &[String]) -> String {
-    let mut page = Page::new("Forecasts", format!("From the {model}. This page shows patients' data."));
+pub fn forecast_page(
+    panel: &Panel,
+    units: &[UnitForecasts],
+    model: (Estimator, Adjustment),
+    warnings: &[String],
+) -> String {
+    let mut page = Page::new("Forecasts", format!("From the {}. This page shows patients' data.", model_name(model)));
     let section = page.section("");
     if !warnings.is_empty() {
-        section.callout(Tone::Warn, "Take care with these forecasts", warnings);
+        section.callout(Status::Warn, "Take care with these forecasts", warnings);
     }
     section.paragraph(READING);
     for unit in units {
-        section.figure(Figure::new(title(unit), "").with_all(plots(panel, unit)));
+        section.figure(Figure::new(&title(unit), "", plots(panel, unit)));
     }
-    page.render()
+    page.to_string()
 }
 
 /// The same plots as one SVG picture.
@@ -73,15 +97,12 @@ fn title(unit: &UnitForecasts) -> String {
 }
 
 fn plots(panel: &Panel, unit: &UnitForecasts) -> Vec<Plot> {
-    let last = unit.origin + unit.points.iter().map(|point| point.step).max().unwrap_or(0);
-    let x = Axis::steps(panel.metadata.step_seconds, "since the first row")
-        .range(0.0, last as f64)
-        .rule(unit.origin as f64);
+    let last = unit.points.iter().map(|point| point.time).max().unwrap_or(unit.origin);
+    let x = Axis::steps(panel.metadata.step_seconds, "since the first row");
+    let x = x.range(0.0, last as f64).rule(unit.origin as f64);
     let outcomes = unit.points.iter().map(|point| &point.outcome).unique();
     let mut plots = outcomes.map(|outcome| outcome_plot(panel, unit, outcome, x.clone(), last)).collect_vec();
-    if unit.origin > 0 {
-        plots.push(treatment_plot(panel, unit, x));
-    }
+    plots.extend((unit.origin > 0).then(|| treatment_plot(panel, unit, x)));
     plots
 }
 
@@ -101,14 +122,13 @@ fn outcome_plot(panel: &Panel, unit: &UnitForecasts, outcome: &str, x: Axis, las
     let plans = unit.points.iter().map(|point| &point.plan).unique().collect_vec();
     let of = |plan: &String| {
         let points = unit.points.iter().filter(|point| point.outcome == outcome && point.plan == *plan);
-        points.map(|point| ((unit.origin + point.step) as f64, point)).collect_vec()
+        points.map(|point| (point.time as f64, point.values)).collect_vec()
     };
     for &plan in &plans {
-        let band = of(plan).into_iter().map(|(x, point)| (x, point.interval.0, point.interval.1));
-        plot.add(Trace::band(format!("plan {plan}"), band));
+        plot.add(Trace::band(format!("plan {plan}"), of(plan).into_iter().map(|(x, y)| (x, y[1], y[2]))));
     }
     for &plan in &plans {
-        plot.add(Trace::line(format!("plan {plan}"), of(plan).into_iter().map(|(x, point)| (x, point.estimate))));
+        plot.add(Trace::line(format!("plan {plan}"), of(plan).into_iter().map(|(x, y)| (x, y[0]))));
     }
     if !known.is_empty() {
         plot.add(Trace::line("observed", known).colour(Colour::Black));
@@ -125,10 +145,10 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
     for (lane, treatment) in (0..).map(f64::from).zip(panel.treatments.iter().rev()) {
         let given = values(panel, unit, treatment).into_iter().take(unit.origin).positions(|given| given == 1.0);
         let rows = given.collect_vec();
-        for run in rows.chunk_by(|row, next| row + 1 == *next) {
-            let bar = [run[0], run[0] + run.len()].map(|step| (step as f64, lane - 0.25, lane + 0.25));
-            plot.add(Trace::band("", bar).colour(Colour::Black).solid());
-        }
+        // NaN breaks the band after each run of rows.
+        let runs = rows.chunk_by(|row, next| row + 1 == *next);
+        let ends = runs.flat_map(|run| [run[0] as f64, (run[0] + run.len()) as f64, f64::NAN]);
+        plot.add(Trace::band("", ends.map(|step| (step, lane - 0.25, lane + 0.25))).colour(Colour::Black).solid());
     }
     plot
 }
