@@ -93,7 +93,7 @@ pub fn run(
             let held_out = CheckUnits { held_out: units.held_out.clone(), trained: Vec::new() };
             sample = CheckSample::new(data, inference, &held_out, settings.most_rows);
         }
-        measure(&mut checks, &sample, settings.replicas, seed::derive(seed, "checks"), progress)?;
+        fill(&mut checks, &sample, settings.replicas, seed::derive(seed, "checks"), progress)?;
     }
     verdict::judge(&mut checks);
     progress.step(1)?;
@@ -101,7 +101,7 @@ pub fn run(
 }
 
 /// Fills in the other figures.
-fn measure(checks: &mut Checks, sample: &CheckSample, draws: usize, seed: u64, progress: &dyn Progress) -> Result<()> {
+fn fill(checks: &mut Checks, sample: &CheckSample, replicas: usize, seed: u64, progress: &dyn Progress) -> Result<()> {
     let Some(inference) = sample.inference else {
         checks.dependence = dependence::test(sample, &probes::logits_from_scratch(sample, seed, progress)?);
         return Ok(());
@@ -111,7 +111,7 @@ fn measure(checks: &mut Checks, sample: &CheckSample, draws: usize, seed: u64, p
         typical_without_history: dependence::test(sample, &probes.of_inputs).typical_correlation,
         ..dependence::test(sample, probes.best(sample))
     };
-    let replicated = predictive::check(sample, inference, draws, seed, progress)?;
+    let replicated = predictive::check(sample, inference, replicas, seed, progress)?;
     let (gains, substitute) = probes.gains(sample);
     let treatments = replicated.by_treatment.into_iter().zip(gains).enumerate();
     checks.treatments =

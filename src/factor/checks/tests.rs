@@ -57,28 +57,10 @@ impl Scenario {
             let guess = if splits[row / self.steps] == Split::Train { is_given } else { rng.random() };
             sigmoid(model(LogOddsParts { input, history, memorised: if guess { 1.0 } else { -1.0 } })) as f32
         });
-        let names = |prefix: &str| (1..=treatments).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
-        let column = |values: Vec<f32>| Arc::new(Float32Array::from(values)) as ArrayRef;
-        let keys = [
-            ("id", (0..rows).map(|row| (row / self.steps) as f32).collect()),
-            ("time", (0..rows).map(|row| (row % self.steps) as f32).collect()),
-            ("y", (0..rows).map(|row| row as f32).collect()),
-        ];
-        let mut columns = keys.map(|(name, values)| (name.to_owned(), column(values))).to_vec();
-        // A fit refuses a treatment that never varies, as one may in a tiny cohort, so the real ones go in afterwards.
-        let alternating = Matrix::from_fn(rows, treatments, |row, _| (row % 2) as f32);
-        for (stem, table) in [("x", &inputs), ("a", &alternating)] {
-            columns.extend(
-                names(stem).into_iter().enumerate().map(|(at, name)| (name, column(table.column(at).collect()))),
-            );
-        }
-        let roles = toml::from_str(
-            "id = 'id'\ntime = 'time'\ntreatments = ['a*']\ncovariates = ['x*']\noutcomes = ['y']\noutcome_timing = 'after'\nno_outcome_history = true",
-        );
-        let panel =
-            Panel::from_table(Table::new("cohort", RecordBatch::try_from_iter(columns).unwrap()), &roles.unwrap())
-                .unwrap();
-        let mut data = Encoder::fit(&panel, &SplitSettings::default(), 0).unwrap().encode(&panel).unwrap();
+        // A fit refuses a tiny cohort, so the encoder learns from the same inputs in more patients.
+        let larger = Self { patients: self.patients.max(30), ..self }.panel(&inputs);
+        let mut data =
+            Encoder::fit(&larger, &SplitSettings::default(), 0).unwrap().encode(&self.panel(&inputs)).unwrap();
         (data.splits, data.treatments) = (splits, given);
         let log_odds = |row, column| logit(propensities[(row, column)].into()) as f32;
         let inference = Inference {
@@ -88,6 +70,27 @@ impl Scenario {
             propensities,
         };
         (data, inference)
+    }
+
+    /// A fit refuses a treatment that never varies, so these alternate, and the real ones go in afterwards.
+    fn panel(self, inputs: &Matrix) -> Panel {
+        let column = |name: &str, value: &dyn Fn(usize) -> f32| {
+            let values = Float32Array::from_iter_values((0..self.patients * self.steps).map(value));
+            (name.to_owned(), Arc::new(values) as ArrayRef)
+        };
+        let mut columns = vec![
+            column("id", &|row| (row / self.steps) as f32),
+            column("time", &|row| (row % self.steps) as f32),
+            column("y", &|row| row as f32),
+        ];
+        for at in 0..inputs.columns() {
+            columns.push(column(&format!("x{}", at + 1), &|row| inputs[(row % inputs.rows(), at)]));
+            columns.push(column(&format!("a{}", at + 1), &|row| (row % 2) as f32));
+        }
+        let roles = "id = 'id'\ntime = 'time'\ntreatments = ['a*']\ncovariates = ['x*']\noutcomes = ['y']\n\
+                     outcome_timing = 'after'\nno_outcome_history = true";
+        let table = Table::new("cohort", RecordBatch::try_from_iter(columns).unwrap());
+        Panel::from_table(table, &toml::from_str(roles).unwrap()).unwrap()
     }
 
     fn check(self, model: impl Fn(LogOddsParts) -> f64) -> Checks {

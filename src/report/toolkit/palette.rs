@@ -41,10 +41,10 @@ impl Colour {
     pub(super) fn marker(self, radius: f64) -> impl Iterator<Item = (f64, f64)> {
         let (corners, first) = if let Self::Nth(index) = self { SHAPES[index % SHAPES.len()] } else { SHAPES[0] };
         let sector = TAU / corners as f64;
-        let reach = radius * (sector / sector.sin()).sqrt();
+        let distance = radius * (sector / sector.sin()).sqrt();
         (0..corners).map(move |corner| {
             let (sin, cos) = (TAU * first + sector * corner as f64).sin_cos();
-            (reach * cos, reach * sin)
+            (distance * cos, distance * sin)
         })
     }
 
