@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::history::{Features, History};
+use crate::history::{Feature, History};
 
 /// How far treated and untreated rows with the same earlier treatments differ in one input, in standard deviations.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub struct WeightedRow {
 }
 
 /// The balance of each feature that varies, the least balanced after weighting first.
-pub fn balance(history: History, features: &Features, rows: &[WeightedRow]) -> Vec<Balance> {
+pub fn balance(history: History, features: &[Feature], rows: &[WeightedRow]) -> Vec<Balance> {
     let mut reader = history.reader(features);
     let differences = differences(features.len(), &mut |row, out| reader.write(row, out), rows);
     let named = features.iter().zip(differences).filter_map(|(feature, differences)| {
@@ -55,14 +55,10 @@ fn differences(
     let share = 1.0 / rows.len() as f64;
     for (row, before, after) in itertools::izip!(rows, slope_factors(|_| 1.0), slope_factors(|row| row.weight)) {
         write(row.row, &mut values);
-        for (sums, &value) in sums.iter_mut().zip(&values) {
-            let (value, [mean, square, plain, weighted]) = (f64::from(value), *sums);
-            *sums = [
-                mean + share * value,
-                square + share * value * value,
-                plain + before * value,
-                weighted + after * value,
-            ];
+        for ([mean, square, plain, weighted], &value) in sums.iter_mut().zip(&values) {
+            let value = f64::from(value);
+            (*mean, *square) = (*mean + share * value, *square + share * value * value);
+            (*plain, *weighted) = (*plain + before * value, *weighted + after * value);
         }
     }
     let difference = |[mean, square, plain, weighted]: [f64; 4]| {

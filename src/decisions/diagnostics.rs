@@ -65,11 +65,8 @@ impl WeightDiagnostics {
     pub(crate) fn concerns(&self) -> Vec<Concern> {
         let unbalanced = self.treatments.iter().filter_map(|treatment| {
             let worst = treatment.balance.first().filter(|worst| worst.after.abs() > FAR_FROM_BALANCED)?;
-            Some(Concern::Unbalanced {
-                treatment: treatment.name.clone(),
-                input: worst.input.clone(),
-                difference: worst.after.abs(),
-            })
+            let (treatment, input) = (treatment.name.clone(), worst.input.clone());
+            Some(Concern::Unbalanced { treatment, input, difference: worst.after.abs() })
         });
         let share = |of: &WeightSummary| of.effective_sample_size / of.origins as f64;
         let thin = self.steps.iter().filter(|of| share(of) < LEAST_EFFECTIVE_SHARE).min_by_key(|of| of.step);
@@ -128,14 +125,9 @@ impl TreatmentDiagnostics {
             let expected = sigmoid(ratios.numerator.at(row, treatment, data.treatments.row(row)));
             weighted.push(WeightedRow { row, weight, residual: f64::from(given) - expected });
         }
-        let features = history.now(&[Source::Input, Source::Substitute]).into_iter().collect();
-        let [untreated, treated] = counts;
-        Self {
-            name: data.treatment_names[treatment].clone(),
-            treated,
-            untreated,
-            extreme_share: extreme as f64 / rows.len().max(1) as f64,
-            balance: balance(history, &features, &weighted),
-        }
+        let features = history.now(&[Source::Input, Source::Substitute]);
+        let ([untreated, treated], name) = (counts, data.treatment_names[treatment].clone());
+        let extreme_share = extreme as f64 / rows.len().max(1) as f64;
+        Self { name, treated, untreated, extreme_share, balance: balance(history, &features, &weighted) }
     }
 }

@@ -8,7 +8,7 @@ use super::modelled::Decisions;
 use super::step::Decision;
 use crate::error::Result;
 use crate::history::{Features, History, Lag};
-use crate::linalg::{Matrix, dot};
+use crate::linalg::dot;
 use crate::panel::Cohort;
 use crate::progress::Progress;
 use crate::stats::{Family, Glm, design, put};
@@ -21,14 +21,8 @@ pub struct LogisticPropensity {
 }
 
 impl LogisticPropensity {
-    pub fn fit(
-        cohort: &Cohort,
-        history: History,
-        decisions: &Decisions,
-        answers: &Matrix,
-        lags: &[Lag],
-        ridge: f64,
-    ) -> Result<Self> {
+    pub fn fit(cohort: &Cohort, history: History, decisions: &Decisions, lags: &[Lag], ridge: f64) -> Result<Self> {
+        let answers = decisions.answers(history.data);
         let features = regression_features(history, lags).then(next_outcome_features(history).to_vec());
         let fit = |(decision, &kind): (usize, &Decision)| {
             cohort.progress.check()?;

@@ -29,11 +29,8 @@ impl Logits {
 
     #[inline]
     pub fn at(&self, row: usize, decision: usize, treatments: &[f32]) -> f64 {
-        let added: f64 = self.treatment_slopes[decision]
-            .iter()
-            .zip(treatments)
-            .map(|(weight, &given)| weight * f64::from(given))
-            .sum();
+        let terms = self.treatment_slopes[decision].iter().zip(treatments);
+        let added: f64 = terms.map(|(slope, &given)| slope * f64::from(given)).sum();
         (f64::from(self.untreated[(row, decision)]) + added).clamp(-LIMIT, LIMIT)
     }
 }

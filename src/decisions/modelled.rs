@@ -25,16 +25,16 @@ impl Decisions {
     pub fn fit(cohort: &Cohort, joint: bool) -> Self {
         let data = cohort.data;
         let rows = || cohort.training.iter().map(|&unit| data.units.rows(unit as usize));
-        let never_stops = |treatment: usize| {
-            let given = |row| data.treatments[(row, treatment)] == 1.0;
-            let mut after_given = rows().flat_map(|rows| rows.skip(1)).filter(|&row| given(row - 1));
-            after_given.clone().count() >= 4 * LEAST_OF_EACH && after_given.all(given)
+        // A treatment in the row before and in the row itself, for each row but a unit's first.
+        let transitions = |treatment: usize| {
+            let later_rows = rows().flat_map(|rows| rows.skip(1));
+            later_rows.map(move |row| (data.treatments[(row - 1, treatment)], data.treatments[(row, treatment)]))
         };
-        let starts_late = |treatment: usize| {
-            rows()
-                .flat_map(|rows| rows.skip(1))
-                .any(|row| data.treatments[(row, treatment)] > data.treatments[(row - 1, treatment)])
+        let never_stops = |treatment| {
+            let mut after_given = transitions(treatment).filter(|&(before, _)| before == 1.0);
+            after_given.clone().count() >= 4 * LEAST_OF_EACH && after_given.all(|(_, now)| now == 1.0)
         };
+        let starts_late = |treatment| transitions(treatment).any(|(before, now)| now > before);
         let treatments = 0..data.treatments.columns();
         let mut decisions = Self {
             kinds: treatments.clone().map(Decision::Treatment).collect(),
@@ -43,19 +43,13 @@ impl Decisions {
             last_step: rows().map(|rows| rows.len() - 1).max().unwrap_or(0),
             joint,
         };
-        let risk_sets = decisions.risk_sets(data);
-        for kind in [Decision::Followed, Decision::Stay]
-            .into_iter()
-            .chain((0..data.outcome_names.len()).map(Decision::Measured))
-        {
-            let count = |answer| {
-                cohort.training_rows().filter(|&row| risk_sets.answer(kind, row) == answer).take(LEAST_OF_EACH).count()
-            };
-            let counts = [0.0, 1.0].map(count);
-            if counts.iter().all(|&count| count >= LEAST_OF_EACH) {
-                decisions.kinds.push(kind);
-            }
-        }
+        let risk_sets = &decisions.risk_sets(data);
+        let varies = |&kind: &Decision| {
+            let answered = |answer| cohort.training_rows().filter(move |&row| risk_sets.answer(kind, row) == answer);
+            [0.0, 1.0].into_iter().all(|answer| answered(answer).nth(LEAST_OF_EACH - 1).is_some())
+        };
+        let measured = (0..data.outcome_names.len()).map(Decision::Measured);
+        decisions.kinds.extend([Decision::Followed, Decision::Stay].into_iter().chain(measured).filter(varies));
         decisions
     }
 

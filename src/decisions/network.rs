@@ -5,7 +5,7 @@ use super::logits::Logits;
 use super::modelled::Decisions;
 use crate::error::Result;
 use crate::history::{Feature, History, NetworkFeatures, SequenceClassifier, Source};
-use crate::linalg::Matrix;
+
 use crate::nn::{Curve, Dropout, LstmShape, MlpShape, Network, Recurrent, TensorLayout, Training};
 use crate::progress::Progress;
 
@@ -15,13 +15,7 @@ use crate::progress::Progress;
 pub struct PropensityNetwork(pub SequenceClassifier);
 
 impl PropensityNetwork {
-    pub fn fit(
-        history: History,
-        decisions: &Decisions,
-        answers: &Matrix,
-        size: Network,
-        training: Training,
-    ) -> Result<(Self, Curve)> {
+    pub fn fit(history: History, decisions: &Decisions, size: Network, training: Training) -> Result<(Self, Curve)> {
         let heads = next_outcome_features(history).then(history.now(&[Source::Treatment]));
         let features = NetworkFeatures { layer: sequence_features(history), heads };
         let direct = &|place: usize, decision: usize| match &features.heads[place] {
@@ -33,7 +27,7 @@ impl PropensityNetwork {
         let mut layout = TensorLayout::new(training.seed);
         let layers = Recurrent::new(&mut layout, lstm, MlpShape { hidden_inputs: 0, direct, ..full }, true);
         let mut network = SequenceClassifier { features, layers, parameters: Default::default(), has_memory: true };
-        let curve = network.train(layout, history, answers, size.dropout, training)?;
+        let curve = network.train(layout, history, &decisions.answers(history.data), size.dropout, training)?;
         Ok((Self(network), curve))
     }
 

@@ -51,7 +51,7 @@ pub struct Ratios<'a> {
     pub data: &'a Encoded,
     pub decisions: &'a Decisions,
     /// From [`Decisions::answers`].
-    pub answers: &'a Matrix,
+    pub answers: Matrix,
     /// Given the earlier treatments.
     pub numerator: &'a Logits,
     /// Given the whole history.

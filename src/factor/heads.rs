@@ -7,6 +7,7 @@ use super::settings::FactorSettings;
 use crate::history::{Clock, Features, History, Source, Statistic};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
+use crate::stats::sample;
 
 /// The search for lags reads about this many rows.
 const SEARCHED_ROWS: usize = 30_000;
@@ -67,8 +68,9 @@ struct TrainingErrors<'a> {
 impl<'a> TrainingErrors<'a> {
     fn new(cohort: &Cohort<'a>, propensities: &'a Matrix) -> Self {
         let data = cohort.data;
-        let units = cohort.training.iter().step_by(cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1));
-        let rows = units.flat_map(|&unit| data.units.rows(unit as usize).enumerate());
+        let stride = cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1);
+        let units = sample(cohort.training.clone(), cohort.training.len().div_ceil(stride));
+        let rows = units.iter().flat_map(|&unit| data.units.rows(unit as usize).enumerate());
         let rows = rows.filter(|&(_, row)| data.treatments.row(row).iter().all(|given| !given.is_nan())).collect_vec();
         let loss = |cell| {
             let chance = 1.0 - f32::abs(data.treatments[cell] - propensities[cell]);

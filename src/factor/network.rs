@@ -125,9 +125,8 @@ impl FactorModel {
     fn over_draws(&self, data: &Encoded, draws: Range<usize>, progress: &dyn Progress) -> Result<Inference> {
         let (size, treatments, share) = (self.size(), data.treatments.columns(), 1.0 / draws.len() as f32);
         let sums = self.sum_over(data, draws, 2 * (size + treatments), progress, |pass, shard| {
-            let (SequenceClassifier { layers, parameters, .. }, mut logits, mut softs) =
-                (&self.network, vec![], vec![]);
-            layers.score(parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
+            let (network, mut logits, mut softs) = (&self.network, vec![], vec![]);
+            network.layers.score(&network.parameters, pass, None, &mut |_, outputs| logits.extend_from_slice(outputs));
             softplus(&logits, &mut softs);
             let heads = logits.chunks(treatments).zip(softs.chunks(treatments));
             for (position, (slot, (logits, softs))) in pass.packing.slots.iter().zip(heads).enumerate() {

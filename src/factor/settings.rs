@@ -58,19 +58,8 @@ impl Default for FactorSettings {
 impl FactorSettings {
     /// The settings of Bica, Alaa and van der Schaar (2020).
     pub fn paper() -> Self {
-        let network = NetworkSettings {
-            units: Some(128),
-            head_units: Some(128),
-            dropout: Some(0.2),
-            epochs: Some(100),
-            batch: Some(128),
-            learning_rate: Some(0.001),
-            anneal: Some(false),
-            clip: Some(1e6),
-            weight_decay: Some(0.0),
-            patience: Some(100),
-            ..NetworkSettings::default()
-        };
+        let training = NetworkSettings::plain_adam(128, 0.001, 1e6);
+        let network = NetworkSettings { units: Some(128), head_units: Some(128), dropout: Some(0.2), ..training };
         Self { draws: 50, heads_see_last_treatments: false, lags: 0, linear_path: false, network, ..Self::default() }
     }
 

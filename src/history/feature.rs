@@ -1,9 +1,14 @@
 //! What one feature is. Below, x is its series, t the row, and s the row's step within its unit, from 0.
+//!
+//! Stored models hold the names of these variants, so a released one keeps its name and its meaning.
+
+use serde::{Deserialize, Serialize};
 
 use crate::panel::{Encoded, InputKind, InputRole};
 
 /// A table of series, with a row for each of the panel's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Source {
     /// L(t), by input.
     Input,
@@ -30,7 +35,8 @@ pub enum Source {
 }
 
 /// What a feature takes from its series. Those of earlier rows are 0 in a first row, unless stated.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Statistic {
     /// x(t).
     Now,
@@ -57,7 +63,8 @@ pub enum Statistic {
 }
 
 /// A feature of the time alone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Clock {
     /// 1 if s is this step.
     Step(usize),
@@ -125,6 +132,7 @@ impl Source {
 
 impl Statistic {
     /// Whether it sums over all of a unit's earlier rows.
+    #[inline]
     pub(super) fn is_running(&self) -> bool {
         matches!(self, Self::Mean | Self::Sum | Self::Share | Self::Run | Self::FadingMean)
     }

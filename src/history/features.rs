@@ -33,7 +33,7 @@ impl Features {
 
     /// The places of the features of a source.
     pub fn of_source(&self, source: Source) -> impl Iterator<Item = usize> {
-        self.iter().positions(move |feature| matches!(feature, Feature::Of(_, own, _) if *own == source))
+        self.iter().positions(move |feature| matches!(feature, Feature::Of(_, of, _) if *of == source))
     }
 }
 

@@ -22,7 +22,8 @@ pub struct Lag {
 pub fn long_lags(history: History, lags: &[Lag]) -> Vec<Feature> {
     let data = history.data;
     let lags_of = |column: &str, delay: usize| {
-        lags.iter().filter(|own| own.column == column && own.lag > 1 + delay).map(|own| own.lag - delay).collect_vec()
+        let of_column = lags.iter().filter(|given| given.column == column);
+        of_column.map(|given| given.lag.saturating_sub(delay)).filter(|&lag| lag > 1).collect_vec()
     };
     let (mut features, mut stand_ins) = (vec![], vec![]);
     let mut add = |source, column, lags: &[usize]| {
@@ -34,9 +35,9 @@ pub fn long_lags(history: History, lags: &[Lag]) -> Vec<Feature> {
     for input in history.varying_inputs() {
         let Input { column, role, .. } = &data.input_info[input];
         // An outcome that follows its row's treatment is an input of the next row.
-        let own = lags_of(column, usize::from(*role == InputRole::Outcome && !data.outcome_in_next_row));
-        add(Source::Input, input, &own);
-        stand_ins.extend((!own.is_empty()).then_some(Feature::Of(Statistic::StandIn(own), Source::Input, input)));
+        let lags = lags_of(column, usize::from(*role == InputRole::Outcome && !data.outcome_in_next_row));
+        add(Source::Input, input, &lags);
+        stand_ins.extend((!lags.is_empty()).then_some(Feature::Of(Statistic::StandIn(lags), Source::Input, input)));
     }
     [features, stand_ins].concat()
 }

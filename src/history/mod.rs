@@ -9,6 +9,7 @@ mod features;
 mod lags;
 mod network;
 mod reader;
+mod stretch;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,7 @@
 //! Recurrent networks that read named features.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::feature::{Feature, Source, Statistic};
@@ -8,7 +10,7 @@ use super::reader::History;
 use crate::error::Result;
 use crate::linalg::Matrix;
 use crate::nn::{
-    Backward, Curve, Dropout, Loss, Objective, PackedStep, Parameters, Recurrent, RecurrentPass, Span, TensorLayout,
+    Backward, Curve, Dropout, Loss, Objective, PackedStep, Parameters, Recurrent, RecurrentPass, TensorLayout,
     Training, train,
 };
 
@@ -22,10 +24,10 @@ pub struct NetworkFeatures {
 
 impl NetworkFeatures {
     /// Packs sequences of rows, with their features.
-    pub fn load(&self, history: History, layers: &Recurrent, pass: &mut RecurrentPass, spans: &[Span]) {
+    pub fn load(&self, history: History, layers: &Recurrent, pass: &mut RecurrentPass, spans: &[Range<usize>]) {
         let writer = |features: &Features| {
-            let (mut reader, residuals) =
-                (history.reader(features), features.of_source(Source::Residual).collect_vec());
+            let mut reader = history.reader(features);
+            let residuals = features.of_source(Source::Residual).collect_vec();
             move |slot: PackedStep, out: &mut [f32]| {
                 reader.write(slot.row, out);
                 // A sequence that starts late starts like any other, with no residual.
@@ -76,10 +78,7 @@ impl SequenceClassifier {
     /// Packs the rows of some units.
     pub fn load(&self, history: History, pass: &mut RecurrentPass, units: impl Iterator<Item = usize>) {
         let rows = units.map(|unit| history.data.units.rows(unit));
-        let spans = match self.has_memory {
-            true => rows.map(Span::from).collect_vec(),
-            false => rows.flatten().map(|first_row| Span { first_row, length: 1 }).collect_vec(),
-        };
+        let spans = if self.has_memory { rows.collect_vec() } else { rows.flatten().map(|row| row..row + 1).collect() };
         self.features.load(history, &self.layers, pass, &spans);
     }
 }

@@ -63,11 +63,13 @@ fn every_statistic_is_its_definition_in_any_order_of_rows() {
     let all = [Now, Lag(1), Lag(3), Last, InFirstRow, StandIn(vec![2, 4]), Square, Mean, Sum, Share, Run, FadingMean];
     let (history, mut features) = (History::new(&data), Features::default());
     for (statistic, source) in all.into_iter().cartesian_product([Source::Input, Source::Treatment]) {
-        features = features.and(statistic, source, history.columns(source));
+        features = features.and(statistic.clone(), source, history.columns(source));
+        // A long stretch is written another way than a short one.
+        features = features.and(Sum, source, [0]).and(statistic, source, [0; 8]);
     }
     let mut shuffled = (0..data.rows()).collect_vec();
     shuffled.shuffle(&mut crate::seed::stream(1, 0));
-    let (mut reader, mut out) = (history.reader(&features), vec![0.0; features.len()]);
+    let (mut reader, mut out) = (history.reader(&features), vec![0f32; features.len()]);
     for row in (0..data.rows()).chain(shuffled) {
         reader.write(row, &mut out);
         for (feature, found) in features.iter().zip(&out) {
@@ -90,4 +92,14 @@ fn statics_count_from_when_they_are_known() {
         let before = if data.steps[row] == 0 { (data.unit_of[row] % 2) as f32 } else { data.treatments[(row - 1, 0)] };
         assert_eq!(data.last_treatments(row), [before]);
     }
+}
+
+#[test]
+fn a_long_run_of_neighbouring_columns_is_read_in_place() {
+    let data = encoded();
+    let table = crate::linalg::Matrix::from_fn(data.rows(), 12, |row, column| (12 * row + column) as f32);
+    let features = Features::default().and(Statistic::Last, Source::Substitute, 2..11);
+    let (history, mut out) = (History::new(&data).with(Source::Substitute, Some(&table)), [0.0; 10]);
+    assert_eq!(history.reader(&features).write_wide(2, &mut out).len(), 1);
+    assert_eq!(out, [14.0, 15.0, 16.0, 17.0, 18.0, 19.0, 20.0, 21.0, 22.0, 0.0]);
 }

@@ -65,8 +65,8 @@ fn add_square<T: RealField + Copy + Into<f64>>(sum: &mut Matrix<f64>, product: &
     let lower = BlockStructure::TriangularLower;
     triangular::matmul(out, lower, Accum::Replace, tile.transpose(), whole, tile, whole, one::<T>(), Par::Seq);
     for i in 0..size {
-        let own = &product[i * size..][i..size];
-        sum.row_mut(i)[i..].iter_mut().zip(own).for_each(|(sum, &value)| *sum += value.into());
+        let upper = &product[i * size..][i..size];
+        sum.row_mut(i)[i..].iter_mut().zip(upper).for_each(|(sum, &value)| *sum += value.into());
     }
 }
 

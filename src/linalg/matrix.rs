@@ -88,23 +88,13 @@ impl<T> IndexMut<(usize, usize)> for Matrix<T> {
     }
 }
 
-/// Writes the parts one after another, and fills what is left with zeros.
+/// Copies values to the start of `out`. A few are copied sooner than `memcpy` is called.
 #[inline(always)]
-pub fn concatenate(out: &mut [f32], parts: &[&[f32]]) {
-    let mut rest = out;
-    for part in parts {
-        let (own, later) = rest.split_at_mut(part.len());
-        // Most parts are a few numbers, which are copied sooner than `memcpy` is called.
-        match *part {
-            [] => {}
-            [a] => own[0] = *a,
-            [a, b] => (own[0], own[1]) = (*a, *b),
-            [a, b, c] => (own[0], own[1], own[2]) = (*a, *b, *c),
-            _ => own.copy_from_slice(part),
-        }
-        rest = later;
-    }
-    if !rest.is_empty() {
-        rest.fill(0.0);
+pub fn copy_short(out: &mut [f32], values: &[f32]) {
+    match *values {
+        [a] => out[0] = a,
+        [a, b] => (out[0], out[1]) = (a, b),
+        [a, b, c] => (out[0], out[1], out[2]) = (a, b, c),
+        _ => out[..values.len()].copy_from_slice(values),
     }
 }

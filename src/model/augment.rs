@@ -23,9 +23,8 @@ impl Model {
         let (inference, mut added) = (self.infer(data, progress)?, Vec::new());
         if let Some(Inference { substitutes, substitute_sd, .. }) = &inference {
             for (suffix, values) in [("", substitutes), ("_sd", substitute_sd)] {
-                added.extend(
-                    (0..values.columns()).map(|at| (format!("z{}{suffix}", at + 1), numbers(values.column(at)))),
-                );
+                let column = |at| (format!("z{}{suffix}", at + 1), numbers(values.column(at)));
+                added.extend((0..values.columns()).map(column));
             }
         }
         if let Ok(model) = self.learned.outcome_model(None, None) {
@@ -33,7 +32,7 @@ impl Model {
             let history = frame.history(inference.as_ref().map(|inference| &inference.substitutes));
             let numerator = &model.numerator.logits(history, decisions, progress)?;
             let denominator = &model.denominator.logits(history, decisions, progress)?;
-            let ratios = Ratios { data, decisions, answers: &decisions.answers(data), numerator, denominator };
+            let ratios = Ratios { data, decisions, answers: decisions.answers(data), numerator, denominator };
             for (treatment, name) in data.treatment_names.iter().enumerate() {
                 let propensities = (0..data.rows()).map(|row| ratios.propensity(row, treatment));
                 added.push((format!("propensity_{name}"), numbers(propensities)));

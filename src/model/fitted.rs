@@ -50,10 +50,8 @@ impl Learned {
                 && adjustment.is_none_or(|wanted| wanted == model.adjustment)
         };
         if self.outcome_models.is_empty() {
-            return Err(Error::Usage(message!(
-                "the model has no outcome models; fit it again without ",
-                setting("estimators")
-            )));
+            let advice = message!("the model has no outcome models; fit it again without ", setting("estimators"));
+            return Err(Error::Usage(advice));
         }
         let fullest = self.outcome_models.iter().filter(wanted).max_by_key(|model| model.kind());
         fullest.ok_or_else(|| {

@@ -115,16 +115,12 @@ fn check_columns(table: &Table, id: &str, names: &[String], absent: &[String]) -
     let known: Vec<String> =
         [id, "origin", "plan", "step"].into_iter().chain(names.iter().map(String::as_str)).map(plain_name).collect();
     let unknown: Vec<&str> = table.names().filter(|name| !known.contains(&plain_name(name))).collect();
-    if absent.len() == names.len() {
-        return Err(
-            table.error(format!("it has no column for any treatment; the treatments are {}", list_names(names)))
-        );
-    }
-    if !absent.is_empty() && !unknown.is_empty() {
-        let (absent, unknown) = (list_names(absent), list_names(unknown));
-        return Err(table.error(format!(
-            "it has no column for {absent}, but has {unknown}, unknown to the model; rename or remove that"
-        )));
-    }
-    Ok(())
+    let problem = if absent.len() == names.len() {
+        format!("any treatment; the treatments are {}", list_names(names))
+    } else if !absent.is_empty() && !unknown.is_empty() {
+        format!("{}, but has {}, unknown to the model; rename or remove that", list_names(absent), list_names(unknown))
+    } else {
+        return Ok(());
+    };
+    Err(table.error(format!("it has no column for {problem}")))
 }

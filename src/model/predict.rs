@@ -101,10 +101,8 @@ impl<'a> Forecaster<'a> {
 
 fn mean_and_draws(factor: &FactorModel, data: &Encoded, progress: &dyn Progress) -> Result<Vec<Matrix>> {
     let single_draws = (0..SPREAD_DRAWS.min(factor.draws)).map(|draw| draw..draw + 1);
-    std::iter::once(0..factor.draws)
-        .chain(single_draws)
-        .map(|draws| factor.substitutes(data, draws, progress))
-        .collect()
+    let all = std::iter::once(0..factor.draws).chain(single_draws);
+    all.map(|draws| factor.substitutes(data, draws, progress)).collect()
 }
 
 impl Model {
@@ -140,7 +138,7 @@ impl Model {
             forecasters.push(Forecaster { model, frame, decisions, plan_names, propensities, substitutes });
         }
 
-        let (mut totals, mut row_count) = (ForecastTotals::default(), 0);
+        let mut totals = ForecastTotals::default();
         for batch in request.batches(data) {
             let forecasts = forecasters.iter().map(|forecaster| forecaster.forecast(&batch.queries));
             let forecasts: Vec<_> = forecasts.collect::<Result<_>>()?;
@@ -156,9 +154,9 @@ impl Model {
             }
             progress.step(batch.origins as u64)?;
             sink(&rows)?;
-            row_count += rows.len();
+            totals.rows += rows.len();
         }
-        Ok(totals.summary(&self.learned, chosen, &request, row_count))
+        Ok(totals.summary(&self.learned, chosen, &request))
     }
 }
 

@@ -26,7 +26,7 @@ impl Model {
     /// Writes the model's files into a folder, which the caller commits.
     pub fn write(&self, folder: &Output) -> Result<()> {
         let failed = |cause| Error::failed(format!("the model could not be stored: {cause}"));
-        let (stored, tensors) = store(&self.learned).map_err(failed)?;
+        let (stored, tensors) = store(&self.learned);
         let files =
             [(WEIGHTS, tensors.into_bytes().map_err(failed)?), (LEARNED, to_json(LEARNED, &stored)?.into_bytes())];
         let mut manifest = Manifest { format_version: FORMAT_VERSION, ..self.manifest.clone() };

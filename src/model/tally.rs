@@ -67,6 +67,8 @@ struct ForecastSums {
 /// Totals over one outcome model's forecasts.
 #[derive(Default)]
 pub(super) struct ForecastTotals {
+    /// The rows of the predictions, from every model.
+    pub rows: usize,
     /// By plan, then by step and target.
     sums: Vec<Vec<ForecastSums>>,
     queries: usize,
@@ -108,13 +110,7 @@ impl ForecastTotals {
         }
     }
 
-    pub fn summary(
-        &self,
-        learned: &Learned,
-        model: &OutcomeModel,
-        request: &ForecastRequest,
-        rows: usize,
-    ) -> PredictSummary {
+    pub fn summary(&self, learned: &Learned, model: &OutcomeModel, request: &ForecastRequest) -> PredictSummary {
         let (targets, mut means) = (&learned.targets.list, Vec::new());
         for (plan, sums) in request.plan_names.iter().zip(&self.sums) {
             means.extend(sums.iter().enumerate().map(|(cell, sums)| PlanMean {
@@ -126,7 +122,7 @@ impl ForecastTotals {
             }));
         }
         PredictSummary {
-            rows,
+            rows: self.rows,
             origins: request.origins.len(),
             skipped: request.skipped,
             estimator: model.estimator(),

@@ -82,12 +82,8 @@ impl Narrow {
     }
 
     pub fn forward(&self, parameters: &[f32], input: View, output: ViewMut) {
-        self.sum_products(parameters, &[(input, self.weights.view(parameters))], output);
-    }
-
-    /// The bias plus the product of each input with its weights, which need not be the layer's own.
-    pub fn sum_products(&self, parameters: &[f32], pairs: &[(View, View)], output: ViewMut) {
-        dots(ViewMut { columns: self.outputs(), ..output }, Onto::Row(self.bias.view(parameters).values), pairs);
+        let output = ViewMut { columns: self.outputs(), ..output };
+        dots(output, Onto::Row(self.bias.view(parameters).values), &[(input, self.weights.view(parameters))]);
     }
 
     /// Adds these rows' share to the gradient of the layer's parameters, and writes the gradient of its input.

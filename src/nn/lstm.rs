@@ -10,7 +10,7 @@ use super::dense::{Dense, Narrow, transpose};
 use super::packing::Packing;
 use super::parameters::{NamedTensor, Tensor, TensorLayout};
 use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
-use crate::linalg::{Block, Onto, concatenate, dots, multiply};
+use crate::linalg::{Block, Onto, copy_short, dots, multiply};
 
 /// Masks are drawn for a multiple of this many units, whatever the padding: a stored model's draws depend on it.
 const MASK_BLOCK: usize = 16;
@@ -177,8 +177,7 @@ impl Lstm {
                 readout.forward(parameters, state, tape.readout.view_mut(slots.clone()));
                 dispatch!(squash(tape.readout.view_mut(slots.clone()).values));
                 for (slot, next) in slots.clone().zip(next) {
-                    let fed_back = &mut tape.joined.row_mut(next)[width..][..feedback];
-                    concatenate(fed_back, &[&tape.readout.row(slot)[..feedback]]);
+                    copy_short(&mut tape.joined.row_mut(next)[width..], &tape.readout.row(slot)[..feedback]);
                 }
             }
         }
@@ -204,33 +203,24 @@ impl Lstm {
         let feedback_weights = self.gates.weights.view(parameters).part(width..width + feedback);
         for (step, slots) in packing.steps.iter().enumerate().rev() {
             let running = || 0..slots.len();
+            let state_gradient = tape.state_gradient.view_mut(running());
             if let Some(readout) = self.readout {
                 for (rank, slot) in slots.clone().enumerate() {
-                    let fed_back = tape.fed_back_gradient.row(rank);
-                    for ((total, fed_back), value) in
-                        output_gradient.row_mut(slot).iter_mut().zip(fed_back).zip(tape.readout.row(slot))
-                    {
+                    let (fed_back, values) = (tape.fed_back_gradient.row(rank), tape.readout.row(slot));
+                    for (total, fed_back, value) in itertools::izip!(output_gradient.row_mut(slot), fed_back, values) {
                         *total = (*total + fed_back) * (1.0 - value * value);
                     }
                 }
-                let from_readout = output_gradient.view(slots.clone());
                 let state = tape.dropped_state.view(slots.clone());
-                readout.backward(parameters, gradient, state, from_readout, tape.state_gradient.view_mut(running()));
+                readout.backward(parameters, gradient, state, output_gradient.view(slots.clone()), state_gradient);
             } else {
-                tape.state_gradient
-                    .view_mut(running())
-                    .values
-                    .copy_from_slice(output_gradient.view(slots.clone()).values);
+                state_gradient.values.copy_from_slice(output_gradient.view(slots.clone()).values);
             }
             dispatch!(cells_backward(tape, packing, step));
             let from_gates = tape.gate_gradient.view(running());
             self.gates.backward(gradient, tape.joined.view(slots.clone()), from_gates);
-            multiply(
-                tape.carried_gradient.view_mut(running()),
-                Onto::Zero,
-                from_gates,
-                tape.transposed.view(0..4 * width),
-            );
+            let state_weights = tape.transposed.view(0..4 * width);
+            multiply(tape.carried_gradient.view_mut(running()), Onto::Zero, from_gates, state_weights);
             dots(tape.fed_back_gradient.view_mut(running()), Onto::Zero, &[(from_gates, feedback_weights)]);
         }
         for rank in packing.steps.first().cloned().unwrap_or_default() {

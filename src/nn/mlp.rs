@@ -123,7 +123,7 @@ impl Mlp {
             scores.resize(padded(rows * outputs), 0.0);
             let output = ViewMut { values: scores, rows, columns: outputs, stride: outputs };
             let paths = [(hidden, self.output.weights.view(parameters)), (input, direct)];
-            self.output.sum_products(parameters, &paths, output);
+            dots(output, Onto::Row(self.output.bias.view(parameters).values), &paths);
             score(span.clone(), scores);
 
             let Some(gradient) = gradient.as_deref_mut() else { continue };
@@ -134,13 +134,10 @@ impl Mlp {
             let from_hidden = hidden_gradient.view(0..rows);
             self.hidden.backward(gradient, input, from_hidden);
             multiply(input_gradient.view_mut(span.clone()), Onto::Zero, from_output, direct);
+            let totals = input_gradient.view_mut(span);
             match to_inputs {
-                Some(weights) => multiply(input_gradient.view_mut(span), Onto::Itself, from_hidden, weights),
-                None => dots(
-                    input_gradient.view_mut(span),
-                    Onto::Itself,
-                    &[(from_hidden, self.hidden.weights.view(parameters))],
-                ),
+                Some(weights) => multiply(totals, Onto::Itself, from_hidden, weights),
+                None => dots(totals, Onto::Itself, &[(from_hidden, self.hidden.weights.view(parameters))]),
             }
         }
     }

@@ -18,7 +18,7 @@ pub use dense::Dense;
 pub use loss::{Loss, softplus};
 pub use lstm::{Dropout, LstmShape};
 pub use mlp::{MlpPass, MlpShape};
-pub use packing::{PackedStep, Span};
+pub use packing::PackedStep;
 pub use parameters::{NamedTensor, Parameters, Tensor, TensorLayout};
 pub use perceptron::{Perceptron, PerceptronTargets};
 pub use recurrent::{Recurrent, RecurrentPass};

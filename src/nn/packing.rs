@@ -2,19 +2,6 @@
 
 use std::ops::Range;
 
-/// A sequence: consecutive rows of the caller's data.
-#[derive(Debug, Clone, Copy)]
-pub struct Span {
-    pub first_row: usize,
-    pub length: usize,
-}
-
-impl From<Range<usize>> for Span {
-    fn from(rows: Range<usize>) -> Self {
-        Self { first_row: rows.start, length: rows.len() }
-    }
-}
-
 /// One step of one sequence.
 #[derive(Debug, Clone, Copy)]
 pub struct PackedStep {
@@ -31,29 +18,27 @@ pub struct Packing {
     pub slots: Vec<PackedStep>,
     /// The slots of each step.
     pub steps: Vec<Range<usize>>,
-    ranked: Vec<(usize, Span)>,
+    ranked: Vec<(usize, Range<usize>)>,
     rank: Vec<usize>,
 }
 
 impl Packing {
-    pub fn pack(&mut self, spans: &[Span]) {
+    /// Each sequence is a span of the caller's rows.
+    pub fn pack(&mut self, spans: &[Range<usize>]) {
         self.ranked.clear();
-        self.ranked.extend(spans.iter().copied().enumerate());
-        self.ranked.sort_by_key(|(_, span)| std::cmp::Reverse(span.length));
+        self.ranked.extend(spans.iter().cloned().enumerate());
+        self.ranked.sort_by_key(|(_, span)| std::cmp::Reverse(span.len()));
         self.rank.resize(self.ranked.len(), 0);
         for (rank, (sequence, _)) in self.ranked.iter().enumerate() {
             self.rank[*sequence] = rank;
         }
         self.slots.clear();
         self.steps.clear();
-        for step in 0..self.ranked.first().map_or(0, |(_, span)| span.length) {
+        for step in 0..self.ranked.first().map_or(0, |(_, span)| span.len()) {
             let start = self.slots.len();
-            let running = self.ranked.iter().take_while(|(_, span)| span.length > step);
-            self.slots.extend(running.map(|&(sequence, span)| PackedStep {
-                sequence,
-                step,
-                row: span.first_row + step,
-            }));
+            let running = self.ranked.iter().take_while(|(_, span)| span.len() > step);
+            let slot = |&(sequence, Range { start, .. })| PackedStep { sequence, step, row: start + step };
+            self.slots.extend(running.map(slot));
             self.steps.push(start..self.slots.len());
         }
     }
@@ -64,11 +49,9 @@ impl Packing {
 
     /// Each slot with its position, a sequence at a time, which reads the caller's rows in their order.
     pub fn by_sequence(&self) -> impl Iterator<Item = (usize, PackedStep)> {
-        self.ranked.iter().enumerate().flat_map(move |(rank, &(sequence, span))| {
-            let steps = self.steps[..span.length].iter().enumerate();
-            steps.map(move |(step, slots)| {
-                (slots.start + rank, PackedStep { sequence, step, row: span.first_row + step })
-            })
+        self.ranked.iter().enumerate().flat_map(move |(rank, &(sequence, ref span))| {
+            let steps = span.clone().zip(&self.steps).enumerate();
+            steps.map(move |(step, (row, slots))| (slots.start + rank, PackedStep { sequence, step, row }))
         })
     }
 

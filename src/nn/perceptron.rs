@@ -35,26 +35,20 @@ impl Objective for TableLoss<'_> {
     type Scratch = (MlpPass, Vec<f32>);
     const SHARD: usize = 384;
 
-    fn loss(
-        &self,
-        parameters: &[f32],
-        rows: &[u32],
-        backward: Option<Backward>,
-        (pass, wanted): &mut Self::Scratch,
-    ) -> Loss {
+    fn loss(&self, parameters: &[f32], rows: &[u32], backward: Option<Backward>, scratch: &mut Self::Scratch) -> Loss {
+        let (pass, wanted) = scratch;
         let PerceptronTargets { values, logistic, offsets } = self.targets;
         let width = values.columns();
         pass.input.resize(rows.len(), self.layers.inputs());
-        rows.iter()
-            .enumerate()
-            .for_each(|(at, &row)| pass.input.row_mut(at).copy_from_slice(self.inputs.row(row as usize)));
+        for (at, &row) in rows.iter().enumerate() {
+            pass.input.row_mut(at).copy_from_slice(self.inputs.row(row as usize));
+        }
         let mut loss = Loss::default();
         let gradient = backward.map(|backward| backward.gradient);
         self.layers.run(parameters, pass, rows.len(), 0, gradient, &mut |span, outputs| {
             wanted.clear();
             for (&row, outputs) in rows[span].iter().zip(outputs.chunks_exact_mut(width)) {
                 wanted.extend(values.row(row as usize).iter().copied());
-
                 outputs.iter_mut().zip(offsets.row(row as usize)).for_each(|(output, offset)| *output += offset);
             }
             if logistic {
@@ -73,11 +67,8 @@ impl Objective for TableLoss<'_> {
 impl Perceptron {
     /// The training's items are rows of `inputs`, which should be of order 1 in size.
     pub fn fit(inputs: &Matrix, targets: PerceptronTargets, units: usize, training: Training) -> Result<Self> {
-        let (mut layout, width) = (TensorLayout::new(training.seed), inputs.columns());
-        let outputs = targets.values.columns();
-        let shape =
-            MlpShape { inputs: width, hidden_inputs: width, units, outputs, separate: false, direct: &|_, _| true };
-        let layers = Mlp::new(&mut layout, shape);
+        let mut layout = TensorLayout::new(training.seed);
+        let layers = Mlp::new(&mut layout, MlpShape::full(inputs.columns(), units, targets.values.columns()));
         let (parameters, _) = train(&TableLoss { layers: &layers, inputs, targets }, layout, training)?;
         Ok(Self { layers, parameters })
     }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::loss::{Loss, cross_entropy};
 use super::lstm::{Dropout, Lstm, LstmShape, Tape};
 use super::mlp::{Mlp, MlpPass, MlpShape};
-use super::packing::{PackedStep, Packing, Span};
+use super::packing::{PackedStep, Packing};
 use super::parameters::{NamedTensor, TensorLayout};
-use crate::linalg::{Block, concatenate};
+use crate::linalg::{Block, copy_short};
 
 /// Writes one slot's numbers.
 pub type WriteSlot<'a> = &'a mut dyn FnMut(PackedStep, &mut [f32]);
@@ -82,7 +82,7 @@ impl Recurrent {
     }
 
     /// Packs sequences and gathers their inputs.
-    pub fn load(&self, pass: &mut RecurrentPass, spans: &[Span], inputs: WriteSlot, extras: WriteSlot) {
+    pub fn load(&self, pass: &mut RecurrentPass, spans: &[Range<usize>], inputs: WriteSlot, extras: WriteSlot) {
         pass.packing.pack(spans);
         self.lstm.prepare(&mut pass.tape, &pass.packing);
         pass.heads.input.resize(pass.packing.slots.len(), self.heads.inputs());
@@ -97,7 +97,7 @@ impl Recurrent {
         self.lstm.forward(parameters, &mut pass.tape, &pass.packing, dropout);
         for position in 0..pass.packing.slots.len() {
             let output = self.lstm.output(&pass.tape, position);
-            concatenate(&mut pass.heads.input.row_mut(position)[..output.len()], &[output]);
+            copy_short(pass.heads.input.row_mut(position), output);
         }
     }
 

@@ -30,7 +30,7 @@ fn composed_loss(
     network: &Recurrent,
     parameters: &Candle,
     initial: &Candle,
-    spans: &[Span],
+    spans: &[std::ops::Range<usize>],
     masks: &Block,
 ) -> candle_core::Result<Candle> {
     let tensor = |at: Tensor| {
@@ -51,7 +51,7 @@ fn composed_loss(
         let mut cell = initial.i((sequence..=sequence, width..))?;
         let mut fed_back =
             network.lstm.readout.map(|layer| line(std::iter::repeat_n(0.0, layer.outputs()))).transpose()?;
-        for row in span.first_row..span.first_row + span.length {
+        for row in span.clone() {
             let inputs = line((0..INPUTS).map(|column| value(row, column)))?;
             let joined: Vec<Candle> = [Some(state), fed_back.clone(), Some(inputs)].into_iter().flatten().collect();
             let gates = dense(network.lstm.gates, &Candle::cat(&joined, 1)?)?;
@@ -91,8 +91,7 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
         let rng = &mut seed::stream(2, 0);
         let parameters: Vec<f32> = layout.trainable.iter().map(|on| on * rng.random_range(-0.4..0.4)).collect();
         let lengths = [3, 9, 1, 6, 6, 2, 8, 7, 5, 4];
-        let spans: Vec<Span> =
-            lengths.iter().enumerate().map(|(at, &length)| Span { first_row: 10 * at, length }).collect();
+        let spans: Vec<_> = lengths.iter().enumerate().map(|(at, length)| 10 * at..10 * at + length).collect();
         let state_size = 2 * network.lstm.width();
         let initial = Matrix::from_fn(spans.len(), state_size, |row, column| 0.5 * value(row, column));
 
@@ -121,11 +120,9 @@ fn loss_and_gradients_match_composed_operations() -> candle_core::Result<()> {
             assert_close(gradient[index], expected[index], &format!("parameter {index}"));
         }
         for (sequence, expected) in gradients.get(&initial).unwrap().to_vec2::<f32>()?.iter().enumerate() {
-            pass.initial()
-                .row(sequence)
-                .iter()
-                .zip(expected)
-                .for_each(|(&fused, &composed)| assert_close(fused, composed, "initial state"));
+            for (&fused, &composed) in pass.initial().row(sequence).iter().zip(expected) {
+                assert_close(fused, composed, "initial state");
+            }
         }
     }
     Ok(())
@@ -151,11 +148,8 @@ fn fit_product(schedule: Schedule, scale: f32) -> crate::error::Result<(Matrix, 
 fn training_learns_a_product_whatever_the_thread_count() {
     let schedule = Schedule { epochs: 100, batch: 800, learning_rate: 0.03, patience: 20, ..SCHEDULE };
     let on = |threads| {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap()
-            .install(|| fit_product(schedule, 1.0).unwrap())
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| fit_product(schedule, 1.0).unwrap())
     };
     let (fitted, truth) = on(1);
     let error = fitted.values().iter().zip(truth.values()).map(|(a, b)| (a - b).powi(2)).sum::<f32>() / 3000.0;

@@ -68,19 +68,17 @@ impl Workload {
         let batch = by_rows.max(2 * SHARD).min((self.sequences / 6).max(8));
         let updates_per_epoch = self.sequences.div_ceil(batch).max(self.rows / MOST_ROWS_PER_UPDATE).max(1);
         let epochs = (updates / updates_per_epoch).clamp(least_epochs, 100);
-        Schedule {
-            epochs,
-            batch,
-            learning_rate: 0.01,
-            anneal: true,
-            clip: 1.0,
-            weight_decay: 0.01,
-            patience: (epochs / 4).max(4),
-        }
+        let patience = (epochs / 4).max(4);
+        Schedule { epochs, batch, learning_rate: 0.01, anneal: true, clip: 1.0, weight_decay: 0.01, patience }
     }
 }
 
 impl NetworkSettings {
+    /// 100 epochs of plain Adam, of which the best is kept, as the papers train their networks.
+    pub(crate) fn plain_adam(batch: usize, learning_rate: f32, clip: f32) -> Self {
+        Schedule { epochs: 100, batch, learning_rate, anneal: false, clip, weight_decay: 0.0, patience: 100 }.into()
+    }
+
     /// Fills what is left out from `chosen`.
     pub fn or(self, chosen: Network, inputs: usize) -> Network {
         let by_inputs = self.units_per_input.map(|each| (each * inputs.max(1)).min(MOST_UNITS));
@@ -121,11 +119,13 @@ fn within<T: PartialOrd + Display>(section: &str, key: &str, value: Option<T>, l
 
 impl From<Network> for NetworkSettings {
     fn from(Network { units, head_units, dropout, schedule }: Network) -> Self {
+        Self { units: Some(units), head_units: Some(head_units), dropout: Some(dropout), ..schedule.into() }
+    }
+}
+
+impl From<Schedule> for NetworkSettings {
+    fn from(schedule: Schedule) -> Self {
         Self {
-            units: Some(units),
-            units_per_input: None,
-            head_units: Some(head_units),
-            dropout: Some(dropout),
             epochs: Some(schedule.epochs),
             batch: Some(schedule.batch),
             learning_rate: Some(schedule.learning_rate),
@@ -133,6 +133,7 @@ impl From<Network> for NetworkSettings {
             clip: Some(schedule.clip),
             weight_decay: Some(schedule.weight_decay),
             patience: Some(schedule.patience),
+            ..Self::default()
         }
     }
 }

@@ -110,8 +110,7 @@ fn run(loss: ShardLoss, shard: usize, layout: TensorLayout, training: Training) 
     let Training { network, validation, schedule, progress, .. } = training;
     let mut items = training.items.to_vec();
     let batch = schedule.batch.clamp(1, items.len().max(1));
-    let updates_per_epoch = items.len().div_ceil(batch);
-    let mut adam = Adam::new(&layout, schedule, updates_per_epoch);
+    let mut adam = Adam::new(&layout, schedule, schedule.epochs * items.len().div_ceil(batch));
     let mut gradients = vec![Buffer::zeros(layout.values.len()); batch.div_ceil(shard)];
     let validate = |parameters: &[f32]| {
         total(validation.par_chunks(shard).map(|items| loss(parameters, items, None)).collect()).mean()
@@ -187,18 +186,11 @@ const MOMENTUM_DECAY: f32 = 0.9;
 const VARIANCE_DECAY: f32 = 0.999;
 
 impl Adam {
-    fn new(layout: &TensorLayout, schedule: Schedule, updates_per_epoch: usize) -> Self {
-        let (parameters, zeros) = (Buffer::from_slice(&layout.values), Buffer::zeros(layout.values.len()));
-        Self {
-            average: parameters.clone(),
-            parameters,
-            trainable: Buffer::from_slice(&layout.trainable),
-            momentum: zeros.clone(),
-            variance: zeros,
-            schedule,
-            updates: 0,
-            planned_updates: schedule.epochs * updates_per_epoch,
-        }
+    fn new(layout: &TensorLayout, schedule: Schedule, planned_updates: usize) -> Self {
+        let (parameters, trainable) = (Buffer::from_slice(&layout.values), Buffer::from_slice(&layout.trainable));
+        let (momentum, variance) = (Buffer::zeros(layout.length), Buffer::zeros(layout.length));
+        let average = parameters.clone();
+        Self { parameters, average, trainable, momentum, variance, schedule, updates: 0, planned_updates }
     }
 
     /// One step along the shards' mean gradient, whose norm it returns.

@@ -29,6 +29,9 @@ impl OutcomeHistory {
     }
 }
 
+/// An origin's past, with the outcome that followed.
+type BaselineExample = (OutcomeHistory, f64);
+
 /// The outcome is `level + unit × spread × x`, for an x of about unit variance.
 #[derive(Debug, Clone, Copy)]
 pub struct BaselineForecast {
@@ -63,11 +66,7 @@ pub struct Baseline {
 
 impl Baseline {
     /// `examples(ahead)` gives the training origins' pasts, with the outcomes that followed `ahead` rows later.
-    pub fn fit(
-        horizon: usize,
-        ratios: Option<bool>,
-        examples: &dyn Fn(usize) -> Vec<(OutcomeHistory, f64)>,
-    ) -> Result<Self> {
+    pub fn fit(horizon: usize, ratios: Option<bool>, examples: &dyn Fn(usize) -> Vec<BaselineExample>) -> Result<Self> {
         let first = examples(0);
         let values: Vec<f64> = first.iter().map(|&(_, value)| value).collect();
         let (largest, mean) = (quantile(&values, 1.0), mean(&values));
@@ -90,18 +89,13 @@ impl Baseline {
         Ok(baseline)
     }
 
-    fn likeliest_offset(
-        &self,
-        examples: &[(OutcomeHistory, f64)],
-        values: &[f64],
-        forced: bool,
-    ) -> Result<Option<f64>> {
+    fn likeliest_offset(&self, examples: &[BaselineExample], values: &[f64], forced: bool) -> Result<Option<f64>> {
         let positive: Vec<f64> = values.iter().copied().filter(|&value| value > 0.0).collect();
         let Some((_, plain)) = self.regress(examples, None)? else { return Ok(None) };
         let mut best = (if forced { f64::NEG_INFINITY } else { plain + LEAST_GAIN_FOR_RATIOS }, None);
         for offset in [0.1 * quantile(&positive, 0.001), quantile(&positive, 0.02), quantile(&positive, 0.5)] {
-            if let Some((_, likelihood)) =
-                self.regress(examples, Some(offset))?.filter(|(_, likelihood)| *likelihood > best.0)
+            if let Some((_, likelihood)) = self.regress(examples, Some(offset))?
+                && likelihood > best.0
             {
                 best = (likelihood, Some(offset));
             }
@@ -110,13 +104,8 @@ impl Baseline {
     }
 
     /// The regression, and its normal log-likelihood per example up to a constant.
-    fn regress(
-        &self,
-        examples: &[(OutcomeHistory, f64)],
-        offset: Option<f64>,
-    ) -> Result<Option<(BaselineRegression, f64)>> {
-        let (pasts, y): (Vec<OutcomeHistory>, Vec<f64>) =
-            examples.iter().copied().filter(|(past, _)| past.is_known()).unzip();
+    fn regress(&self, examples: &[BaselineExample], offset: Option<f64>) -> Result<Option<(BaselineRegression, f64)>> {
+        let (pasts, y): (Vec<_>, Vec<_>) = examples.iter().copied().filter(|(past, _)| past.is_known()).unzip();
         if y.len() < LEAST_EXAMPLES {
             return Ok(None);
         }

@@ -34,7 +34,7 @@ pub struct OutcomeTrainer<'a> {
     cohort: &'a Cohort<'a>,
     frame: Frame<'a>,
     pub decisions: Decisions,
-    answers: Matrix,
+
     /// With them, each estimator is fitted both with and without them.
     substitutes: Option<&'a Matrix>,
     weights: WeightSettings,
@@ -67,16 +67,16 @@ impl<'a> OutcomeTrainer<'a> {
     ) -> Self {
         let (frame, decisions) =
             (Frame::new(cohort.data, targets, cohort.progress), Decisions::fit(cohort, weights.joint));
-        Self { cohort, frame, answers: decisions.answers(cohort.data), decisions, substitutes, weights, seed }
+        Self { cohort, frame, decisions, substitutes, weights, seed }
     }
 
     /// The denominator's model under an adjustment or, with none, the numerator's.
     fn propensity(&self, estimator: EstimatorSettings, adjustment: Option<Adjustment>) -> Result<PropensityFit> {
-        let Self { cohort, decisions, answers, .. } = self;
+        let Self { cohort, decisions, .. } = self;
         let history = adjustment.map_or(self.frame.history(None).treatments_only(), |given| self.history(given));
         let (model, curve) = match estimator {
             EstimatorSettings::Msm(settings, lags) => {
-                let model = LogisticPropensity::fit(cohort, history, decisions, answers, lags, settings.ridge)?;
+                let model = LogisticPropensity::fit(cohort, history, decisions, lags, settings.ridge)?;
                 (PropensityModel::Logistic(model), None)
             }
             EstimatorSettings::Rmsn(networks) => {
@@ -85,7 +85,7 @@ impl<'a> OutcomeTrainer<'a> {
                     None => (networks.numerator, "numerator network".to_owned()),
                 };
                 let training = cohort.training(&name, size.schedule, seed::derive(self.seed, "propensity"));
-                let (model, curve) = PropensityNetwork::fit(history, decisions, answers, size, training)?;
+                let (model, curve) = PropensityNetwork::fit(history, decisions, size, training)?;
                 (PropensityModel::Network(model.into()), Some(curve))
             }
         };
@@ -101,7 +101,8 @@ impl<'a> OutcomeTrainer<'a> {
     }
 
     fn ratios<'b>(&'b self, numerator: &'b Logits, denominator: &'b Logits) -> Ratios<'b> {
-        Ratios { data: self.frame.data, decisions: &self.decisions, answers: &self.answers, numerator, denominator }
+        let (data, decisions) = (self.frame.data, &self.decisions);
+        Ratios { data, decisions, answers: decisions.answers(data), numerator, denominator }
     }
 
     /// If `is_diagnosed`, the weights of the fullest adjustment get the diagnostics that the report shows.

@@ -1,5 +1,7 @@
 //! An outcome model's answers, in the user's units.
 
+use itertools::Itertools;
+
 use super::frame::Frame;
 use super::queries::Queries;
 use crate::linalg::Matrix;
@@ -35,8 +37,7 @@ impl Forecasts {
 
     /// Turns the hazards of the events into their risks by each step. After a competing event there is no event.
     pub fn accumulate_risks(&mut self, frame: &Frame, queries: &Queries) {
-        let events: Vec<usize> =
-            (0..frame.targets.count()).filter(|&target| frame.targets.list[target].hazard.is_some()).collect();
+        let events = frame.targets.list.iter().positions(|target| target.hazard.is_some()).collect_vec();
         let mut present = 1.0;
         for (line, (_, ahead)) in queries.each_line().enumerate() {
             if ahead == 0 {

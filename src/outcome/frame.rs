@@ -47,16 +47,12 @@ fn running_means(data: &Encoded, outcomes: usize) -> Matrix<f64> {
 impl<'a> Frame<'a> {
     pub fn new(data: &'a Encoded, targets: &'a ForecastTargets, progress: &'a dyn Progress) -> Self {
         let outcomes = if data.outcome_history { data.outcome_names.len() } else { 0 };
-        let mut frame = Self {
-            data,
-            targets,
-            progress,
-            running_means: running_means(data, outcomes),
-            risk_sets: RiskSets::new(data, data.longest() - 1, false),
-            residuals: Matrix::default(),
-            next_residuals: Matrix::default(),
-            next_measured: Matrix::default(),
-        };
+        let running_means = running_means(data, outcomes);
+        let risk_sets = RiskSets::new(data, data.longest() - 1, false);
+        // These are measured from the baselines, which need the rest of the frame.
+        let [residuals, next_residuals, next_measured] = Default::default();
+        let mut frame =
+            Self { data, targets, progress, running_means, risk_sets, residuals, next_residuals, next_measured };
         let bounded = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL) };
         frame.residuals = Matrix::from_fn(data.rows(), outcomes, |row, outcome| {
             let is_continuous = data.steps[row] > 0 && targets.list[outcome].baseline.is_some();

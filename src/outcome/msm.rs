@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::history::{Features, History, Lag, Source};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, InputKind, InputRole};
-use crate::stats::{Design, Family, Glm, Z_95, design, put, softplus};
+use crate::stats::{Design, Family, Glm, Z_95, design, put};
 
 /// The most inputs that the effects may vary with.
 const MOST_MODIFIERS: usize = 8;
@@ -152,11 +152,8 @@ impl MsmTerms<'_> {
     }
 
     fn loss(&self, glm: &Glm, sample: &WeightedSample) -> f64 {
-        let one = |linear: f64, y: f64| {
-            if glm.family == Family::Linear { (linear - y).powi(2) } else { softplus(linear) - y * linear }
-        };
-        let linear = glm.linear_all(&self.design(sample));
-        itertools::izip!(linear, &sample.y, &sample.weights).map(|(linear, &y, weight)| weight * one(linear, y)).sum()
+        let rows = itertools::izip!(glm.linear_all(&self.design(sample)), &sample.y, &sample.weights);
+        rows.map(|(linear, &y, weight)| weight * glm.family.loss(linear, y)).sum()
     }
 
     fn coefficients(&self, glm: &Glm, sample: &WeightedSample) -> Vec<Coefficient> {
@@ -170,15 +167,14 @@ impl MsmTerms<'_> {
         };
         let is_adjusted = self.msm.features.of_source(Source::Substitute).next().is_some();
         let terms = 0..self.treatments() * (self.ahead + 1);
+        let variance = |term: usize| covariance[(term + 1, term + 1)];
         // A step that the others determine has no variance, and the others have taken over its effect.
         let is_separable = |term: usize| {
             let same_treatment = terms.clone().skip(term % self.treatments()).step_by(self.treatments());
-            same_treatment
-                .map(|term| covariance[(term + 1, term + 1)])
-                .all(|variance| variance > 0.0 && variance.is_finite())
+            same_treatment.map(variance).all(|variance| variance > 0.0 && variance.is_finite())
         };
         let coefficient = |term: usize| {
-            let (estimate, margin) = (glm.slopes[term], Z_95 * covariance[(term + 1, term + 1)].sqrt());
+            let (estimate, margin) = (glm.slopes[term], Z_95 * variance(term).sqrt());
             (is_separable(term) && self.has_enough_patients(term, sample, &patients)).then(|| Coefficient {
                 outcome: target.name.clone(),
                 adjustment: if is_adjusted { Adjustment::Substitute } else { Adjustment::Observed },

@@ -1,15 +1,17 @@
 //! The recurrent marginal structural network: an encoder reads the history and forecasts one step, and an adapter
 //! hands its state to a decoder that reads the planned treatments of the later steps.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::frame::Frame;
 use super::queries::Queries;
 use crate::error::Result;
 use crate::history::{History, NetworkFeatures};
-use crate::linalg::{Matrix, View, concatenate};
+use crate::linalg::{Matrix, View, copy_short};
 use crate::nn::{
-    Dense, Dropout, LstmShape, MlpPass, MlpShape, NamedTensor, PackedStep, Parameters, Recurrent, RecurrentPass, Span,
+    Dense, Dropout, LstmShape, MlpPass, MlpShape, NamedTensor, PackedStep, Parameters, Recurrent, RecurrentPass,
     TensorLayout,
 };
 
@@ -53,10 +55,11 @@ impl RmsnLayers {
     }
 
     /// Packs the decoder's sequences, whose `spans` are rows of the `planned` treatments.
-    pub(super) fn load_decoder(&self, pass: &mut RecurrentPass, spans: &[Span], planned: &[f32]) {
+    pub(super) fn load_decoder(&self, pass: &mut RecurrentPass, spans: &[Range<usize>], planned: &[f32]) {
         let inputs = |slot: PackedStep, out: &mut [f32]| {
-            let (step, treatments) = (2.0 / (slot.step + 1) as f32 - 1.0, out.len() - 1);
-            concatenate(out, &[&[step], &planned[slot.row * treatments..][..treatments]]);
+            let treatments = out.len() - 1;
+            out[0] = 2.0 / (slot.step + 1) as f32 - 1.0;
+            copy_short(&mut out[1..], &planned[slot.row * treatments..][..treatments]);
         };
         self.decoder.load(pass, spans, &mut { inputs }, &mut { inputs });
     }
@@ -88,11 +91,11 @@ impl Rmsn {
             for of_unit in origins.chunk_by(|&a, &b| data.unit_of[a] == data.unit_of[b]) {
                 let latest = of_unit.iter().copied().max().unwrap_or_default();
                 sequences.extend(of_unit.iter().map(|_| histories.len()));
-                histories.push(Span::from(latest - data.steps[latest] as usize..latest + 1));
+                histories.push(latest - data.steps[latest] as usize..latest + 1);
             }
             self.features.load(history, encoder, &mut pass.encoder, &histories);
             let lines = shard.sequences.clone().map(|query| queries.lines(query)).collect_vec();
-            let later_lines = lines.iter().map(|lines| Span::from(lines.start + 1..lines.end)).collect_vec();
+            let later_lines = lines.iter().map(|lines| lines.start + 1..lines.end).collect_vec();
             self.layers.load_decoder(&mut pass.decoder, &later_lines, queries.planned(0..queries.line_count()));
 
             let mut add = |line: usize, outputs: &[f32]| {
@@ -109,10 +112,9 @@ impl Rmsn {
                 };
                 let mut first_steps = Vec::new();
                 encoder.heads.predict(parameters, &mut pass.first_steps, lines.len(), &under_plan, &mut first_steps);
-                lines
-                    .iter()
-                    .zip(first_steps.chunks(encoder.heads.outputs()))
-                    .for_each(|(lines, row)| add(lines.start, row));
+                for (lines, outputs) in lines.iter().zip(first_steps.chunks(encoder.heads.outputs())) {
+                    add(lines.start, outputs);
+                }
                 if !pass.decoder.packing.slots.is_empty() {
                     let origins = pass.first_steps.input.view(0..lines.len());
                     self.layers.decode(parameters, &mut pass.decoder, origins, Dropout::Off);

@@ -11,9 +11,7 @@ use crate::decisions::StabilisedWeights;
 use crate::error::Result;
 use crate::history::{Features, History, NetworkFeatures, Source, Statistic};
 use crate::linalg::{Block, Matrix};
-use crate::nn::{
-    Backward, Curve, Dropout, Loss, LstmShape, MlpShape, Objective, RecurrentPass, Span, TensorLayout, train,
-};
+use crate::nn::{Backward, Curve, Dropout, Loss, LstmShape, MlpShape, Objective, RecurrentPass, TensorLayout, train};
 use crate::panel::Cohort;
 use crate::seed;
 
@@ -67,7 +65,8 @@ impl<'a> RmsnTrainingSet<'a> {
             })
         };
         let by_step = weights.into_iter().enumerate().map(step).try_collect()?;
-        let starts_late = data.spans(&cohort.training).all(|span| !data.treatments.row(span.first_row).contains(&1.0));
+        let starts_late =
+            !cohort.training_rows().any(|row| data.steps[row] == 0 && data.treatments.row(row).contains(&1.0));
         let (features, stride) =
             (encoder_features(history, networks.additive_substitutes), (frame.targets.horizon - 1).max(1));
         Ok(Self { cohort, frame, history, features, by_step, stride, starts_late })
@@ -148,7 +147,7 @@ impl Objective for WeightedLoss<'_> {
         let half = rng.as_mut().filter(|_| set.starts_late).map_or(0, |rng| rng.random_range(0..2));
         let histories = units.iter().map(|&unit| {
             let rows = frame.data.units.rows(unit as usize);
-            Span::from(rows.start + usize::from(set.starts_late && unit % 2 == half && rows.len() > 1)..rows.end)
+            rows.start + usize::from(set.starts_late && unit % 2 == half && rows.len() > 1)..rows.end
         });
         let mut loss = Loss::default();
 
@@ -163,7 +162,7 @@ impl Objective for WeightedLoss<'_> {
             let length = later_steps.min(frame.remaining(slot.row) - 1);
             if length > 0 && (slot.row + phase).is_multiple_of(set.stride) {
                 positions.push(position);
-                spans.push(Span { first_row: slot.row + 1, length });
+                spans.push(slot.row + 1..slot.row + 1 + length);
             }
         }
         if !spans.is_empty() {
@@ -219,22 +218,22 @@ mod tests {
         let set = RmsnTrainingSet::new(&cohort, &frame, history, weights, networks)?;
         let (set, mut layout) = (RmsnTrainingSet { stride: 1, starts_late: false, ..set }, TensorLayout::new(0));
         let (layers, units) = (set.layers(&mut layout, networks), &cohort.training[..8]);
-        let (mut start, mut gradient) = (Parameters::zeros(layout.length), Parameters::zeros(layout.length));
-        layers
-            .tensors("")
-            .iter()
-            .flat_map(|tensor| tensor.places())
-            .for_each(|at| start[at] = rng.random_range(-0.2..0.2));
-        let objective = WeightedLoss { set: &set, layers: &layers, dropout: 0.0 };
-        objective.loss(&start, units, Some(Backward { gradient: &mut gradient, rng }), &mut Box::default());
+        let mut random = Parameters::zeros(layout.length);
+        for at in layers.tensors("").iter().flat_map(|tensor| tensor.places()) {
+            random[at] = rng.random_range(-0.2..0.2);
+        }
+        // Beside that from the encoder's heads, the gradient through the adapter is too small to be missed.
+        let mut without_heads = random.clone();
+        for tensor in layers.tensors("").iter().filter(|tensor| tensor.name.starts_with(".encoder.heads")) {
+            tensor.places().for_each(|at| without_heads[at] = 0.0);
+        }
 
         let queries = Queries::as_observed(&frame, units);
         let outputs = |member| {
             let model = Rmsn { features: set.features.clone(), layers: layers.clone(), members: vec![member] };
             model.outputs(&frame, history, &queries).unwrap()
         };
-        let at_start = outputs(start.clone());
-        let plain_loss = |outputs: Matrix<f64>| {
+        let plain_loss = |at_start: &Matrix<f64>, outputs: Matrix<f64>| {
             let terms = queries.each_line().enumerate().flat_map(|line| (0..count).map(move |target| (line, target)));
             let term = |((line, (origin, ahead)), target): ((usize, (usize, usize)), usize)| {
                 let [y, weight] = [target, count + target].map(|at| f64::from(set.by_step[ahead][(origin, at)]));
@@ -249,15 +248,20 @@ mod tests {
             };
             terms.map(term).filter(|loss| !loss.is_nan()).sum::<f64>()
         };
-        for tensor in layers.tensors("") {
-            let norm = tensor.places().map(|at| gradient[at].powi(2)).sum::<f32>().sqrt();
-            let [up, down] = [0.003, -0.003].map(|step| {
-                let mut moved = start.clone();
-                tensor.places().for_each(|at| moved[at] += step * gradient[at] / norm);
-                plain_loss(outputs(moved))
-            });
-            let slope = (up - down) as f32 / 0.006;
-            assert!((slope / norm - 1.0).abs() < 0.005, "{}: {norm}, not {slope}", tensor.name);
+        let objective = WeightedLoss { set: &set, layers: &layers, dropout: 0.0 };
+        for (start, checked, step) in [(random, "", 0.003), (without_heads, ".encoder.lstm", 0.03)] {
+            let (mut gradient, at_start) = (Parameters::zeros(layout.length), outputs(start.clone()));
+            objective.loss(&start, units, Some(Backward { gradient: &mut gradient, rng }), &mut Box::default());
+            for tensor in layers.tensors("").iter().filter(|tensor| tensor.name.starts_with(checked)) {
+                let norm = tensor.places().map(|at| gradient[at].powi(2)).sum::<f32>().sqrt();
+                let [up, down] = [step, -step].map(|step| {
+                    let mut moved = start.clone();
+                    tensor.places().for_each(|at| moved[at] += step * gradient[at] / norm);
+                    plain_loss(&at_start, outputs(moved))
+                });
+                let slope = (up - down) as f32 / (2.0 * step);
+                assert!((slope / norm - 1.0).abs() < 0.005, "{}: {norm}, not {slope}", tensor.name);
+            }
         }
         Ok(())
     }

@@ -52,15 +52,8 @@ pub struct RmsnSettings {
 
 impl Default for RmsnSettings {
     fn default() -> Self {
-        let open = NetworkSettings::default();
-        Self {
-            numerator: open,
-            denominator: open,
-            network: open,
-            members: None,
-            emphasis: 0.5,
-            additive_substitutes: true,
-        }
+        let [numerator, denominator, network] = [NetworkSettings::default(); 3];
+        Self { numerator, denominator, network, members: None, emphasis: 0.5, additive_substitutes: true }
     }
 }
 
@@ -71,14 +64,7 @@ impl RmsnSettings {
             units_per_input: Some(units_per_input),
             head_units: Some(16),
             dropout: Some(0.1),
-            epochs: Some(100),
-            batch: Some(batch),
-            learning_rate: Some(0.01),
-            anneal: Some(false),
-            clip: Some(clip),
-            weight_decay: Some(0.0),
-            patience: Some(100),
-            units: None,
+            ..NetworkSettings::plain_adam(batch, 0.01, clip)
         };
         Self {
             numerator: network(3, 128, 2.0),
@@ -102,8 +88,8 @@ impl RmsnSettings {
 
     /// The networks for this much data. Their size does not depend on the adjustment, so that the two compare fairly.
     pub(crate) fn resolve(&self, cohort: &Cohort) -> Networks {
-        let (workload, treatments, inputs) =
-            (cohort.workload(), cohort.data.treatments.columns(), cohort.data.inputs.columns());
+        let (workload, treatments) = (cohort.workload(), cohort.data.treatments.columns());
+        let inputs = treatments + cohort.data.inputs.columns();
         let small = workload.rows < 20_000;
         let dropout = if small { 0.2 } else { 0.0 };
         let propensity =
@@ -115,8 +101,8 @@ impl RmsnSettings {
         let outcome = Network { units, head_units: 2 * units, dropout, schedule: workload.schedule(updates, 8) };
         Networks {
             numerator: self.numerator.or(propensity(400), treatments),
-            denominator: self.denominator.or(propensity(800), treatments + inputs),
-            outcome: self.network.or(outcome, treatments + inputs),
+            denominator: self.denominator.or(propensity(800), inputs),
+            outcome: self.network.or(outcome, inputs),
             members: self.members.unwrap_or(members),
             emphasis: self.emphasis,
             additive_substitutes: self.additive_substitutes,

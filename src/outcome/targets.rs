@@ -35,17 +35,11 @@ pub struct ForecastTargets {
 impl ForecastTargets {
     /// Those of a panel, with nothing learned yet.
     pub fn of(roles: &Roles, horizon: usize) -> Self {
-        let target = |name: &String, hazard| ForecastTarget {
-            name: name.clone(),
-            hazard,
-            baseline: None,
-            mean: 0.0,
-            seen_after: (0, 0),
-        };
-        let mut list: Vec<_> = roles.outcomes.iter().map(|name| target(name, None)).collect();
-        list.extend(roles.event.iter().map(|name| target(name, Some(Decision::Event))));
-        list.extend(roles.competing.iter().map(|name| target(name, Some(Decision::Competing))));
-        Self { list, horizon }
+        let outcomes = roles.outcomes.iter().map(|name| (name.clone(), None));
+        let events = [(&roles.event, Decision::Event), (&roles.competing, Decision::Competing)];
+        let events = events.into_iter().filter_map(|(name, hazard)| Some((name.clone()?, Some(hazard))));
+        let target = |(name, hazard)| ForecastTarget { name, hazard, baseline: None, mean: 0.0, seen_after: (0, 0) };
+        Self { list: outcomes.chain(events).map(target).collect(), horizon }
     }
 
     pub fn count(&self) -> usize {

@@ -3,7 +3,7 @@
 use super::{Encoded, Split};
 use crate::error::Result;
 use crate::linalg::Matrix;
-use crate::nn::{SHARD, Schedule, Shard, Span, Training, Workload, fill_shards};
+use crate::nn::{SHARD, Schedule, Shard, Training, Workload, fill_shards};
 use crate::progress::Progress;
 
 /// What every stage of a fit works on.
@@ -29,7 +29,7 @@ impl<'a> Cohort<'a> {
     }
 
     pub fn workload(&self) -> Workload {
-        Workload { sequences: self.training.len(), rows: self.data.spans(&self.training).map(|span| span.length).sum() }
+        Workload { sequences: self.training.len(), rows: self.training_rows().count() }
     }
 
     /// A run of the training loop over these units.
@@ -48,10 +48,6 @@ impl<'a> Cohort<'a> {
 impl Encoded {
     pub fn rows_of<'a>(&'a self, units: &'a [u32]) -> impl Iterator<Item = usize> + Clone + 'a {
         units.iter().flat_map(|&unit| self.units.rows(unit as usize))
-    }
-
-    pub fn spans<'a>(&'a self, units: &'a [u32]) -> impl Iterator<Item = Span> + 'a {
-        units.iter().map(|&unit| self.units.rows(unit as usize).into())
     }
 
     /// A matrix with a row for each of the panel's, computed in parallel, a few units at a time.

@@ -57,7 +57,7 @@ impl<T, F: FnMut(usize, &mut [T]) + Clone + Sync> Design<T> for Computed<F> {
 /// Writes some terms of a row, and returns what is left of `out`.
 #[inline]
 pub fn put<T: Into<f64>>(out: &mut [f64], values: impl ExactSizeIterator<Item = T>) -> &mut [f64] {
-    let (own, rest) = out.split_at_mut(values.len());
-    own.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.into());
+    let (written, rest) = out.split_at_mut(values.len());
+    written.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.into());
     rest
 }

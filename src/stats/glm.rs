@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::sums::{Centred, Contribution, Wanted, Weights};
+use super::sums::{Centred, Contribution, Weights};
 use super::{Design, cross_products, design, newton, sigmoid, softplus};
 use crate::error::{Error, Result};
 use crate::linalg::{Matrix, dot};
@@ -82,25 +82,17 @@ impl Glm {
 
     /// The linear predictor of every row.
     pub fn linear_all(&self, design: &dyn Design) -> Vec<f64> {
-        self.each_row(design, Family::Linear)
+        let scratch = || (vec![0.0; design.columns()], design.writer());
+        let linear = (0..design.rows()).into_par_iter().with_min_len(2048).map_init(scratch, |(terms, write), row| {
+            write(row, terms);
+            self.linear(terms)
+        });
+        linear.collect()
     }
 
     /// The fitted mean of every row.
     pub fn predict_all(&self, design: &dyn Design) -> Vec<f64> {
-        self.each_row(design, self.family)
-    }
-
-    fn each_row(&self, design: &dyn Design, link: Family) -> Vec<f64> {
-        const CHUNK: usize = 2048;
-        let mut fitted = vec![0.0; design.rows()];
-        fitted.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, fitted)| {
-            let (mut terms, mut write) = (vec![0.0; design.columns()], design.writer());
-            for (i, fitted) in fitted.iter_mut().enumerate() {
-                write(chunk * CHUNK + i, &mut terms);
-                *fitted = link.mean(self.linear(&terms));
-            }
-        });
-        fitted
+        self.linear_all(design).into_par_iter().map(|linear| self.family.mean(linear)).collect()
     }
 
     /// The sandwich covariance of the coefficients: row and column 0 are the intercept's.
@@ -125,7 +117,7 @@ impl Glm {
             };
             Contribution { curvature: weights.of(row) * slope, ..Contribution::default() }
         };
-        let sums = terms.sums(Wanted { coefficients: Some(&coefficients), score: false, gram: true }, &visit);
+        let sums = terms.sums(Some(&coefficients), true, &visit);
 
         let groups: Vec<&[u32]> = terms.rows.chunk_by(|&a, &b| clusters[a as usize] == clusters[b as usize]).collect();
         let scores = design(groups.len(), width, |group, score| {
@@ -166,7 +158,7 @@ fn usable_rows<'a>(design: &'a dyn Design, weights: Weights) -> Result<Centred<'
 fn least_squares(terms: &Centred, y: &[f64], weights: Weights, ridge: f64) -> Result<Vec<f64>> {
     let visit =
         |row: usize, _| Contribution { loss: 0.0, residual: weights.of(row) * y[row], curvature: weights.of(row) };
-    let sums = terms.sums(Wanted { coefficients: None, score: true, gram: true }, &visit);
+    let sums = terms.sums(None, true, &visit);
     sums.require_finite()?;
     Ok(sums.factor(ridge).solve(&sums.score))
 }

@@ -4,7 +4,7 @@
 //! for as long as that converges fast. Gradients are always exact, so neither changes the answer.
 
 use super::logit;
-use super::sums::{Centred, Contribution, NormalEquations, Wanted, Weights};
+use super::sums::{Centred, Contribution, NormalEquations, Weights};
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, dot};
 
@@ -70,7 +70,7 @@ impl Problem<'_> {
                 curvature: weight * larger * smaller,
             }
         };
-        let mut sums = self.terms.sums(Wanted { coefficients: Some(coefficients), score: true, gram: hessian }, &visit);
+        let mut sums = self.terms.sums(Some(coefficients), hessian, &visit);
         let slopes = &coefficients[1..];
         sums.loss += 0.5 * self.ridge * dot(slopes, slopes);
         sums.score[1..].iter_mut().zip(slopes).for_each(|(score, slope)| *score -= self.ridge * slope);
@@ -81,7 +81,7 @@ impl Problem<'_> {
         let scale = self.mean_weight();
         let mut here = self.evaluate(&coefficients, true);
         here.require_finite()?;
-        let mut curvature = Curvature::new(here.factor(self.ridge));
+        let mut curvature = Curvature { factor: here.factor(self.ridge), updates: Vec::new() };
         let mut last_decrement = f64::INFINITY;
         for _ in 0..MOST_STEPS {
             let mut step = curvature.solve(&here.score);
@@ -99,7 +99,7 @@ impl Problem<'_> {
             };
             coefficients = moved(&coefficients, &step);
             if refresh {
-                curvature = Curvature::new(next.factor(self.ridge));
+                curvature = Curvature { factor: next.factor(self.ridge), updates: Vec::new() };
             } else {
                 curvature.update(step, &here.score, &next.score);
             }
@@ -137,10 +137,6 @@ struct Curvature {
 }
 
 impl Curvature {
-    fn new(factor: Cholesky) -> Self {
-        Self { factor, updates: Vec::new() }
-    }
-
     fn update(&mut self, step: Vec<f64>, score_before: &[f64], score_after: &[f64]) {
         let change: Vec<f64> = score_before.iter().zip(score_after).map(|(before, after)| before - after).collect();
         if dot(&step, &change) > 0.0 {

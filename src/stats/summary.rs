@@ -18,30 +18,20 @@ pub fn variance(values: &[f64]) -> f64 {
 
 /// The quantile at `level` in 0 to 1, interpolated as R and NumPy do by default. Takes linear time.
 pub fn quantile(values: &[f64], level: f64) -> f64 {
-    if values.is_empty() {
-        return f64::NAN;
-    }
-    let (index, fraction) = position(values.len(), level);
     let mut values = values.to_vec();
-    let (_, &mut low, above) = values.select_nth_unstable_by(index, f64::total_cmp);
-    if fraction == 0.0 { low } else { between(low, above.iter().copied().fold(f64::INFINITY, f64::min), fraction) }
+    interpolate(values.len(), level, |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
 /// [`quantile`] of values in ascending order.
 pub fn quantile_of_sorted(sorted: &[f64], level: f64) -> f64 {
-    if sorted.is_empty() {
-        return f64::NAN;
-    }
-    let (index, fraction) = position(sorted.len(), level);
-    if fraction == 0.0 { sorted[index] } else { between(sorted[index], sorted[index + 1], fraction) }
+    interpolate(sorted.len(), level, |rank| sorted[rank])
 }
 
-fn position(count: usize, level: f64) -> (usize, f64) {
-    let position = level.clamp(0.0, 1.0) * (count - 1) as f64;
-    (position as usize, position.fract())
-}
-
-fn between(low: f64, high: f64, fraction: f64) -> f64 {
+fn interpolate(count: usize, level: f64, mut of_rank: impl FnMut(usize) -> f64) -> f64 {
+    let Some(last) = count.checked_sub(1) else { return f64::NAN };
+    let position = level.clamp(0.0, 1.0) * last as f64;
+    let (low, fraction) = (of_rank(position as usize), position.fract());
+    let high = if fraction == 0.0 { low } else { of_rank(position as usize + 1) };
     if low == high { low } else { low * (1.0 - fraction) + high * fraction }
 }
 

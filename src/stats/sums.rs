@@ -1,7 +1,6 @@
 //! One threaded pass over a design, in blocks that fit the cache.
 
 use faer::linalg::matmul::matmul;
-
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
@@ -35,18 +34,10 @@ pub(super) struct Contribution {
 /// The totals of a pass.
 pub(super) struct NormalEquations {
     pub loss: f64,
-    /// Xᵀr; empty unless asked for.
+    /// Xᵀr.
     pub score: Vec<f64>,
     /// XᵀWX; empty unless asked for.
     pub gram: Matrix<f64>,
-}
-
-/// What a pass computes.
-#[derive(Clone, Copy)]
-pub(super) struct Wanted<'a> {
-    pub coefficients: Option<&'a [f64]>,
-    pub score: bool,
-    pub gram: bool,
 }
 
 /// Gives a row's contribution from its number and its linear predictor, which is 0 without coefficients.
@@ -84,33 +75,29 @@ impl<'a> Centred<'a> {
         }
     }
 
-    pub fn sums(&self, pass: Wanted, visit: Contribute) -> NormalEquations {
+    /// XᵀWX is summed only `with_gram`.
+    pub fn sums(&self, coefficients: Option<&[f64]>, with_gram: bool, visit: Contribute) -> NormalEquations {
         let shard_rows = self.rows.len().div_ceil(MOST_SHARDS).max(LEAST_SHARD_ROWS);
-        let shards: Vec<NormalEquations> =
-            self.rows.par_chunks(shard_rows).map(|rows| self.shard(rows, pass, visit)).collect();
-        let mut total = self.zero(pass);
+        let sum_shard = |rows| self.shard(rows, coefficients, with_gram, visit);
+        let shards: Vec<_> = self.rows.par_chunks(shard_rows).map(sum_shard).collect();
+        let mut total = self.zero(with_gram);
         for shard in shards {
             total.loss += shard.loss;
-            for (total, part) in
-                [(&mut total.score[..], &shard.score[..]), (total.gram.values_mut(), shard.gram.values())]
-            {
-                total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
-            }
+            total.score.iter_mut().zip(&shard.score).for_each(|(total, part)| *total += part);
+            total.gram.add(&shard.gram, 1.0);
         }
         total
     }
 
-    fn zero(&self, pass: Wanted) -> NormalEquations {
-        let size = if pass.gram { self.width() } else { 0 };
-        let score = vec![0.0; if pass.score { self.width() } else { 0 }];
-        NormalEquations { loss: 0.0, score, gram: Matrix::filled(size, size, 0.0) }
+    fn zero(&self, with_gram: bool) -> NormalEquations {
+        let size = if with_gram { self.width() } else { 0 };
+        NormalEquations { loss: 0.0, score: vec![0.0; self.width()], gram: Matrix::filled(size, size, 0.0) }
     }
 
-    fn shard(&self, rows: &[u32], pass: Wanted, visit: Contribute) -> NormalEquations {
-        let (width, mut write) = (self.width(), self.writer());
-        let mut sums = self.zero(pass);
+    fn shard(&self, rows: &[u32], coefficients: Option<&[f64]>, with_gram: bool, visit: Contribute) -> NormalEquations {
+        let (width, mut write, mut sums) = (self.width(), self.writer(), self.zero(with_gram));
         let (mut terms, mut gram) = (vec![0.0; BLOCK_ROWS * width], Gram::new(sums.gram.rows()));
-        let [mut linear, mut residuals, mut curvature] = [[0.0; BLOCK_ROWS]; 3];
+        let [mut linear, mut residuals, mut curvatures] = [[0.0; BLOCK_ROWS]; 3];
         for rows in rows.chunks(BLOCK_ROWS) {
             let count = rows.len();
             let terms = &mut terms[..count * width];
@@ -118,23 +105,22 @@ impl<'a> Centred<'a> {
                 write(row, out);
             }
             let transposed = MatRef::from_column_major_slice(terms, width, count);
-            if let Some(coefficients) = pass.coefficients {
+            if let Some(coefficients) = coefficients {
                 let out = MatMut::from_column_major_slice_mut(&mut linear[..count], count, 1);
                 let coefficients = MatRef::from_column_major_slice(coefficients, width, 1);
                 matmul(out, Accum::Replace, transposed.transpose(), coefficients, 1.0, Par::Seq);
             }
             for (at, &row) in rows.iter().enumerate() {
-                let own = visit(row as usize, linear[at]);
-                sums.loss += own.loss;
-                (residuals[at], curvature[at]) = (own.residual, own.curvature);
+                let Contribution { loss, residual, curvature } = visit(row as usize, linear[at]);
+                sums.loss += loss;
+                (residuals[at], curvatures[at]) = (residual, curvature);
             }
-            if pass.score {
-                let out = MatMut::from_column_major_slice_mut(&mut sums.score, width, 1);
-                let residuals = MatRef::from_column_major_slice(&residuals[..count], count, 1);
-                matmul(out, Accum::Add, transposed, residuals, 1.0, Par::Seq);
-            }
-            if pass.gram {
-                gram.add_rows(terms.chunks_exact(width), &curvature[..count]);
+
+            let out = MatMut::from_column_major_slice_mut(&mut sums.score, width, 1);
+            let residuals = MatRef::from_column_major_slice(&residuals[..count], count, 1);
+            matmul(out, Accum::Add, transposed, residuals, 1.0, Par::Seq);
+            if with_gram {
+                gram.add_rows(terms.chunks_exact(width), &curvatures[..count]);
             }
         }
         NormalEquations { gram: gram.finish(), ..sums }
@@ -176,6 +162,6 @@ pub fn cross_products(design: &dyn Design, weights: Option<&[f64]>) -> Matrix<f6
     let (size, weights) = (design.columns(), Weights(weights));
     let plain = Centred { design, rows: weights.rows(design.rows()), centre: vec![0.0; size] };
     let visit = |row, _| Contribution { curvature: weights.of(row), ..Contribution::default() };
-    let sums = plain.sums(Wanted { coefficients: None, score: false, gram: true }, &visit);
+    let sums = plain.sums(None, true, &visit);
     Matrix::from_fn(size, size, |i, j| sums.gram[(i + 1, j + 1)])
 }

@@ -145,9 +145,12 @@ fn collect_pointers(value: &Value, keys: String, pointer: String, found: &mut BT
 
 #[test]
 fn no_edit_of_a_model_causes_a_panic() {
+    // On a panel this small, handing work between threads takes longer than the work.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     for folder in [stored("1-lags"), stored("2")] {
         let (scratch, mut pointers, mut refused) = (copy_model(&folder), BTreeMap::new(), 0);
         let whole = scratch.read_json("model/model.json");
+        let panel = Model::load(&folder.join("model")).unwrap().read_panel(&folder.join("panel.parquet")).unwrap();
         collect_pointers(&whole, String::new(), String::new(), &mut pointers);
         for pointer in pointers.values() {
             let edits = match whole.pointer(pointer).unwrap() {
@@ -162,10 +165,12 @@ fn no_edit_of_a_model_causes_a_panic() {
                 println!("{pointer} = {edit:.40}");
                 replace_value(&scratch, &whole, pointer, edit);
                 let Ok(model) = Model::load(&scratch.path("model")).inspect_err(|_| refused += 1) else { continue };
-                let panel = model.read_panel(&folder.join("panel.parquet")).unwrap();
+
                 let settings = PredictSettings { all: true, horizon: Some(model.horizon()), ..Default::default() };
-                _ = (model.predict(&panel, &settings, None, &Silent), model.augment(&panel, &Silent));
-                _ = deconf::check(&model, &panel, CheckPatients::Auto, None, &Silent);
+                pool.install(|| {
+                    _ = (model.predict(&panel, &settings, None, &Silent), model.augment(&panel, &Silent));
+                    _ = deconf::check(&model, &panel, CheckPatients::Auto, None, &Silent);
+                });
             }
         }
         assert!(refused > pointers.len(), "{refused} edits of {} values were refused", pointers.len());
@@ -176,12 +181,12 @@ fn no_edit_of_a_model_causes_a_panic() {
 #[test]
 fn a_fresh_model_gives_its_results_from_a_copy() {
     let scratch = Scratch::new();
-    scratch.ok("simulate icu -o cohort --patients 100 --steps 6 --counterfactual-patients 1");
+    scratch.ok("simulate icu -o cohort --patients 80 --steps 6 --dropout 4 --counterfactual-patients 1");
     let networks = ["factor.network", "rmsn.numerator", "rmsn.denominator", "rmsn.network"];
     let sizes = networks.map(|network| format!("[{network}]\nunits = 4\nhead_units = 3\nepochs = 10\npatience = 0\n"));
     let general = "lags = [{column = 'mbp', lag = 3}]\nfactor.draws = 3\nmsm.interactions = true\nrmsn.members = 2\n";
     scratch.write("small.toml", general.to_owned() + &sizes.concat());
-    let roles = "--treatments vasopressor,antibiotic --outcomes mbp --covariates lactate --outcome-timing after";
+    let roles = "--treatments vasopressor,antibiotic --outcomes mbp,lactate --covariates spo2 --outcome-timing after";
     scratch.ok(&format!("fit cohort/panel.parquet -o model --horizon 2 --config small.toml {roles}"));
     std::fs::copy(stored("1/plans.csv"), scratch.path("plans.csv")).unwrap();
     scratch.ok("predict model cohort/panel.parquet --plans plans.csv --all -o forecasts.csv");

@@ -9,20 +9,6 @@ use crate::decisions::Decision;
 use crate::history::{Feature, Features, NetworkFeatures, Source};
 use crate::panel::{Encoder, OutcomeTiming, Roles};
 
-/// The sources that a stored model may read.
-const SOURCES: [(Source, &str); 6] = [
-    (Source::Input, "input"),
-    (Source::Treatment, "treatment"),
-    (Source::Substitute, "substitute"),
-    (Source::Residual, "residual"),
-    (Source::NextResidual, "next_residual"),
-    (Source::NextMeasured, "next_measured"),
-];
-
-fn source_name(source: Source) -> &'static str {
-    SOURCES.iter().find(|(known, _)| *known == source).map_or("unknown source", |(_, name)| name)
-}
-
 /// The names of the columns that a model can be given, by source.
 #[derive(Default)]
 pub struct SeriesNames {
@@ -63,12 +49,9 @@ impl SeriesNames {
         0..self.names.keys().filter(|(of, _)| *of == source).count()
     }
 
-    pub fn name(&self, source: Source, column: usize) -> Checked<String> {
-        Ok(self
-            .names
-            .get(&(source, column))
-            .ok_or_else(|| format!("there is no {} {column}", source_name(source)))?
-            .clone())
+    /// A column that does not exist gets a name that `column` refuses.
+    pub fn name(&self, source: Source, column: usize) -> String {
+        self.names.get(&(source, column)).cloned().unwrap_or_else(|| format!("{source:?} {column}"))
     }
 
     pub fn column(&self, source: Source, name: &str) -> Checked<usize> {
@@ -77,27 +60,26 @@ impl SeriesNames {
     }
 
     /// Neighbours that take the same statistic of a source are stored together.
-    pub fn store(&self, features: &Features) -> Checked<Vec<FeaturesV2>> {
+    pub fn store(&self, features: &[Feature]) -> Vec<FeaturesV2> {
         let mut stored = Vec::new();
-        for feature in features.iter() {
+        for feature in features.iter().cloned() {
             match (feature, stored.last_mut()) {
-                (Feature::Time(clock), _) => stored.push(FeaturesV2::Time(*clock)),
+                (Feature::Time(clock), _) => stored.push(FeaturesV2::Time(clock)),
                 (Feature::Of(next, of, column), Some(FeaturesV2::Series { statistic, source, columns }))
-                    if next == statistic && source == source_name(*of) =>
+                    if next == *statistic && of == *source =>
                 {
-                    columns.push(self.name(*of, *column)?)
+                    columns.push(self.name(of, column))
                 }
                 (Feature::Of(statistic, source, column), _) => {
-                    let (columns, source) = (vec![self.name(*source, *column)?], source_name(*source).to_owned());
-                    stored.push(FeaturesV2::Series { statistic: statistic.clone(), source, columns });
+                    stored.push(FeaturesV2::Series { statistic, source, columns: vec![self.name(source, column)] })
                 }
             }
         }
-        Ok(stored)
+        stored
     }
 
-    pub fn store_network(&self, tensors: String, features: &NetworkFeatures) -> Checked<NetworkV2> {
-        Ok(NetworkV2 { tensors, lstm: self.store(&features.layer)?, heads: self.store(&features.heads)? })
+    pub fn store_network(&self, tensors: String, features: &NetworkFeatures) -> NetworkV2 {
+        NetworkV2 { tensors, lstm: self.store(&features.layer), heads: self.store(&features.heads) }
     }
 
     pub fn restore_network(&self, stored: &NetworkV2) -> Checked<NetworkFeatures> {
@@ -108,10 +90,8 @@ impl SeriesNames {
         let add = |features: Features, stored: &FeaturesV2| match stored {
             FeaturesV2::Time(clock) => Ok(features.then([Feature::Time(*clock)])),
             FeaturesV2::Series { statistic, source, columns } => {
-                let known = SOURCES.iter().find(|(_, name)| name == source);
-                let &(source, _) = known.ok_or_else(|| format!("`{source}` is no source of features"))?;
-                let columns: Vec<_> = columns.iter().map(|name| self.column(source, name)).try_collect()?;
-                Ok(features.and(statistic.clone(), source, columns))
+                let columns: Vec<_> = columns.iter().map(|name| self.column(*source, name)).try_collect()?;
+                Ok(features.and(statistic.clone(), *source, columns))
             }
         };
         stored.iter().try_fold(Features::default(), add)

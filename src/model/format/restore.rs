@@ -29,10 +29,8 @@ fn counted<T>(items: Vec<T>, due: usize, what: &str) -> Checked<impl Iterator<It
 pub fn restore(stored: ModelV2, tensors: StoredTensors) -> Checked<Learned> {
     let ModelV2 { treatments, joint, last_step, .. } = stored;
     let encoder = encoder(stored.encoder, treatments.iter().map(|treatment| treatment.kind).collect())?;
-    ensure(
-        treatments.iter().map(|treatment| &treatment.name).eq(&encoder.roles.treatments),
-        "its treatments are not those of its roles",
-    )?;
+    let is_in_order = treatments.iter().map(|treatment| &treatment.name).eq(&encoder.roles.treatments);
+    ensure(is_in_order, "its treatments are not those of its roles")?;
     let mut kinds = (0..treatments.len()).map(Decision::Treatment).collect_vec();
     for name in stored.decisions {
         let known = later_decisions(&encoder.roles).into_iter().find(|(_, known)| *known == name);
@@ -66,10 +64,8 @@ pub(super) fn encoder(stored: EncoderV2, treatment_kinds: Vec<TreatmentKind>) ->
     let EncoderV2 { roles, step, step_seconds, splitter, outcome_is_binary, columns } = stored;
     let column = |ColumnV2 { column, role, code, has_gaps }| {
         ensure(code != Coding::Categorical(vec![]), format!("`{column}` has no categories"))?;
-        ensure(
-            !matches!(&code, Coding::Numeric(scale) if scale.deviation <= 0.0),
-            format!("`{column}` has no spread"),
-        )?;
+        let is_flat = matches!(&code, Coding::Numeric(scale) if scale.deviation <= 0.0);
+        ensure(!is_flat, format!("`{column}` has no spread"))?;
         Checked::Ok(ColumnCode { column, role, code, has_gaps })
     };
     let columns = columns.into_iter().map(column).try_collect()?;
@@ -119,10 +115,8 @@ impl ModelReader<'_> {
         Ok(SequenceClassifier { features, layers, parameters, has_memory: true })
     }
 
-    fn factor(
-        &mut self,
-        FactorV2 { substitutes, memory, dropout, draws, seed, network }: FactorV2,
-    ) -> Checked<FactorModel> {
+    fn factor(&mut self, stored: FactorV2) -> Checked<FactorModel> {
+        let FactorV2 { substitutes, memory, dropout, draws, seed, network } = stored;
         let is_in_range = substitutes > 0 && (0.0..1.0).contains(&dropout) && (2..=1000).contains(&draws);
         ensure(is_in_range, "its factor model's substitutes, dropout or draws are out of range")?;
         let mut network = self.classifier(&network, substitutes.into(), self.decisions.treatments())?;
@@ -152,15 +146,14 @@ impl ModelReader<'_> {
         let modifier =
             |ModifierV2 { input, mean }| self.names.column(Source::Input, &input).map(|input| Modifier { input, mean });
         let (features, modifiers) = (self.names.restore(features)?, modifiers.into_iter().map(modifier).try_collect()?);
-        let (mut msm, ForecastTargets { list, horizon }) =
-            (Msm { features, modifiers, by_target: Vec::new() }, self.targets);
-        for (MsmTargetV2 { interactions, by_step }, target) in
-            counted(by_target, list.len(), "targets' regressions")?.zip(list)
-        {
+        let (mut msm, targets) = (Msm { features, modifiers, by_target: Vec::new() }, self.targets);
+        let by_target = counted(by_target, targets.count(), "targets' regressions")?;
+        for (MsmTargetV2 { interactions, by_step }, target) in by_target.zip(&targets.list) {
             let step = |(ahead, stored)| {
                 glm(stored, target.family(), msm.width(self.decisions.treatments(), interactions, ahead))
             };
-            let by_step = counted(by_step, *horizon, "steps' regressions")?.enumerate().map(step).try_collect()?;
+            let by_step = counted(by_step, targets.horizon, "steps' regressions")?;
+            let by_step = by_step.enumerate().map(step).try_collect()?;
             msm.by_target.push(MsmRegressions { interactions, by_step });
         }
         Ok(msm)

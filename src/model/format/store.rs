@@ -1,7 +1,5 @@
 //! From what was learned to the current format.
 
-use itertools::Itertools;
-
 use super::names::{SeriesNames, later_decisions};
 use super::tensors::StoredTensors;
 use super::v2::*;
@@ -10,12 +8,12 @@ use crate::factor::{FactorModel, Memory};
 use crate::history::{SequenceClassifier, Source};
 use crate::model::Learned;
 use crate::outcome::{
-    Baseline, ForecastTarget, Margin, Modifier, Msm, MsmRegressions, OutcomeModel, OutcomeRegression,
+    Baseline, BaselineRegression, ForecastTarget, Margin, Modifier, MsmRegressions, OutcomeModel, OutcomeRegression,
 };
 use crate::panel::{ColumnCode, Encoder};
 use crate::stats::Glm;
 
-pub fn store(learned: &Learned) -> Checked<(ModelV2, StoredTensors)> {
+pub fn store(learned: &Learned) -> (ModelV2, StoredTensors) {
     let Learned { encoder, roster, factor, decisions, targets, outcome_models } = learned;
     let Encoder { roles, step, step_seconds, splitter, treatment_kinds, outcome_is_binary, columns } = encoder.clone();
     let column = |ColumnCode { column, role, code, has_gaps }| ColumnV2 { column, role, code, has_gaps };
@@ -35,22 +33,25 @@ pub fn store(learned: &Learned) -> Checked<(ModelV2, StoredTensors)> {
         last_step: decisions.last_step,
         horizon: targets.horizon,
         targets: targets.list.iter().cloned().map(target).collect(),
-        factor: factor.as_ref().map(|factor| writer.factor(factor)).transpose()?,
-        outcome_models: outcome_models.iter().map(|model| writer.outcome_model(model)).try_collect()?,
+        factor: factor.as_ref().map(|factor| writer.factor(factor)),
+        outcome_models: outcome_models.iter().map(|model| writer.outcome_model(model)).collect(),
     };
-    Ok((model, writer.tensors))
+    (model, writer.tensors)
 }
 
 fn glm(Glm { intercept, slopes, ridge, .. }: &Glm) -> GlmV2 {
     GlmV2 { intercept: *intercept, slopes: slopes.clone(), ridge: *ridge }
 }
 
+fn glms(fitted: &[Glm]) -> Vec<GlmV2> {
+    fitted.iter().map(glm).collect()
+}
+
 fn target(ForecastTarget { name, mean, seen_after, baseline, .. }: ForecastTarget) -> TargetV2 {
+    let step = |step: BaselineRegression| BaselineStepV2 { glm: glm(&step.glm), spread: step.spread };
     let baseline = baseline.map(|Baseline { offset, mean, deviation, non_negative, ceiling, by_step }| {
-        let by_step = by_step
-            .into_iter()
-            .map(|step| step.map(|step| BaselineStepV2 { glm: glm(&step.glm), spread: step.spread }));
-        BaselineV2 { offset, mean, deviation, non_negative, ceiling, by_step: by_step.collect() }
+        let by_step = by_step.into_iter().map(|fitted| fitted.map(step)).collect();
+        BaselineV2 { offset, mean, deviation, non_negative, ceiling, by_step }
     });
     TargetV2 { name, mean, seen_after, baseline }
 }
@@ -61,67 +62,55 @@ struct ModelWriter {
 }
 
 impl ModelWriter {
-    fn classifier(&mut self, prefix: String, model: &SequenceClassifier) -> Checked<NetworkV2> {
-        self.tensors.add(model.layers.tensors(&prefix), &model.parameters)?;
+    fn classifier(&mut self, prefix: String, model: &SequenceClassifier) -> NetworkV2 {
+        self.tensors.add(model.layers.tensors(&prefix), &model.parameters);
         self.names.store_network(prefix, &model.features)
     }
 
-    fn factor(&mut self, model: &FactorModel) -> Checked<FactorV2> {
-        let (&FactorModel { dropout, draws, seed, .. }, substitutes) = (model, model.size().try_into()?);
+    fn factor(&mut self, model: &FactorModel) -> FactorV2 {
+        let (&FactorModel { dropout, draws, seed, .. }, substitutes) = (model, model.size() as u8);
         let memory = if model.network.has_memory { Memory::Lstm } else { Memory::Mlp };
-        Ok(FactorV2 {
-            substitutes,
-            memory,
-            dropout,
-            draws,
-            seed,
-            network: self.classifier("factor".into(), &model.network)?,
-        })
+        let network = self.classifier("factor".into(), &model.network);
+        FactorV2 { substitutes, memory, dropout, draws, seed, network }
     }
 
-    fn propensity(&mut self, prefix: String, model: &PropensityModel) -> Checked<PropensityV2> {
-        Ok(match model {
-            PropensityModel::Logistic(LogisticPropensity { features, models }) => PropensityV2::Logistic {
-                features: self.names.store(features)?,
-                by_decision: models.iter().map(glm).collect(),
-            },
-            PropensityModel::Network(network) => PropensityV2::Network(self.classifier(prefix, &network.0)?),
-        })
-    }
-
-    fn regression(&mut self, prefix: String, model: &OutcomeRegression) -> Checked<RegressionV2> {
+    fn propensity(&mut self, prefix: String, model: &PropensityModel) -> PropensityV2 {
         match model {
-            OutcomeRegression::Msm(Msm { features, modifiers, by_target }) => {
-                let modifier = |&Modifier { input, mean }| {
-                    self.names.name(Source::Input, input).map(|input| ModifierV2 { input, mean })
-                };
-                let target = |&MsmRegressions { interactions, ref by_step }| MsmTargetV2 {
-                    interactions,
-                    by_step: by_step.iter().map(glm).collect(),
-                };
-                let (features, modifiers) =
-                    (self.names.store(features)?, modifiers.iter().map(modifier).try_collect()?);
-                Ok(RegressionV2::Msm { features, modifiers, by_target: by_target.iter().map(target).collect() })
+            PropensityModel::Logistic(LogisticPropensity { features, models }) => {
+                PropensityV2::Logistic { features: self.names.store(features), by_decision: glms(models) }
             }
+            PropensityModel::Network(network) => PropensityV2::Network(self.classifier(prefix, &network.0)),
+        }
+    }
+
+    fn regression(&mut self, prefix: String, model: &OutcomeRegression) -> RegressionV2 {
+        let modifier = |&Modifier { input, mean }| ModifierV2 { input: self.names.name(Source::Input, input), mean };
+        let target = |of: &MsmRegressions| MsmTargetV2 { interactions: of.interactions, by_step: glms(&of.by_step) };
+        match model {
+            OutcomeRegression::Msm(msm) => RegressionV2::Msm {
+                features: self.names.store(&msm.features),
+                modifiers: msm.modifiers.iter().map(modifier).collect(),
+                by_target: msm.by_target.iter().map(target).collect(),
+            },
             OutcomeRegression::Rmsn(rmsn) => {
                 for (parameters, number) in rmsn.members.iter().zip(1..) {
-                    self.tensors.add(rmsn.layers.tensors(&format!("{prefix}.member{number}")), parameters)?;
+                    self.tensors.add(rmsn.layers.tensors(&format!("{prefix}.member{number}")), parameters);
                 }
-                let network = self.names.store_network(prefix, &rmsn.features)?;
-                Ok(RegressionV2::Rmsn { members: rmsn.members.len(), network })
+                let network = self.names.store_network(prefix, &rmsn.features);
+                RegressionV2::Rmsn { members: rmsn.members.len(), network }
             }
         }
     }
 
-    fn outcome_model(&mut self, model: &OutcomeModel) -> Checked<OutcomeModelV2> {
+    fn outcome_model(&mut self, model: &OutcomeModel) -> OutcomeModelV2 {
         let prefix = format!("{}.{}", model.estimator().name(), model.adjustment.name());
         let margin = |&Margin { ends, patients }| MarginV2 { ends, patients };
-        Ok(OutcomeModelV2 {
+        OutcomeModelV2 {
             adjustment: model.adjustment,
-            numerator: self.propensity(format!("{prefix}.numerator"), &model.numerator)?,
-            denominator: self.propensity(format!("{prefix}.denominator"), &model.denominator)?,
-            regression: self.regression(prefix, &model.regression)?,
+            numerator: self.propensity(format!("{prefix}.numerator"), &model.numerator),
+            denominator: self.propensity(format!("{prefix}.denominator"), &model.denominator),
+            regression: self.regression(prefix, &model.regression),
             margins: model.margins.iter().map(|by_step| by_step.iter().map(margin).collect()).collect(),
-        })
+        }
     }
 }

@@ -20,15 +20,12 @@ impl StoredTensors {
         Ok(safetensors::serialize(self.0, None)?)
     }
 
-    pub(super) fn add(&mut self, tensors: Vec<NamedTensor>, parameters: &[f32]) -> Checked<()> {
+    pub(super) fn add(&mut self, tensors: Vec<NamedTensor>, parameters: &[f32]) {
         for tensor in tensors {
             let values = tensor.places().map(|place| parameters[place]).collect();
-            self.0.insert(
-                tensor.name,
-                Tensor::from_vec(values, (tensor.rows.len(), tensor.columns.len()), &Device::Cpu)?,
-            );
+            let stored = Tensor::from_vec(values, (tensor.rows.len(), tensor.columns.len()), &Device::Cpu);
+            self.0.insert(tensor.name, stored.expect("there is a value for each place"));
         }
-        Ok(())
     }
 
     pub(super) fn get(&self, name: &str) -> Checked<&Tensor> {

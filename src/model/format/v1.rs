@@ -102,7 +102,9 @@ impl Migration<'_> {
             _ => [0, 0],
         };
         let tensor = Tensor { offset, rows, columns, stride };
-        self.tensors.add(vec![NamedTensor::new(name.into(), tensor, blocks, units, units.next_multiple_of(16))], buffer)
+        let tensor = NamedTensor::new(name.into(), tensor, blocks, units, units.next_multiple_of(16));
+        self.tensors.add(vec![tensor], buffer);
+        Ok(())
     }
 
     /// `features`, then the present value of every column of these sources.
@@ -127,7 +129,7 @@ impl Migration<'_> {
         Ok(json!({
             "substitutes": substitutes, "memory": old["memory"], "dropout": old["network"]["dropout"],
             "draws": old["draws"], "seed": old["seed"],
-            "network": self.names.store_network("factor".into(), &NetworkFeatures { layer, heads })?,
+            "network": self.names.store_network("factor".into(), &NetworkFeatures { layer, heads }),
         }))
     }
 
@@ -151,21 +153,16 @@ impl Migration<'_> {
 
     fn regression_features(&self, seen: &[Source], lags: &[crate::history::Lag]) -> Features {
         let (inputs, roles) = (self.encoder.inputs(), &self.encoder.roles);
-        let varying = inputs.iter().positions(|input| {
-            !seen.is_empty()
-                && input.role != InputRole::Static
-                && matches!(input.kind, InputKind::Value | InputKind::Level)
-        });
+        let values = inputs.iter().positions(|input| matches!(input.kind, InputKind::Value | InputKind::Level));
+        let varying = values.filter(|&at| !seen.is_empty() && inputs[at].role != InputRole::Static);
         let mut features = self
             .and_now(Features::of_time(TIME).and(Sum, Treatment, self.names.columns(Treatment)), seen)
             .and(Last, Substitute, self.names.columns(Substitute).filter(|_| seen.contains(&Substitute)))
             .and(Lag(1), Treatment, self.names.columns(Treatment))
             .and(Last, Input, varying.clone());
         let lags_of = |column: &str, delay: usize| {
-            lags.iter()
-                .filter(|given| given.column == column && given.lag > 1 + delay)
-                .map(|given| given.lag - delay)
-                .collect_vec()
+            let of_column = lags.iter().filter(|given| given.column == column);
+            of_column.map(|given| given.lag.saturating_sub(delay)).filter(|&lag| lag > 1).collect_vec()
         };
         for (at, name) in roles.treatments.iter().enumerate() {
             features =
@@ -193,15 +190,12 @@ impl Migration<'_> {
                 let end = glm.slopes.len().min(history.len() + outcomes.len());
                 glm.slopes.drain(history.len().min(end)..end);
             }
-            let features = self.names.store(&history.then(outcomes.to_vec()))?;
+            let features = self.names.store(&history.then(outcomes.to_vec()));
             Checked::Ok(json!({"logistic": {"features": features, "by_decision": by_decision}}))
         };
-        let modifier = |(input, mean): (usize, f32)| {
-            self.names.name(Input, input).map(|name| json!({"input": name, "mean": mean}))
-        };
-        let modifiers: Vec<_> =
-            field::<Vec<_>>(&old["regressions"], "modifiers")?.into_iter().map(modifier).try_collect()?;
-        let features = self.names.store(&self.regression_features(seen, &lags))?;
+        let modifier = |&(input, mean): &(usize, f32)| json!({"input": self.names.name(Input, input), "mean": mean});
+        let modifiers = field::<Vec<_>>(&old["regressions"], "modifiers")?.iter().map(modifier).collect_vec();
+        let features = self.names.store(&self.regression_features(seen, &lags));
         let msm = json!({"features": features, "modifiers": modifiers, "by_target": old["regressions"]["by_target"]});
         Ok([logistic("numerator", &[])?, logistic("denominator", seen)?, json!({"msm": msm})])
     }
@@ -218,15 +212,15 @@ impl Migration<'_> {
         let propensity = |key, seen| {
             let layer = and_last_treatments(self.and_now(Features::of_time(TIME), seen));
             let features = NetworkFeatures { layer, heads: self.and_now(self.next_outcomes(seen), &[Treatment]) };
-            Checked::Ok(json!({"network": self.names.store_network(format!("{prefix}.{key}"), &features)?}))
+            json!({"network": self.names.store_network(format!("{prefix}.{key}"), &features)})
         };
         let is_additive = field(&old["members"][0]["layers"], "additive_substitutes")?;
         let known = [&[Input, Residual], &seen[1..]].concat();
         let layer =
             and_last_treatments(self.and_now(Features::default(), if is_additive { &known[..2] } else { &known }));
         let heads = self.and_now(Features::default(), &[&[Treatment], &known[..]].concat());
-        let network = self.names.store_network(prefix.clone(), &NetworkFeatures { layer, heads })?;
+        let network = self.names.store_network(prefix.clone(), &NetworkFeatures { layer, heads });
         let rmsn = json!({"members": items(&old["members"]).count(), "network": network});
-        Ok([propensity("numerator", &[])?, propensity("denominator", seen)?, json!({"rmsn": rmsn})])
+        Ok([propensity("numerator", &[]), propensity("denominator", seen), json!({"rmsn": rmsn})])
     }
 }

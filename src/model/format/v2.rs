@@ -2,13 +2,14 @@
 //!
 //! Where a working type has the same fields, serde's `remote` converts it. If that type then changes, this file stops
 //! compiling: convert by hand, and leave the layout as it is.
+//! The roles, and enums that are only names, are stored as they are: `tests/stored` pins those.
 
 use serde::{Deserialize, Serialize};
 
 use crate::decisions::Adjustment;
 use crate::factor::Memory;
 use crate::factor::checks::Roster;
-use crate::history::{Clock, Statistic};
+use crate::history::{Clock, Source, Statistic};
 use crate::panel::{Coding, InputRole, Roles, Splitter, Standardisation, Step, Transform, TreatmentKind};
 
 /// A value, or what is wrong with the stored model.
@@ -142,40 +143,8 @@ pub struct GlmV2 {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FeaturesV2 {
-    Time(#[serde(with = "ClockV2")] Clock),
-    Series {
-        #[serde(with = "StatisticV2")]
-        statistic: Statistic,
-        source: String,
-        columns: Vec<String>,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Clock", rename_all = "snake_case")]
-enum ClockV2 {
-    Step(usize),
-    LogStep,
-    LinearStep,
-    LevelledStep,
-    Origin,
-    LogSinceOrigin,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Statistic", rename_all = "snake_case")]
-enum StatisticV2 {
-    Now,
-    Lag(usize),
-    Last,
-    InFirstRow,
-    StandIn(Vec<usize>),
-    Square,
-    Mean,
-    Sum,
-    Share,
-    Run,
-    FadingMean,
+    Time(Clock),
+    Series { statistic: Statistic, source: Source, columns: Vec<String> },
 }
 
 /// Its sizes are those of its tensors.
