@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::sums::{Centred, Contribution, Weights};
-use super::{Design, cross_products, design, newton, sigmoid, softplus};
+use super::sums::{BLOCK_ROWS, Centred, Contribution, MOST_SHARDS, Weights};
+use super::{Design, newton, sigmoid, softplus};
 use crate::error::{Error, Result};
-use crate::linalg::{Matrix, dot};
+use crate::linalg::{Gram, Matrix, dot};
 
 /// The kind of regression.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,16 +120,26 @@ impl Glm {
         let sums = terms.sums(Some(&coefficients), true, &visit);
 
         let groups: Vec<&[u32]> = terms.rows.chunk_by(|&a, &b| clusters[a as usize] == clusters[b as usize]).collect();
-        let scores = design(groups.len(), width, |group, score| {
-            score.fill(0.0);
-            let (mut x, mut write) = (vec![0.0; width], terms.writer());
-            for &row in groups[group] {
-                write(row, &mut x);
-                let residual = weights.of(row as usize) * (y[row as usize] - self.family.mean(dot(&x, &coefficients)));
-                score.iter_mut().zip(&x).for_each(|(score, x)| *score += residual * x);
+        let sum_shard = |groups: &[&[u32]]| {
+            let (mut x, mut write, mut gram) = (vec![0.0; width], terms.writer(), Gram::new(width));
+            for block in groups.chunks(BLOCK_ROWS) {
+                let mut scores = vec![0.0; block.len() * width];
+                for (score, rows) in scores.chunks_mut(width).zip(block) {
+                    for &row in *rows {
+                        write(row, &mut x);
+                        let residual =
+                            weights.of(row as usize) * (y[row as usize] - self.family.mean(dot(&x, &coefficients)));
+                        score.iter_mut().zip(&x).for_each(|(score, x)| *score += residual * x);
+                    }
+                }
+                gram.add_rows(scores.chunks(width), &[1.0; BLOCK_ROWS]);
             }
-        });
-        let mut meat = cross_products(&scores, None);
+            gram.finish()
+        };
+        let shards: Vec<_> =
+            groups.par_chunks(groups.len().div_ceil(MOST_SHARDS).max(BLOCK_ROWS)).map(sum_shard).collect();
+        let mut meat = Matrix::filled(width, width, 0.0);
+        shards.iter().for_each(|shard| meat.add(shard, 1.0));
         // Counted as a prior's own uncertainty, the ridge cannot make a shrunken slope look precise.
         (1..width).for_each(|term| meat[(term, term)] += self.ridge);
         let mut bread = sums.factor(self.ridge).inverse();

@@ -8,9 +8,9 @@ use super::{Design, sample};
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, Gram, Matrix};
 
-const BLOCK_ROWS: usize = 256;
+pub(super) const BLOCK_ROWS: usize = 256;
 /// Shards depend on the number of rows alone and are added in order, so sums do not depend on the thread count.
-const MOST_SHARDS: usize = 32;
+pub(super) const MOST_SHARDS: usize = 32;
 const LEAST_SHARD_ROWS: usize = 2048;
 
 /// Some rows of a design, shifted to about mean 0 and led by a column of ones. The shift keeps the normal equations
