@@ -17,11 +17,6 @@ macro_rules! overlay {
 }
 pub(super) use overlay;
 
-/// A list given as flags replaces the config file's.
-pub fn either<T>(flags: Vec<T>, configured: Vec<T>) -> Vec<T> {
-    if flags.is_empty() { configured } else { flags }
-}
-
 /// Reads one of these adjustments, spelled as flags are or as files are.
 pub fn adjustment(allowed: &'static [Adjustment]) -> impl TypedValueParser<Value = Adjustment> {
     let value = |adjustment: &Adjustment| match adjustment {
@@ -118,10 +113,10 @@ pub struct RoleArgs {
     time: Option<String>,
     /// Binary treatments: 0/1, true/false or yes/no
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    treatments: Vec<String>,
+    treatments: Option<Vec<String>>,
     /// Continuous or binary outcomes
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    outcomes: Vec<String>,
+    outcomes: Option<Vec<String>>,
     /// When a row's outcomes were measured, relative to its treatment
     #[arg(long, value_name = "WHEN")]
     outcome_timing: Option<OutcomeTiming>,
@@ -133,13 +128,13 @@ pub struct RoleArgs {
     competing: Option<String>,
     /// Inputs that change over time and are known before the row's treatment
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    covariates: Vec<String>,
+    covariates: Option<Vec<String>>,
     /// Inputs that are fixed within a unit
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    statics: Vec<String>,
+    statics: Option<Vec<String>>,
     /// Covariates and statics whose numbers stand for categories
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    categorical: Vec<String>,
+    categorical: Option<Vec<String>>,
     /// Keep past outcomes out of the inputs
     #[arg(long)]
     no_outcome_history: bool,
@@ -148,20 +143,9 @@ pub struct RoleArgs {
 impl RoleArgs {
     /// The roles of a settings file, with these flags over them. An empty name is kept, to clear a stored role.
     pub fn over(self, configured: &Roles) -> Roles {
-        let flags = Roles {
-            id: self.id,
-            group: self.group,
-            time: self.time,
-            treatments: self.treatments,
-            outcomes: self.outcomes,
-            event: self.event,
-            competing: self.competing,
-            covariates: self.covariates,
-            statics: self.statics,
-            categorical: self.categorical,
-            outcome_timing: self.outcome_timing,
-            no_outcome_history: self.no_outcome_history,
-        };
+        let mut flags = Roles { no_outcome_history: self.no_outcome_history, ..Roles::default() };
+        overlay!(flags, self; id, group, time, treatments, outcomes, outcome_timing, event, competing);
+        overlay!(flags, self; covariates, statics, categorical);
         configured.overridden_by(&flags)
     }
 }

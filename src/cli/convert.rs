@@ -5,19 +5,13 @@ use std::path::PathBuf;
 use deconf::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
 
 use super::Context;
-use super::args::{ConfigArgs, OutputArgs};
+use super::args::{ConfigArgs, OutputArgs, overlay};
 use super::context::print_out;
 
 /// Turn raw MIMIC, MEDS or event tables into a panel
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h -o panel.parquet")]
-pub struct ConvertArgs {
-    #[command(subcommand)]
-    source: ConvertCommand,
-}
-
 #[derive(Debug, clap::Subcommand)]
-enum ConvertCommand {
+#[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h -o panel.parquet")]
+pub enum ConvertArgs {
     /// Convert a folder of MIMIC-III or MIMIC-IV tables (csv, csv.gz or Parquet)
     #[command(after_help = "Example:\n  deconf convert mimic mimiciv/3.1 --step 6h --first-stay -o panel.parquet")]
     Mimic(Options),
@@ -33,7 +27,7 @@ enum ConvertCommand {
 }
 
 #[derive(Debug, clap::Args)]
-struct Options {
+pub struct Options {
     /// The folder of the data; for `events`, the mapping file
     source: PathBuf,
     #[command(flatten)]
@@ -109,51 +103,21 @@ struct Options {
 const LATER: &str = "Cohort, by facts from after time zero (the panel records these, and they bias effects)";
 
 pub fn run(args: ConvertArgs, context: &Context) -> anyhow::Result<()> {
-    let (format, options) = match args.source {
-        ConvertCommand::Mimic(options) => (Format::Mimic, options),
-        ConvertCommand::Meds(options) => (Format::Meds, options),
-        ConvertCommand::Events(options) => (Format::Events, options),
-        ConvertCommand::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
+    let (format, options) = match args {
+        ConvertArgs::Mimic(options) => (Format::Mimic, options),
+        ConvertArgs::Meds(options) => (Format::Meds, options),
+        ConvertArgs::Events(options) => (Format::Events, options),
+        ConvertArgs::Concepts => return print_out(BUILT_IN_CONCEPTS.as_bytes()),
     };
-    let settings = options.settings()?;
+    let mut settings = options.config.read(options.preset.map(ConvertSettings::from).unwrap_or_default())?;
+    overlay!(settings, options; step, baseline, look_back, follow_up, concepts, treatments, outcomes, exclude);
+    overlay!(settings.cohort, options; ids, min_age, max_age, before_zero, max_steps);
+    overlay!(settings.cohort, options; min_length, max_length, min_steps, ever);
+    settings.tight_ranges |= options.tight_ranges;
+    settings.cohort.first_stay |= options.first_stay;
     let done = deconf::convert_files(format, &options.source, &settings, options.output.file()?, context.progress())?;
-    context.print(&done, || {
-        let Conversion { source, rows, units, patients, deaths, .. } = &done;
-        let wrote = format!(
-            "Wrote {} from {source}: {rows} rows of {}, {units} stays, {patients} patients, {deaths} deaths in a stay",
-            options.output.output.display(),
-            settings.step
-        );
-        format!("{done}\n\n{wrote}")
-    })
-}
-
-impl Options {
-    fn settings(&self) -> anyhow::Result<ConvertSettings> {
-        let base = self.config.read(self.preset.map(ConvertSettings::from).unwrap_or_default())?;
-        let list = |flag: &Option<Vec<String>>, base| flag.clone().unwrap_or(base);
-        let mut cohort = base.cohort;
-        cohort.ids = self.ids.clone().or(cohort.ids);
-        cohort.first_stay |= self.first_stay;
-        cohort.min_age = self.min_age.or(cohort.min_age);
-        cohort.max_age = self.max_age.or(cohort.max_age);
-        cohort.min_length = self.min_length.or(cohort.min_length);
-        cohort.max_length = self.max_length.or(cohort.max_length);
-        cohort.min_steps = self.min_steps.or(cohort.min_steps);
-        cohort.max_steps = self.max_steps.or(cohort.max_steps);
-        cohort.before_zero = list(&self.before_zero, cohort.before_zero);
-        cohort.ever = list(&self.ever, cohort.ever);
-        Ok(ConvertSettings {
-            step: self.step.unwrap_or(base.step),
-            baseline: self.baseline.or(base.baseline),
-            look_back: self.look_back.unwrap_or(base.look_back),
-            follow_up: self.follow_up.or(base.follow_up),
-            concepts: self.concepts.clone().or(base.concepts),
-            treatments: list(&self.treatments, base.treatments),
-            outcomes: list(&self.outcomes, base.outcomes),
-            exclude: list(&self.exclude, base.exclude),
-            tight_ranges: self.tight_ranges || base.tight_ranges,
-            cohort,
-        })
-    }
+    let Conversion { source, rows, units, patients, deaths, .. } = &done;
+    let size =
+        format!("{rows} rows of {}, {units} stays, {patients} patients, {deaths} deaths in a stay", settings.step);
+    context.print(&done, || format!("{done}\n\nWrote {} from {source}: {size}", options.output.output.display()))
 }

@@ -1,12 +1,11 @@
 //! `deconf demo`
 
+use std::iter::once;
 use std::path::PathBuf;
 
 use deconf::Output;
 
 use super::Context;
-
-const USUAL_FOLDER: &str = "deconf-demo";
 
 /// Simulate an ICU cohort, fit it, forecast, and hold the estimated effects against the truth
 #[derive(Debug, clap::Args)]
@@ -25,13 +24,8 @@ pub struct DemoArgs {
 
 /// An earlier demo may hold the user's own results by now, so it stays unless `--force` is given.
 fn usual_folder(force: bool) -> PathBuf {
-    let mut folder = PathBuf::from(USUAL_FOLDER);
-    let mut number = 1;
-    while !force && folder.symlink_metadata().is_ok() {
-        number += 1;
-        folder = format!("{USUAL_FOLDER}-{number}").into();
-    }
-    folder
+    let names = once("deconf-demo".to_owned()).chain((2..).map(|number| format!("deconf-demo-{number}")));
+    names.map(PathBuf::from).find(|folder| force || folder.symlink_metadata().is_err()).expect("there is no last name")
 }
 
 pub fn run(args: DemoArgs, context: &Context) -> anyhow::Result<()> {

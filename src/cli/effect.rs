@@ -1,10 +1,10 @@
 //! `deconf effect`
 
 use deconf::{Adjustment, AfterEvent, EffectOrigin, EffectSettings};
+use itertools::Itertools;
 
 use super::Context;
-use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
-use super::sensitivity::SensitivityArgs;
+use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, overlay};
 
 /// Estimate the population effects of treatment plans, with confidence intervals
 #[derive(Debug, clap::Args)]
@@ -22,13 +22,13 @@ pub struct EffectArgs {
     /// A plan, as 'NAME: TREATMENT=STEP/STEP/...' or 'natural'; the first is the reference. A step is 0, 1, natural,
     /// 'if RULE' or 'start if RULE', and the last repeats [default: each treatment on against off]
     #[arg(long = "plan", value_name = "PLAN")]
-    plans: Vec<String>,
+    plans: Option<Vec<String>>,
     /// The number of steps [default: 1 with no plan; otherwise 5, or as many as the plans and outcomes need]
     #[arg(long, value_name = "STEPS")]
     horizon: Option<usize>,
     /// Estimate only at these steps [default: all up to the horizon]
     #[arg(long, value_name = "STEPS", value_delimiter = ',')]
-    steps: Vec<usize>,
+    steps: Option<Vec<usize>>,
     /// Start each unit at its first row that meets this rule
     #[arg(long, value_name = "RULE")]
     eligible: Option<String>,
@@ -37,10 +37,10 @@ pub struct EffectArgs {
     origin: Option<EffectOrigin>,
     /// Also estimate in subgroups, by a column or a rule at the origin; may be repeated
     #[arg(long, value_name = "COLUMN|RULE")]
-    by: Vec<String>,
+    by: Option<Vec<String>>,
     /// Estimate only these outcomes; the risks of events are always given
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    outcomes: Vec<String>,
+    outcomes: Option<Vec<String>>,
     /// What a measurement means after death or discharge: the mean among those `present`, the `last` value, a
     /// `hypothetical` world where nobody leaves, a NUMBER, or two numbers for the event and the competing event
     #[arg(long, value_name = "MEANING", allow_hyphen_values = true)]
@@ -65,25 +65,43 @@ pub struct EffectArgs {
     sensitivity: SensitivityArgs,
 }
 
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Hidden confounding")]
+struct SensitivityArgs {
+    /// A treatment known to have no effect on the next outcomes; corrects the others' next-step effects. May be repeated
+    #[arg(long = "negative-control", value_name = "TREATMENT", value_delimiter = ',')]
+    negative_controls: Option<Vec<String>>,
+    /// An outcome or covariate whose next value no treatment can affect; tests for bias. May be repeated
+    #[arg(long = "negative-outcome", value_name = "COLUMN", value_delimiter = ',')]
+    negative_outcomes: Option<Vec<String>>,
+    /// Two treatments of which one prompts the other within a step, as ventilation:vasopressor. May be repeated
+    #[arg(long, value_name = "TREATMENT:TREATMENT", value_parser = pair)]
+    prompts: Option<Vec<[String; 2]>>,
+    /// Bound next-step effects for a leftover factor that explains this share of the outcome's remaining variance
+    #[arg(long = "hidden-share", value_name = "SHARE", value_delimiter = ',')]
+    hidden_shares: Option<Vec<f64>>,
+    /// Also bound the effects of plans for odds of treatment that are off by this factor
+    #[arg(long = "gamma", value_name = "FACTOR", value_delimiter = ',')]
+    gammas: Option<Vec<f64>>,
+    /// Leave out the analysis of hidden confounding
+    #[arg(long)]
+    no_sensitivity: bool,
+}
+
+fn pair(text: &str) -> Result<[String; 2], &'static str> {
+    let names = text.split([':', ',']).map(String::from).collect_array();
+    names.ok_or("expected two treatments, as in ventilation:vasopressor")
+}
+
 pub fn run(args: EffectArgs, context: &Context) -> anyhow::Result<()> {
-    let file = args.config.read(EffectSettings::default())?;
-    let settings = EffectSettings {
-        plans: either(args.plans, file.plans),
-        horizon: args.horizon.or(file.horizon),
-        steps: either(args.steps, file.steps),
-        origin: args.origin.or(file.origin),
-        eligible: args.eligible.or(file.eligible),
-        by: either(args.by, file.by),
-        outcomes: either(args.outcomes, file.outcomes),
-        after_event: args.after_event.or(file.after_event),
-        allow_later_filters: args.allow_later_filters || file.allow_later_filters,
-        truncate: args.truncate.or(file.truncate),
-        primary: args.primary.or(file.primary),
-        weights: args.weights || file.weights,
-        seed: args.seed.unwrap_or(file.seed),
-        sensitivity: args.sensitivity.over(file.sensitivity),
-        ..file
-    };
+    let mut settings = args.config.read(EffectSettings::default())?;
+    overlay!(settings, args; plans, horizon, steps, origin, eligible, by, outcomes, after_event);
+    overlay!(settings, args; truncate, primary, seed);
+    overlay!(settings.sensitivity, args.sensitivity; negative_controls, negative_outcomes, prompts);
+    overlay!(settings.sensitivity, args.sensitivity; hidden_shares, gammas);
+    settings.allow_later_filters |= args.allow_later_filters;
+    settings.weights |= args.weights;
+    settings.sensitivity.skip |= args.sensitivity.no_sensitivity;
     let output = args.output.folder("effect")?;
     let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
     context.print(&effects, || format!("{effects}\n\n{}", args.output.report()))

@@ -47,13 +47,7 @@ pub fn run(args: FitArgs, context: &Context) -> anyhow::Result<()> {
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
     let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder("fit")?, context.progress())?;
-    context.print(&summary, || describe(&summary))
-}
-
-fn describe(FitSummary { report, unused_columns, checks, metrics }: &FitSummary) -> String {
-    let unused = match unused_columns.join(", ") {
-        names if names.is_empty() => names,
-        names => format!("Unused columns: {names}\n"),
-    };
-    format!("{unused}{metrics}\n\n{checks}\n\nReport: {report}")
+    let FitSummary { report, unused_columns: unused, checks, metrics } = &summary;
+    let unused = if unused.is_empty() { String::new() } else { format!("Unused columns: {}\n", unused.join(", ")) };
+    context.print(&summary, || format!("{unused}{metrics}\n\n{checks}\n\nReport: {report}"))
 }

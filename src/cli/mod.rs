@@ -14,7 +14,7 @@ mod inspect;
 mod predict;
 mod progress;
 mod screen;
-mod sensitivity;
+
 mod simulate;
 
 use std::process::ExitCode;
@@ -47,6 +47,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
     Demo(demo::DemoArgs),
+    #[command(subcommand)]
     Convert(convert::ConvertArgs),
     #[command(subcommand)]
     Simulate(simulate::SimulateArgs),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings};
 
 use super::Context;
-use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, either};
+use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, overlay};
 
 /// Forecast each patient's outcomes under treatment plans
 #[derive(Debug, clap::Args)]
@@ -23,7 +23,7 @@ pub struct PredictArgs {
     /// A plan, such as 'short: antibiotic=1/1/0, ventilation=0'; the last value repeats. The first plan is the
     /// reference [default: each treatment on against off]
     #[arg(long = "plan", value_name = "PLAN")]
-    plans: Vec<String>,
+    plans: Option<Vec<String>>,
     /// A table of plans, with the columns id, origin, plan, step, and one per treatment
     #[arg(long = "plans", value_name = "FILE", conflicts_with_all = ["plans", "origin"])]
     plans_file: Option<PathBuf>,
@@ -51,15 +51,9 @@ pub struct PredictArgs {
 }
 
 pub fn run(args: PredictArgs, context: &Context) -> anyhow::Result<()> {
-    let configured = args.config.read(PredictSettings::default())?;
-    let settings = PredictSettings {
-        plans: either(args.plans, configured.plans),
-        origin: args.origin.unwrap_or(configured.origin),
-        horizon: args.horizon.or(configured.horizon),
-        estimator: args.estimator.or(configured.estimator),
-        adjustment: args.adjustment.or(configured.adjustment),
-        all: args.all || configured.all,
-    };
+    let mut settings = args.config.read(PredictSettings::default())?;
+    overlay!(settings, args; plans, origin, horizon, estimator, adjustment);
+    settings.all |= args.all;
     let (output, plans) = (args.output.file()?, args.plans_file.as_deref());
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
     let summary =

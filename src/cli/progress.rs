@@ -32,14 +32,8 @@ impl Terminal {
 
 /// An argument's id is its field's name, and so its setting's key.
 fn add_flags(command: &clap::Command, flags: &mut HashMap<String, String>) {
-    flags.extend(command.get_arguments().filter_map(|own| Some((own.get_id().to_string(), own.get_long()?.into()))));
+    flags.extend(command.get_arguments().filter_map(|arg| Some((arg.get_id().to_string(), arg.get_long()?.into()))));
     command.get_subcommands().for_each(|command| add_flags(command, flags));
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.clear();
-    }
 }
 
 impl Progress for Terminal {

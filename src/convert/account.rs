@@ -27,7 +27,7 @@ pub(super) struct Account<'a> {
 impl Account<'_> {
     pub fn warn(&mut self, warning: ConvertWarning) {
         if !self.warnings.contains(&warning) {
-            self.progress.warn(&self.progress.word(self.wording.warning(&warning)));
+            self.progress.warn(&self.wording.warning(&warning));
             self.warnings.push(warning);
         }
     }

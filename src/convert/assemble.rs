@@ -12,12 +12,12 @@ use rayon::prelude::*;
 
 use super::account::Account;
 use super::cohort::{StayWindows, Stays};
-use super::counts::RowCounts;
+
 use super::dictionary::{Aggregate, ConceptKind, Role};
 use super::engine::Totals;
 use super::grid::RunningSums;
 use super::recipe::{Chosen, Recipe};
-use super::{ConceptCounts, Conversion, ConvertSettings, ConvertWarning, Converted, Dropped, TreatmentCounts};
+use super::{ConceptCounts, Conversion, ConvertSettings, ConvertWarning, Converted, TreatmentCounts};
 use crate::error::{Error, Result};
 use crate::io::plain_name;
 use crate::panel::{Ending, FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles, with_metadata};
@@ -37,9 +37,9 @@ pub(super) struct Assembly<'a> {
     pub recipe: &'a Recipe,
     pub stays: &'a Stays,
     pub windows: &'a StayWindows,
-    /// The windows's stays that are in the panel.
+    /// The stays of `windows` that are in the panel.
     pub kept: Vec<usize>,
-    /// For each concept and each of the windows's stays, whether the records could show it.
+    /// For each concept and each stay of `windows`, whether the records could show it.
     pub recorded: Vec<Vec<bool>>,
     pub settings: &'a ConvertSettings,
 }
@@ -52,8 +52,8 @@ struct PanelColumn {
 }
 
 impl PanelColumn {
-    fn new(name: impl Into<String>, role: Role, array: ArrayRef) -> Self {
-        Self { name: name.into(), role, unit: None, array }
+    fn new(name: impl Into<String>, role: Role, array: impl Array + 'static) -> Self {
+        Self { name: name.into(), role, unit: None, array: Arc::new(array) }
     }
 }
 
@@ -68,14 +68,17 @@ impl Assembly<'_> {
         let cells = grid.cells.into_par_iter().enumerate().filter(|_| !progress.is_cancelled());
         columns.par_extend(cells.flat_map_iter(|(index, cells)| self.columns(index, &cells)));
         progress.check()?;
-        columns.extend(self.ending_columns());
+        if self.stays.has_deaths {
+            columns.extend(self.ending_columns());
+        }
         if let Some(column) = columns.iter().duplicates_by(|column| plain_name(&column.name)).next() {
             return Err(Error::usage(format!("two columns would be called `{}`; rename one", column.name)));
         }
-        self.warn(&counts, &mut account);
+        warn_of_lost_rows(&counts, &mut account);
         let units = columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?)));
         let mut provenance = account.wording.provenance(source, self.settings, &account.cohort);
-        let described = concepts.iter().filter(|own| own.role == Role::Treatment && !own.entry.description.is_empty());
+        let described = concepts.iter().filter(|concept| concept.role == Role::Treatment);
+        let described = described.filter(|concept| !concept.entry.description.is_empty());
         provenance.extend(described.map(|concept| format!("{}: {}.", concept.name, concept.entry.description)));
         let metadata = PanelMetadata {
             format_version: PANEL_FORMAT_VERSION,
@@ -99,7 +102,7 @@ impl Assembly<'_> {
             deaths: kept().filter(|stay| stay.ending == Ending::Event).count(),
             cohort: account.cohort,
             treatments,
-            concepts: concepts.iter().zip(&counts).map(|(concept, rows)| count_rows(concept, rows)).collect(),
+            concepts: counts,
             metadata,
             warnings: account.warnings,
         };
@@ -114,24 +117,18 @@ impl Assembly<'_> {
     fn stay_columns(&self) -> Result<Vec<PanelColumn>> {
         let of_row = UInt64Array::from_iter_values(self.rows().map(|(stay, _)| self.windows.stays[stay].index as u64));
         let spread = |name: &str, role, array: &ArrayRef| match take(array, &of_row, None) {
-            Ok(array) => Ok(PanelColumn::new(name, role, array)),
+            Ok(array) => Ok(PanelColumn { name: name.into(), role, unit: None, array }),
             Err(cause) => Err(Error::failed(format!("column `{name}`: {cause}"))),
         };
+        let times = Int32Array::from_iter_values(self.rows().map(|(_, time)| time as i32));
         let mut columns = vec![
             spread(GROUP, Role::None, &self.stays.patient_ids)?,
             spread(ID, Role::None, &self.stays.stay_ids)?,
-            PanelColumn::new(
-                TIME,
-                Role::None,
-                Arc::new(Int32Array::from_iter_values(self.rows().map(|(_, time)| time as i32))),
-            ),
+            PanelColumn::new(TIME, Role::None, times),
         ];
         if self.windows.stays.iter().any(|stay| stay.age.is_some()) {
             let ages = Float64Array::from_iter(self.rows().map(|(stay, _)| self.windows.stays[stay].age));
-            columns.push(PanelColumn {
-                unit: Some("years".into()),
-                ..PanelColumn::new("age", Role::Static, Arc::new(ages))
-            });
+            columns.push(PanelColumn { unit: Some("years".into()), ..PanelColumn::new("age", Role::Static, ages) });
         }
         for (name, array) in &self.stays.statics {
             columns.push(spread(name, Role::Static, array)?);
@@ -142,10 +139,24 @@ impl Assembly<'_> {
     fn columns(&self, index: usize, cells: &RunningSums) -> Vec<PanelColumn> {
         let (concept, recorded) = (&self.recipe.concepts[index], &self.recorded[index]);
         let name = &concept.name;
-        let flags = |window: fn(usize) -> usize| -> ArrayRef {
+        let flags = |window: fn(usize) -> usize| {
             let flag = |(stay, time)| i8::from(cells.on[self.windows.of_stay(stay).start + window(time)]);
             let known = NullBuffer::from_iter(self.rows().map(|(stay, _)| recorded[stay]));
-            Arc::new(Int8Array::new(self.rows().map(flag).collect(), Some(known)))
+            Int8Array::new(self.rows().map(flag).collect(), Some(known))
+        };
+        let summarise = |(position, &summary): (usize, &Aggregate)| {
+            let mut values = cells.summarise(summary, concept, self.windows, &self.kept);
+            if recorded.contains(&false) {
+                let unknown = values.iter_mut().zip(self.rows()).filter(|(_, (stay, _))| !recorded[*stay]);
+                unknown.for_each(|(value, _)| *value = f64::NAN);
+            }
+            let known = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
+            PanelColumn {
+                name: if position == 0 { name.clone() } else { format!("{name}_{}", summary.name()) },
+                role: if position > 0 && concept.role == Role::Outcome { Role::Covariate } else { concept.role },
+                unit: concept.entry.unit.clone().filter(|_| summary != Aggregate::Count),
+                array: Arc::new(Float64Array::new(values.into(), Some(known.into()))),
+            }
         };
         match concept.kind {
             ConceptKind::State if concept.role == Role::Treatment => vec![
@@ -157,26 +168,7 @@ impl Assembly<'_> {
                 vec![PanelColumn::new(format!("{name}_previous"), concept.role, flags(|time| time))]
             }
             ConceptKind::State => vec![PanelColumn::new(name, concept.role, flags(|time| time))],
-            ConceptKind::Value | ConceptKind::Amount => (concept.summaries.iter().enumerate())
-                .map(|(position, &summary)| {
-                    let mut values = cells.summarise(summary, concept, self.windows, &self.kept);
-                    if recorded.contains(&false) {
-                        let unknown = values.iter_mut().zip(self.rows()).filter(|(_, (stay, _))| !recorded[*stay]);
-                        unknown.for_each(|(value, _)| *value = f64::NAN);
-                    }
-                    let known = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
-                    PanelColumn {
-                        name: if position == 0 { name.clone() } else { format!("{name}_{}", summary.name()) },
-                        role: if position > 0 && concept.role == Role::Outcome {
-                            Role::Covariate
-                        } else {
-                            concept.role
-                        },
-                        unit: concept.entry.unit.clone().filter(|_| summary != Aggregate::Count),
-                        array: Arc::new(Float64Array::new(values.into(), Some(known.into()))),
-                    }
-                })
-                .collect(),
+            ConceptKind::Value | ConceptKind::Amount => concept.summaries.iter().enumerate().map(summarise).collect(),
         }
     }
 
@@ -184,26 +176,15 @@ impl Assembly<'_> {
         let windows = self.windows;
         let column = |name, ending| {
             let is_it = |(stay, time)| time + 1 == windows.rows(stay).len() && windows.stays[stay].ending == ending;
-            PanelColumn::new(
-                name,
-                Role::None,
-                Arc::new(Int8Array::from_iter_values(self.rows().map(is_it).map(i8::from))),
-            )
+            PanelColumn::new(name, Role::None, Int8Array::from_iter_values(self.rows().map(is_it).map(i8::from)))
         };
-        if !self.stays.has_deaths {
-            return Vec::new();
-        }
         let mut columns = vec![column("death", Ending::Event), column("discharge", Ending::Competing)];
         if let Some(steps) = self.settings.follow_up_steps() {
             let step = |(stay, _): (usize, usize)| {
                 let step = windows.window_at(stay, windows.stays[stay].death?) as i64 - 1;
                 (step < steps).then_some(step as i32)
             };
-            columns.push(PanelColumn::new(
-                "death_step",
-                Role::None,
-                Arc::new(Int32Array::from_iter(self.rows().map(step))),
-            ));
+            columns.push(PanelColumn::new("death_step", Role::None, Int32Array::from_iter(self.rows().map(step))));
         }
         columns
     }
@@ -212,11 +193,9 @@ impl Assembly<'_> {
     fn roles(&self, columns: &[PanelColumn], account: &mut Account) -> Roles {
         let varies = |column: &PanelColumn| {
             let values = crate::io::numbers(&column.array).unwrap_or_default();
-            let after_treatment = values
-                .into_iter()
-                .zip(self.rows())
-                .filter(|(_, (_, time))| *time > 0 || column.role == Role::Treatment);
-            !after_treatment.map(|(value, _)| value).filter(|value| !value.is_nan()).all_equal()
+            let counts = |(_, (_, time)): &(f64, (usize, usize))| *time > 0 || column.role == Role::Treatment;
+            let after_treatment = values.into_iter().zip(self.rows()).filter(counts).map(|(value, _)| value);
+            !after_treatment.filter(|value| !value.is_nan()).all_equal()
         };
         let is_usable = |column: &PanelColumn| match column.role {
             Role::Treatment | Role::Outcome => varies(column),
@@ -224,7 +203,7 @@ impl Assembly<'_> {
         };
         let with_role = |role| -> (Vec<_>, Vec<_>) {
             let columns = columns.iter().filter(|column| column.role == role);
-            columns.partition_map(|own| if is_usable(own) { Left(own.name.clone()) } else { Right(own.name.clone()) })
+            columns.partition_map(|column| (if is_usable(column) { Left } else { Right })(column.name.clone()))
         };
         let ((treatments, idle), (outcomes, unmeasured)) = (with_role(Role::Treatment), with_role(Role::Outcome));
         if !idle.is_empty() {
@@ -249,20 +228,6 @@ impl Assembly<'_> {
         }
     }
 
-    fn warn(&self, counts: &[RowCounts], account: &mut Account) {
-        let concepts = || self.recipe.concepts.iter().map(|concept| concept.name.clone()).zip(counts);
-        let absent = concepts().filter(|(_, rows)| rows.kept == 0).map(|(name, _)| name).collect_vec();
-        if !absent.is_empty() {
-            account.warn(ConvertWarning::NoRows { concepts: absent });
-        }
-        for (concept, rows) in concepts() {
-            let lost = rows.dropped.out_of_range + rows.dropped.unknown_unit;
-            if lost > rows.valid / 4 + 1 {
-                account.warn(ConvertWarning::ManyInvalid { concept, lost, all: lost + rows.valid });
-            }
-        }
-    }
-
     fn count_starts(&self, concept: &Chosen, cells: &RunningSums) -> TreatmentCounts {
         let windows = || self.kept.iter().map(|&stay| &cells.on[self.windows.of_stay(stay)]);
         let treated = windows().filter(|on| on.contains(&true)).count();
@@ -272,14 +237,15 @@ impl Assembly<'_> {
     }
 }
 
-fn count_rows(concept: &Chosen, rows: &RowCounts) -> ConceptCounts {
-    ConceptCounts {
-        name: concept.name.clone(),
-        unit: concept.entry.unit.clone(),
-        valid: rows.valid,
-        median: rows.median(),
-        kept: rows.kept,
-        open_ended: rows.open_ended,
-        dropped: Dropped { outside: rows.valid - rows.kept, ..rows.dropped },
+fn warn_of_lost_rows(counts: &[ConceptCounts], account: &mut Account) {
+    let absent = counts.iter().filter(|rows| rows.kept == 0).map(|rows| rows.name.clone()).collect_vec();
+    if !absent.is_empty() {
+        account.warn(ConvertWarning::NoRows { concepts: absent });
+    }
+    for ConceptCounts { name, valid, dropped, .. } in counts {
+        let lost = dropped.out_of_range + dropped.unknown_unit;
+        if lost > valid / 4 + 1 {
+            account.warn(ConvertWarning::ManyInvalid { concept: name.clone(), lost, all: lost + valid });
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::io::{labels, load_table};
 use crate::panel::Ending;
 
 /// Times are in seconds.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct HospitalStay {
     /// Its place in the columns of [`Stays`].
     pub index: usize,
@@ -36,11 +36,8 @@ pub(super) struct HospitalStay {
 
 impl HospitalStay {
     /// Ends the stay at the patient's death, if that comes first: a discharge may be recorded hours later.
-    pub fn with_death(self, death: Option<i64>) -> Self {
-        match death {
-            Some(time) if time <= self.end => Self { death, end: time, ending: Ending::Event, ..self },
-            _ => Self { death, ..self },
-        }
+    pub fn cut_at_death(self) -> Self {
+        self.death.filter(|&time| time <= self.end).map_or(self, |end| Self { end, ending: Ending::Event, ..self })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = RowKey> {
@@ -182,17 +179,16 @@ fn listed(path: &Path, all: &Stays, account: &mut Account) -> Result<Vec<bool>> 
     let known = [("stay_id", &all.stay_ids), ("icustay_id", &all.stay_ids), ("subject_id", &all.patient_ids)];
     let named = known.into_iter().find(|(name, _)| table.column(name).is_ok());
     let only = table.names().exactly_one().ok().map(|name| (name, &all.stay_ids));
-    let (name, own) =
+    let (name, ids) =
         named.or(only).ok_or_else(|| table.error("a list of ids needs a column `stay_id` or `subject_id`"))?;
     let as_text = |array| labels(array).map_err(|bad| table.cell_error(name, bad));
-    let (own, given) = (as_text(own)?, as_text(table.column(name)?)?);
-    let present: HashSet<&str> = own.iter().flatten().collect();
+    let (ids, given) = (as_text(ids)?, as_text(table.column(name)?)?);
+    let present: HashSet<&str> = ids.iter().flatten().collect();
     // In a bare list, what was read as the header is the first id.
     let header = Some(name).filter(|name| present.contains(name) || name.parse::<i64>().is_ok());
     if named.is_none() && header.is_none() {
-        return Err(
-            table.error(format!("call the column `{name}` either `stay_id` or `subject_id`, to say what it lists"))
-        );
+        let problem = format!("call the column `{name}` either `stay_id` or `subject_id`, to say what it lists");
+        return Err(table.error(problem));
     }
     let given: HashSet<&str> = given.iter().flatten().chain(header).collect();
     let unknown = given.difference(&present).sorted().collect_vec();
@@ -200,5 +196,5 @@ fn listed(path: &Path, all: &Stays, account: &mut Account) -> Result<Vec<bool>> 
         let examples = unknown.iter().take(3).map(|id| id.to_string()).collect();
         account.warn(ConvertWarning::UnknownIds { file: table.source.clone(), count: unknown.len(), examples });
     }
-    Ok(own.iter().map(|id| id.is_some_and(|id| given.contains(id))).collect())
+    Ok(ids.iter().map(|id| id.is_some_and(|id| given.contains(id))).collect())
 }

@@ -15,62 +15,51 @@ pub(super) enum DropReason {
     Reversed,
 }
 
-/// Values are counted in bins a thousandth wide, from 2^-14 to 2^26 on each side of zero.
+impl Dropped {
+    pub(super) fn count(&mut self, reason: DropReason) {
+        *match reason {
+            DropReason::Skipped => &mut self.skipped,
+            DropReason::NoValue => &mut self.no_value,
+            DropReason::OtherText => &mut self.other_text,
+            DropReason::UnknownUnit => &mut self.unknown_unit,
+            DropReason::OutOfRange => &mut self.out_of_range,
+            DropReason::NoTime => &mut self.no_time,
+            DropReason::Reversed => &mut self.reversed,
+        } += 1;
+    }
+}
+
 const BIN_SHIFT: u32 = 13;
 const LOWEST_BIN: u32 = (127 - 14) << 10;
 const BINS_PER_SIGN: usize = 40 << 10;
 
+/// Values counted in bins a thousandth wide, from 2^-14 to 2^26 on each side of zero.
 #[derive(Debug, Clone, Default)]
-pub(super) struct RowCounts {
-    pub valid: u64,
-    /// Valid rows that fell in some stay's windows.
-    pub kept: u64,
-    pub open_ended: u64,
-    /// `outside` is left for the end.
-    pub dropped: Dropped,
-    histogram: Vec<u32>,
-}
+pub(super) struct Histogram(Vec<u32>);
 
-impl RowCounts {
-    pub fn drop(&mut self, reason: DropReason) {
-        let dropped = &mut self.dropped;
-        *match reason {
-            DropReason::Skipped => &mut dropped.skipped,
-            DropReason::NoValue => &mut dropped.no_value,
-            DropReason::OtherText => &mut dropped.other_text,
-            DropReason::UnknownUnit => &mut dropped.unknown_unit,
-            DropReason::OutOfRange => &mut dropped.out_of_range,
-            DropReason::NoTime => &mut dropped.no_time,
-            DropReason::Reversed => &mut dropped.reversed,
-        } += 1;
-    }
-
-    /// Counts a valid row, and its value if it is a measurement.
+impl Histogram {
     #[inline]
-    pub fn accept(&mut self, measured: Option<f64>) {
-        self.valid += 1;
-        let Some(value) = measured else { return };
-        if self.histogram.is_empty() {
-            self.histogram = vec![0; 2 * BINS_PER_SIGN];
-        }
+    pub fn add(&mut self, value: f64) {
+        self.0.resize(2 * BINS_PER_SIGN, 0);
         let nearest = ((value.abs() as f32).to_bits() + (1 << (BIN_SHIFT - 1))) >> BIN_SHIFT;
         let size = (nearest.saturating_sub(LOWEST_BIN) as usize).min(BINS_PER_SIGN - 1);
-        let bin = &mut self.histogram[if value < 0.0 { BINS_PER_SIGN - size } else { BINS_PER_SIGN + size }];
+        let bin = &mut self.0[if value < 0.0 { BINS_PER_SIGN - size } else { BINS_PER_SIGN + size }];
         *bin = bin.saturating_add(1);
     }
 
-    /// The median of the valid measurements, to three digits.
+    /// To three digits.
     pub fn median(&self) -> Option<f64> {
+        let total: u64 = self.0.iter().copied().map(u64::from).sum();
         let value_at = |rank: u64| {
             let mut seen = 0;
-            let bin = self.histogram.iter().position(|&count| {
+            let bin = self.0.iter().position(|&count| {
                 seen += u64::from(count);
                 seen > rank
             })?;
             let size = f64::from(f32::from_bits((bin.abs_diff(BINS_PER_SIGN) as u32 + LOWEST_BIN) << BIN_SHIFT));
             Some(size * (bin as f64 - BINS_PER_SIGN as f64).clamp(-1.0, 1.0))
         };
-        Some(round_to_digits((value_at(self.valid.checked_sub(1)? / 2)? + value_at(self.valid / 2)?) / 2.0, 3))
+        Some(round_to_digits((value_at(total.checked_sub(1)? / 2)? + value_at(total / 2)?) / 2.0, 3))
     }
 }
 
@@ -83,10 +72,10 @@ mod tests {
         let cases: [(&[f64], f64); 4] =
             [(&[36.9, 35.0, 41.0], 36.9), (&[-3.0, -2.0, 0.0, -7.5], -2.5), (&[0.0, 0.0, 9.0], 0.0), (&[999.0], 999.0)];
         for (values, median) in cases {
-            let mut counts = RowCounts::default();
-            values.iter().for_each(|&value| counts.accept(Some(value)));
+            let mut counts = Histogram::default();
+            values.iter().for_each(|&value| counts.add(value));
             assert_eq!(counts.median(), Some(median));
         }
-        assert_eq!(RowCounts::default().median(), None);
+        assert_eq!(Histogram::default().median(), None);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::length::Length;
 
@@ -26,17 +27,12 @@ impl Dictionary {
 }
 
 /// One name or several.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a name or a list of names")]
 pub(super) enum Names {
     One(String),
+    #[default]
     Many(Vec<String>),
-}
-
-impl Default for Names {
-    fn default() -> Self {
-        Self::Many(Vec::new())
-    }
 }
 
 impl std::ops::Deref for Names {
@@ -240,13 +236,4 @@ pub(super) struct ConceptSource {
 pub(super) enum ListedCode {
     Number(i64),
     Text(String),
-}
-
-impl std::fmt::Display for ListedCode {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(formatter),
-            Self::Text(text) => text.trim().fmt(formatter),
-        }
-    }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use itertools::izip;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::ConceptCounts;
 use super::cohort::StayWindows;
-use super::counts::{DropReason, RowCounts};
+use super::counts::{DropReason, Histogram};
 use super::dictionary::ConceptKind;
 use super::event::{Event, RowKey};
 use super::grid::Grid;
@@ -30,9 +32,11 @@ pub(super) struct Engine<'a> {
 
 pub(super) struct Totals<'a> {
     pub grid: Grid<'a>,
-    pub counts: Vec<RowCounts>,
+    pub counts: Vec<ConceptCounts>,
+    /// Each concept's valid measurements.
+    histograms: Vec<Histogram>,
     /// Whether anything was recorded under each stay's own id.
-    pub has_own_rows: Vec<bool>,
+    pub has_stay_rows: Vec<bool>,
     /// The tables that have any row, wanted or not, and the keys seen in those that cover every stay.
     pub coverage: FxHashMap<String, FxHashSet<RowKey>>,
 }
@@ -45,8 +49,9 @@ impl<'a> Engine<'a> {
         }
         let totals = Totals {
             grid: Grid::new(recipe, windows),
-            counts: vec![RowCounts::default(); recipe.concepts.len()],
-            has_own_rows: vec![false; windows.stays.len()],
+            counts: vec![ConceptCounts::default(); recipe.concepts.len()],
+            histograms: vec![Histogram::default(); recipe.concepts.len()],
+            has_stay_rows: vec![false; windows.stays.len()],
             coverage: FxHashMap::default(),
         };
         Self { recipe, windows, stays, totals: Mutex::new(totals) }
@@ -61,16 +66,20 @@ impl<'a> Engine<'a> {
         let (windows, totals) = (self.windows, &mut *self.totals());
         for Extracted { concept, key, event, is_open } in rows {
             let counts = &mut totals.counts[concept];
-            let Ok(event) = event.map_err(|reason| counts.drop(reason)) else { continue };
-            counts.accept((self.recipe.concepts[concept].kind == ConceptKind::Value).then_some(event.value));
+            let Ok(event) = event.map_err(|reason| counts.dropped.count(reason)) else { continue };
+            if self.recipe.concepts[concept].kind == ConceptKind::Value {
+                totals.histograms[concept].add(event.value);
+            }
             let mut is_kept = false;
             for &stay in key.and_then(|key| self.stays.get(&key)).into_iter().flatten() {
                 if event.time <= windows.stays[stay].end && event.end >= windows.looks_back_to(stay) {
                     is_kept |= totals.grid.add(&event, stay, windows.window_at(stay, event.time));
-                    totals.has_own_rows[stay] |= matches!(key, Some(RowKey::Stay(_)));
+                    totals.has_stay_rows[stay] |= matches!(key, Some(RowKey::Stay(_)));
                 }
             }
+            counts.valid += 1;
             counts.kept += u64::from(is_kept);
+            counts.dropped.outside += u64::from(!is_kept);
             counts.open_ended += u64::from(is_open);
         }
     }
@@ -78,6 +87,10 @@ impl<'a> Engine<'a> {
     pub fn finish(self) -> Totals<'a> {
         let mut totals = self.totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         totals.grid.finish();
+        for (counts, concept, histogram) in izip!(&mut totals.counts, &self.recipe.concepts, &totals.histograms) {
+            (counts.name, counts.unit) = (concept.name.clone(), concept.entry.unit.clone());
+            counts.median = histogram.median();
+        }
         totals
     }
 }

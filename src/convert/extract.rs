@@ -49,12 +49,12 @@ impl<'e, 'a> Extractor<'e, 'a> {
     pub fn new(engine: &'e Engine<'a>, name: &str, fields: EventFields, table: &mut RawTable) -> Result<Self> {
         let recipe = engine.recipe;
         let (name, spec) = recipe.tables.get_key_value(name).expect("a source opens only the recipe's tables");
-        let own = (0..recipe.rules.len()).filter(|&index| recipe.rules[index].source.table == *name);
+        let rules = (0..recipe.rules.len()).filter(|&index| recipe.rules[index].source.table == *name);
         Ok(Self {
             engine,
             name,
             spec,
-            rules: own.map(|index| BoundRule::new(recipe, index, &fields, table)).collect::<Result<_>>()?,
+            rules: rules.map(|index| BoundRule::new(recipe, index, &fields, table)).collect::<Result<_>>()?,
             fields,
             wanted: Vec::new(),
             numbered_codes: FxHashMap::default(),
@@ -68,9 +68,9 @@ impl<'e, 'a> Extractor<'e, 'a> {
     /// Takes all the rows of its table.
     pub fn scan(mut self, table: &RawTable, advance: &Advance) -> Result<()> {
         let rules: Vec<_> = self.rules.iter().map(|bound| bound.rule).collect();
-        let keeps = &|code: &str| rules.iter().any(|rule| rule.takes(code));
+        let is_wanted = &|code: &str| rules.iter().any(|rule| rule.takes(code));
         let column = self.fields.code.lone_column().filter(|_| !self.spec.covers_every_stay);
-        let filter = column.map(|column| RowFilter { column, keeps });
+        let filter = column.map(|column| RowFilter { column, is_wanted, answers: FxHashMap::default() });
         if table.scan(filter, advance, |row| self.take(row, self.fields.code.code(row)))? > 0 {
             self.cover(None);
         }
@@ -124,7 +124,7 @@ impl<'e, 'a> Extractor<'e, 'a> {
         let time = self.last_time.read(&self.fields.time, row, self.spec)?;
         let end = self.last_time.read(&self.fields.end, row, self.spec)?;
         for bound in code.rules.iter().map(|&index| &self.rules[index]) {
-            let said = if is_skipped { Err(DropReason::Skipped) } else { bound.read(row, &self.fields)? };
+            let said = if is_skipped { Err(DropReason::Skipped) } else { bound.read(row)? };
             let event = said.and_then(|said| bound.event(said, time.ok_or(DropReason::NoTime)?, end, code.hash));
             let is_span = event.is_ok_and(|event| event.kind == EventKind::Span);
             let is_open = is_span && end.is_none() && bound.rule.source.hold.is_none();

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::io::Cell;
 
 /// Where a table's fields are in its rows.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct EventFields {
     pub stay: Field,
     pub admission: Field,
@@ -81,15 +81,12 @@ pub(super) struct BoundRule<'r> {
     pub rule: &'r SourceRule,
     concept: &'r Chosen,
     open_end: OpenEnd,
-    /// Whether the table has a column of ends.
-    is_interval: bool,
-    value: Field,
-    rate: Field,
-    text: Field,
+    /// The table's, but for those that the rule names.
+    fields: EventFields,
 }
 
 /// What a row says, apart from who and when.
-pub(super) struct Observation {
+pub(super) struct RowMeaning {
     kind: EventKind,
     value: f64,
     by_weight: bool,
@@ -100,24 +97,22 @@ type Usable<T> = std::result::Result<T, DropReason>;
 impl<'r> BoundRule<'r> {
     pub fn new(recipe: &'r Recipe, index: usize, usual: &EventFields, table: &mut RawTable) -> Result<Self> {
         let rule = &recipe.rules[index];
-        let mut own =
+        let mut pick =
             |names: &Names, usual: &Field| if names.is_empty() { Ok(usual.clone()) } else { table.field(names) };
+        let (value, rate) = (pick(&rule.source.value, &usual.value)?, pick(&rule.source.rate, &usual.rate)?);
         Ok(Self {
             index: index.try_into().map_err(|_| Error::usage("the concepts have too many sources"))?,
             rule,
             concept: &recipe.concepts[rule.concept],
             open_end: recipe.tables[&rule.source.table].open_end,
-            is_interval: usual.end.exists(),
-            value: own(&rule.source.value, &usual.value)?,
-            rate: own(&rule.source.rate, &usual.rate)?,
-            text: own(&rule.source.text, &usual.text)?,
+            fields: EventFields { value, rate, text: pick(&rule.source.text, &usual.text)?, ..usual.clone() },
         })
     }
 
     /// Puts what a row says in time.
     #[inline]
-    pub fn event(&self, said: Observation, time: i64, end: Option<i64>, code_hash: u32) -> Usable<Event> {
-        let (Observation { kind, value, by_weight }, source) = (said, &self.rule.source);
+    pub fn event(&self, said: RowMeaning, time: i64, end: Option<i64>, code_hash: u32) -> Usable<Event> {
+        let (RowMeaning { kind, value, by_weight }, source) = (said, &self.rule.source);
         let (time, end) = match (kind, source.hold, end) {
             (EventKind::Stop, ..) => (time, time + FOREVER),
             (EventKind::Point, ..) if self.concept.kind == ConceptKind::Value => (time, time),
@@ -125,26 +120,27 @@ impl<'r> BoundRule<'r> {
             (.., Some(end)) if end < time => return Err(DropReason::Reversed),
             // An amount given over an interval is known when that ends.
             (EventKind::Point, _, Some(end)) => (end, end),
-            (EventKind::Point, ..) if self.is_interval => return Err(DropReason::NoTime),
+            (EventKind::Point, ..) if self.fields.end.exists() => return Err(DropReason::NoTime),
             (EventKind::Point, ..) => (time, time),
             (.., Some(end)) => (time, end),
             (.., None) => (time, if self.open_end == OpenEnd::Stay { time + FOREVER } else { time }),
         };
         // A later row replaces an earlier one of its channel: each drug has its own, and so has each rate column.
         let column = if source.rate.is_empty() { 0 } else { u32::from(self.index) + 1 };
-        let channel = if self.rate.exists() || source.per_code == Some(true) { code_hash ^ column } else { 0 };
+        let channel = if self.fields.rate.exists() || source.per_code == Some(true) { code_hash ^ column } else { 0 };
         Ok(Event { time, end, value, channel, rule: self.index, kind, by_weight })
     }
 
     #[inline]
-    pub fn read(&self, row: &RawRow, fields: &EventFields) -> Result<Usable<Observation>> {
-        let SourceRule { on, off, unless, source, .. } = self.rule;
-        let says =
-            |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|own| own.is_match(&self.text.cell(row).text()));
-        let plain = |kind, value| Observation { kind, value, by_weight: false };
-        let (concept, is_interval) = (self.concept.kind, self.is_interval);
+    pub fn read(&self, row: &RawRow) -> Result<Usable<RowMeaning>> {
+        let (SourceRule { on, off, unless, source, .. }, fields) = (self.rule, &self.fields);
+        let says = |pattern: &Option<Regex>| {
+            pattern.as_ref().is_some_and(|regex| regex.is_match(&fields.text.cell(row).text()))
+        };
+        let plain = |kind, value| RowMeaning { kind, value, by_weight: false };
+        let (concept, is_interval) = (self.concept.kind, fields.end.exists());
         // What nothing can switch off is a span, so that a dose with a short hold does not cut a longer one short.
-        let can_switch = self.rate.exists() || self.concept.entry.from.iter().any(|source| source.off.is_some());
+        let can_switch = fields.rate.exists() || self.concept.entry.from.iter().any(|source| source.off.is_some());
         let begin = if is_interval || !can_switch { EventKind::Span } else { EventKind::Start };
         if says(unless) {
             return Ok(Err(DropReason::OtherText));
@@ -155,12 +151,12 @@ impl<'r> BoundRule<'r> {
         if on.is_some() && !says(on) {
             return Ok(Err(DropReason::OtherText));
         }
-        let uses_rate = self.rate.exists() && concept != ConceptKind::Value && (is_interval || source.hold.is_some());
+        let uses_rate = fields.rate.exists() && concept != ConceptKind::Value && (is_interval || source.hold.is_some());
         if concept == ConceptKind::State && !uses_rate && (on.is_some() || off.is_some()) {
             return Ok(if on.is_some() { Ok(plain(begin, 0.0)) } else { Err(DropReason::OtherText) });
         }
-        let rate = if uses_rate { self.rate.number(row)? } else { None };
-        let value = self.value.number(row)?;
+        let rate = if uses_rate { fields.rate.number(row)? } else { None };
+        let value = fields.value.number(row)?;
         Ok(match (concept, rate) {
             (_, Some(rate)) if rate <= 0.0 && !is_interval => Ok(plain(EventKind::Stop, 0.0)),
             (_, Some(rate)) if rate <= 0.0 => Err(DropReason::NoValue),
@@ -172,7 +168,7 @@ impl<'r> BoundRule<'r> {
             }
             (ConceptKind::State, None) => {
                 // An empty dose was still given, but an empty cell in the concept's own column says nothing.
-                let value = value.or_else(|| self.value.cell(row).truth_value());
+                let value = value.or_else(|| fields.value.cell(row).truth_value());
                 let is_given = value.map_or(source.value.is_empty(), |dose| dose > 0.0);
                 is_given.then(|| plain(begin, 0.0)).ok_or(DropReason::NoValue)
             }
@@ -198,7 +194,7 @@ impl<'r> BoundRule<'r> {
         if is_valid { Ok(value) } else { Err(DropReason::OutOfRange) }
     }
 
-    fn convert_rate(&self, rate: f64, unit: Cell, kind: EventKind) -> Usable<Observation> {
+    fn convert_rate(&self, rate: f64, unit: Cell, kind: EventKind) -> Usable<RowMeaning> {
         let entry = &self.concept.entry;
         let (factor, by_weight) = match factor(&entry.rate_units, unit) {
             Some(factor) => (factor, false),
@@ -207,7 +203,7 @@ impl<'r> BoundRule<'r> {
         let value = self.scale(rate * factor);
         let for_usual_weight = if by_weight { value / USUAL_WEIGHT } else { value };
         let is_valid = for_usual_weight <= entry.max_rate.unwrap_or(f64::MAX);
-        if is_valid { Ok(Observation { kind, value, by_weight }) } else { Err(DropReason::OutOfRange) }
+        if is_valid { Ok(RowMeaning { kind, value, by_weight }) } else { Err(DropReason::OutOfRange) }
     }
 }
 

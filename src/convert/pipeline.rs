@@ -46,8 +46,8 @@ pub(crate) fn make_panel(
         kept.retain(|&stay| passes(stay));
         account.record(filter, kept.len(), later_facts)
     };
-    if has_lost_stays && totals.has_own_rows.contains(&false) {
-        keep(CohortFilter::HasRows, false, &|stay| totals.has_own_rows[stay])?;
+    if has_lost_stays && totals.has_stay_rows.contains(&false) {
+        keep(CohortFilter::HasRows, false, &|stay| totals.has_stay_rows[stay])?;
     }
     for (concept, recorded) in recipe.concepts.iter().zip(&recorded) {
         if concept.role == Role::Treatment && recorded.contains(&true) && recorded.contains(&false) {

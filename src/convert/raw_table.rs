@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::error::{Error, Result};
-use crate::io::{Batch, Cell, CellColumn, Dialect, RowFilter, Selection, Table, list_names, open_table};
+use crate::io::{Cell, CellColumn, Dialect, RowBatch, RowFilter, Table, list_names, open_table};
 use crate::message::{Message, Place};
 
 /// How often a scan of rows in memory asks whether to go on.
@@ -59,9 +59,8 @@ impl RawTable {
             return Ok(field);
         }
         let wanted = names.iter().map(|name| format!("`{}`", name.as_ref())).join(" or ");
-        Err(self
-            .table
-            .error(format!("there is no column {wanted}; the columns are {}", list_names(self.table.names()))))
+        let columns = list_names(self.table.names());
+        Err(self.table.error(format!("there is no column {wanted}; the columns are {columns}")))
     }
 
     /// Visits the rows, perhaps without those that `filter` does not keep, and counts them all. An error about the data
@@ -73,13 +72,10 @@ impl RawTable {
         mut visit: impl FnMut(&RawRow) -> Result<()>,
     ) -> Result<usize> {
         let mut rows_before = 0;
-        let mut visit_batch = |Batch { columns, left_out, bytes }| {
+        let mut visit_batch = |RowBatch { columns, left_out, bytes }| {
             let rows = columns.first().map_or(0, |column| column.len());
-            let columns: Vec<_> = columns
-                .iter()
-                .map(CellColumn::new)
-                .try_collect()
-                .map_err(|cause| self.table.error(cause.to_string()))?;
+            let columns: std::result::Result<Vec<_>, _> = columns.iter().map(CellColumn::new).collect();
+            let columns = columns.map_err(|cause| self.table.error(cause.to_string()))?;
             for row in 0..rows {
                 if row % ROWS_PER_CHECK == 0 {
                     advance(0)?;
@@ -91,10 +87,10 @@ impl RawTable {
             advance(bytes)
         };
         if let Some(path) = &self.path {
-            open_table(path, Dialect::Standard)?.stream(Selection { columns: &self.used, filter }, &mut visit_batch)?;
+            open_table(path, Dialect::Standard)?.stream(&self.used, filter, &mut visit_batch)?;
         } else {
             let columns = self.used.iter().map(|&position| self.table.batch.column(position).clone()).collect();
-            visit_batch(Batch { columns, left_out: Vec::new(), bytes: self.size })?;
+            visit_batch(RowBatch { columns, left_out: Vec::new(), bytes: self.size })?;
         }
         Ok(rows_before)
     }

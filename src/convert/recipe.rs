@@ -6,9 +6,11 @@ use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
 use super::ConvertSettings;
-use super::dictionary::{Aggregate, Concept, ConceptKind, ConceptSource, Dictionary, EventTable, MedsCodes, Role};
+use super::dictionary::{
+    Aggregate, Concept, ConceptKind, ConceptSource, Dictionary, EventTable, ListedCode, MedsCodes, Role,
+};
 use crate::error::{Error, Result};
-use crate::io::{did_you_mean, list_names};
+use crate::io::{hint, list_names};
 
 /// The concepts to convert, and the rules that find them.
 pub(super) struct Recipe {
@@ -45,9 +47,10 @@ impl Recipe {
         let filtering = settings.cohort.ever.iter().chain(&settings.cohort.before_zero);
         let named = settings.treatments.iter().chain(&settings.outcomes).chain(filtering.clone()).collect_vec();
         if let Some(name) = named.iter().copied().chain(&settings.exclude).find(|name| !entries.contains_key(*name)) {
-            let hint = did_you_mean(name, entries.keys());
-            let hint = hint.unwrap_or_else(|| format!("; the concepts are {}", list_names(entries.keys())));
-            return Err(Error::usage(format!("there is no concept `{name}`{hint}")));
+            return Err(Error::usage(format!(
+                "there is no concept `{name}`{}",
+                hint(name, "concepts", entries.keys())
+            )));
         }
         if let Some(name) = named.iter().find(|name| settings.exclude.contains(name)) {
             return Err(Error::usage(format!("the concept `{name}` is both asked for and excluded")));
@@ -67,17 +70,13 @@ impl Recipe {
         }
         let mut rules = Vec::new();
         for (index, concept) in concepts.iter().enumerate() {
-            let (ending, beginning): (Vec<_>, Vec<_>) = concept
-                .entry
-                .from
-                .iter()
-                .partition(|source| source.off.is_some() && source.on.is_none() && source.hold.is_none());
+            let only_ends = |from: &&ConceptSource| from.off.is_some() && from.on.is_none() && from.hold.is_none();
             let is_interval =
-                |source: &&ConceptSource| tables.get(&source.table).is_some_and(|table| !table.end.is_empty());
+                |from: &&ConceptSource| tables.get(&from.table).is_some_and(|table| !table.end.is_empty());
+            let (ending, beginning): (Vec<_>, Vec<_>) = concept.entry.from.iter().partition(only_ends);
             if !ending.iter().all(is_interval) && beginning.iter().all(is_interval) {
-                return Err(
-                    concept.error("`off` cannot end an interval; write the time into the interval's `end` column")
-                );
+                let problem = "`off` cannot end an interval; write the time into the interval's `end` column";
+                return Err(concept.error(problem));
             }
             for source in &concept.entry.from {
                 let table = tables.get(&source.table).ok_or_else(|| {
@@ -215,9 +214,13 @@ fn check_source(concept: &Chosen, source: &ConceptSource, table: &EventTable) ->
 impl SourceRule {
     fn new(concept: usize, source: &ConceptSource) -> std::result::Result<Self, String> {
         let compile = |pattern: &Option<String>| pattern.as_deref().map(compile).transpose();
+        let plain = |code: &ListedCode| match code {
+            ListedCode::Number(number) => number.to_string(),
+            ListedCode::Text(text) => text.trim().to_lowercase(),
+        };
         Ok(Self {
             concept,
-            codes: source.codes.iter().map(|code| code.to_string().to_lowercase()).collect(),
+            codes: source.codes.iter().map(plain).collect(),
             pattern: compile(&source.pattern)?,
             except: compile(&source.except)?,
             on: compile(&source.on)?,
@@ -231,7 +234,7 @@ impl SourceRule {
     pub fn takes(&self, code: &str) -> bool {
         let (code, takes_all) = (code.to_lowercase(), self.codes.is_empty() && self.pattern.is_none());
         [&code, code.strip_suffix(".0").unwrap_or(&code)].into_iter().any(|code| {
-            let matches = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|own| own.is_match(code));
+            let matches = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|regex| regex.is_match(code));
             (takes_all || self.codes.iter().any(|listed| listed == code) || matches(&self.pattern))
                 && !matches(&self.except)
         })

@@ -4,20 +4,23 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::length::{DAY, HOUR, Length};
 use crate::error::{Result, require};
 use crate::message::{message, setting};
 
 /// How raw tables become a panel.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConvertSettings {
     /// The length of a step.
+    #[default(Length(6 * HOUR))]
     pub step: Length,
     /// From admission to time zero, where the first row's treatment window begins. Default: one step.
     pub baseline: Option<Length>,
     /// How far the first row looks back before admission.
+    #[default(Length(12 * HOUR))]
     pub look_back: Length,
     /// Keeps deaths in or out of the unit up to this long after time zero.
     pub follow_up: Option<Length>,
@@ -70,23 +73,6 @@ pub enum CohortPreset {
     Sepsis,
     /// Adults with a culture and an antibiotic before time zero. It uses no later facts
     SuspectedInfection,
-}
-
-impl Default for ConvertSettings {
-    fn default() -> Self {
-        Self {
-            step: Length(6 * HOUR),
-            baseline: None,
-            look_back: Length(12 * HOUR),
-            follow_up: None,
-            concepts: None,
-            treatments: Vec::new(),
-            outcomes: Vec::new(),
-            exclude: Vec::new(),
-            tight_ranges: false,
-            cohort: CohortSettings::default(),
-        }
-    }
 }
 
 impl From<CohortPreset> for ConvertSettings {

@@ -123,7 +123,7 @@ pub struct TreatmentCounts {
 }
 
 /// What became of one concept's rows.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct ConceptCounts {
     /// The concept.
     pub name: String,

@@ -62,9 +62,7 @@ pub(super) fn join(pieces: &[ArrayRef]) -> Option<ArrayRef> {
     };
     let convert = |piece: &ArrayRef| match piece.data_type() {
         _ if !has_values(piece) => Some(new_null_array(common, piece.len())),
-        own if own != common && *common == DataType::Utf8 => {
-            labels(piece).ok().map(|text: StringArray| Arc::new(text) as ArrayRef)
-        }
+        other if other != common && *common == DataType::Utf8 => Some(Arc::new(labels(piece).ok()?) as ArrayRef),
         _ => cast(piece, common).ok(),
     };
     let pieces: Vec<ArrayRef> = pieces.iter().map(convert).collect::<Option<_>>()?;

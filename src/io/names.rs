@@ -16,6 +16,11 @@ pub fn did_you_mean<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Ite
     Some(format!("; did you mean `{}`?", nearest.as_ref()))
 }
 
+/// What follows the refusal of a name: the nearest of those that there are, or else all, as in "; the columns are …".
+pub(crate) fn hint<S: AsRef<str>>(name: &str, what: &str, known: impl Iterator<Item = S> + Clone) -> String {
+    did_you_mean(name, known.clone()).unwrap_or_else(|| format!("; the {what} are {}", list_names(known)))
+}
+
 /// Names for a message, in backticks. A long list is cut short.
 pub fn list_names<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 40;

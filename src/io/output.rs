@@ -69,8 +69,7 @@ impl Output {
 
     /// Adds a file to a folder.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        let (mut file, path) = self.create(Some(name))?;
-        std::io::Write::write_all(&mut file, bytes.as_ref()).map_err(Error::io(&path))
+        fs::write(self.staging.draft().join(name), bytes).map_err(Error::io(&self.path.join(name)))
     }
 
     /// Adds a JSON file to a folder. A number that is not finite is an error.
@@ -133,24 +132,19 @@ impl Output {
         Err(not_ours(&self.path, "it is not an earlier output of this kind"))
     }
 
+    /// Starts a table in the draft: the file itself, or the folder's file with this name.
     fn new_table(&self, name: Option<&str>, schema: &SchemaRef) -> Result<TableWriter> {
-        let (file, path) = self.create(name)?;
-        TableWriter::new(file, &path, schema)
+        assert_eq!(name.is_some(), self.command.is_some(), "only the files of a folder have names");
+        let (mut draft, mut path) = (self.staging.draft(), self.path.clone());
+        draft.extend(name);
+        path.extend(name);
+        TableWriter::new(File::create(draft).map_err(Error::io(&path))?, &path, schema)
     }
 
     fn write_batch(&self, name: Option<&str>, batch: &RecordBatch) -> Result<()> {
         let mut writer = self.new_table(name, batch.schema_ref())?;
         writer.write(batch)?;
         writer.finish()
-    }
-
-    /// A new file in the draft, and the path that it will have.
-    fn create(&self, name: Option<&str>) -> Result<(File, PathBuf)> {
-        assert_eq!(name.is_some(), self.command.is_some(), "only the files of a folder have names");
-        let (mut draft, mut path) = (self.staging.draft(), self.path.clone());
-        draft.extend(name);
-        path.extend(name);
-        Ok((File::create(draft).map_err(Error::io(&path))?, path))
     }
 }
 

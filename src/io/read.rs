@@ -57,9 +57,9 @@ fn read_folder(folder: &Path, progress: &dyn Progress) -> Result<Table> {
     let columns = first.names().collect_vec().into_par_iter().map(|name| {
         let pieces: Vec<_> = parts.iter().map(|part| part.column(name).cloned()).try_collect()?;
         let mixed = || unusable(&source, format!("column `{name}` has different types in different parts"));
-        Ok((name.to_owned(), join(&pieces).ok_or_else(mixed)?))
+        Ok((name, join(&pieces).ok_or_else(mixed)?))
     });
-    Table { source: source.clone(), ..first.clone() }.with_columns(columns.collect::<Result<_>>()?)
+    Table { source: source.clone(), ..first.clone() }.with_columns(columns.collect::<Result<Vec<_>>>()?)
 }
 
 fn part_paths(folder: &Path) -> Result<Vec<PathBuf>> {

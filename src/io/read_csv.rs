@@ -14,14 +14,15 @@ use super::Table;
 use super::blocks::{MAX_TEXT_BYTES, OPENING_BYTES, TextBlock, TextBlocks};
 use super::infer::{join, read_decimal_commas, text_column, typed_column};
 use super::input::{Container, damaged};
-use super::records::{CsvParser, Dialect, FilterMemo};
-use super::stream::{Batch, Selection, TableReader};
+use super::records::{CsvParser, Dialect};
+use super::stream::{RowFilter, TableReader, Visit};
 use super::table::check_size;
 use crate::error::Result;
 use crate::progress::Progress;
 
 /// A block has this much text for each column: little enough to stay in the cache, and enough to be worth an array.
 const BYTES_PER_COLUMN: usize = 1 << 15;
+const MAX_BLOCK_BYTES: usize = 1 << 25;
 const BLOCKS_AHEAD: usize = 8;
 
 pub(super) struct CsvReader {
@@ -37,7 +38,7 @@ impl CsvReader {
         let mut opening = text.next(OPENING_BYTES).map_err(damaged(&source))?;
         let parser = CsvParser::new(&mut opening, source.clone(), dialect)?;
         let fields = parser.names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect_vec();
-        let bytes = std::env::var("BB").map_or(BYTES_PER_COLUMN * fields.len(), |v| v.parse::<usize>().unwrap() << 10);
+        let bytes = (BYTES_PER_COLUMN * fields.len()).min(MAX_BLOCK_BYTES);
         let header = Table::new(&source, RecordBatch::new_empty(Schema::new(fields).into()));
         let later = std::iter::repeat_with(move || text.next(bytes).map_err(damaged(&source)));
         let later = later.take_while(|block| !block.as_ref().is_ok_and(|block| block.text.is_empty()));
@@ -50,9 +51,9 @@ impl TableReader for CsvReader {
         &self.header
     }
 
-    fn stream(self: Box<Self>, selection: Selection, visit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        let (Self { parser, mut blocks, .. }, mut memo) = (*self, FilterMemo::default());
-        let take = |block: Result<TextBlock>| visit(parser.parse(&block?, selection, &mut memo)?);
+    fn stream(self: Box<Self>, columns: &[usize], mut filter: Option<RowFilter>, visit: &mut Visit) -> Result<()> {
+        let Self { parser, mut blocks, .. } = *self;
+        let take = |block: Result<TextBlock>| visit(parser.parse(&block?, columns, filter.as_mut())?);
         if rayon::current_num_threads() == 1 {
             return blocks.try_for_each(take);
         }
@@ -85,18 +86,15 @@ impl TableReader for CsvReader {
             "" => (array.null_count() < array.len()).then(|| (format!("column {}", index + 1), array)),
             _ => Some((name.to_owned(), array)),
         });
-        header.with_columns(columns.collect())
+        header.with_columns(columns)
     }
 }
 
 /// For each column, a piece from each block. The pieces of one column are all of text or all of numbers.
 fn typed_pieces(parser: &CsvParser, blocks: Vec<TextBlock>, progress: &dyn Progress) -> Result<Vec<Vec<ArrayRef>>> {
-    let parse = |block, columns: &[usize]| {
-        progress.check()?;
-        parser.parse(block, Selection { columns, filter: None }, &mut FilterMemo::default()).map(|batch| batch.columns)
-    };
+    let parse = |block, columns: &[usize]| progress.check().and_then(|()| parser.parse(block, columns, None));
     let all = (0..parser.names.len()).collect_vec();
-    let typed = |block| Ok(parse(block, &all)?.iter().map(|text| typed_column(text.as_string())).collect_vec());
+    let typed = |block| Ok(parse(block, &all)?.columns.iter().map(|text| typed_column(text.as_string())).collect_vec());
     // All are parsed before any error is looked at, so that the first in the file is the one reported.
     let batches: Vec<Result<_>> = blocks.par_iter().map(typed).collect();
     let mut batches: Vec<_> = batches.into_iter().try_collect()?;
@@ -107,10 +105,9 @@ fn typed_pieces(parser: &CsvParser, blocks: Vec<TextBlock>, progress: &dyn Progr
     batches.par_iter_mut().zip(&blocks).try_for_each(|(batch, block)| -> Result<()> {
         let has_numbers = |piece: &ArrayRef| !is_text(piece) && piece.null_count() < piece.len();
         if texts.iter().any(|&column| has_numbers(&batch[column])) {
-            texts
-                .iter()
-                .zip(parse(block, &texts)?)
-                .for_each(|(&column, text)| batch[column] = text_column(text.as_string()));
+            for (&column, text) in texts.iter().zip(parse(block, &texts)?.columns) {
+                batch[column] = text_column(text.as_string());
+            }
         }
         Ok(())
     })?;

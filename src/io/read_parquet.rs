@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use super::Table;
 use super::input::damaged;
-use super::stream::{Batch, Selection, TableReader};
+use super::stream::{RowBatch, RowFilter, TableReader, Visit};
 use super::table::check_size;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -47,15 +47,15 @@ impl TableReader for ParquetReader {
         &self.header
     }
 
-    fn stream(self: Box<Self>, selection: Selection, visit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        let (Self { header, path, footer, rows }, columns) = (*self, selection.columns.iter());
-        let readers = columns.map(|&index| ColumnReader::new(&path, &footer, index, BATCH_ROWS));
+    fn stream(self: Box<Self>, columns: &[usize], _: Option<RowFilter>, visit: &mut Visit) -> Result<()> {
+        let Self { header, path, footer, rows } = *self;
+        let readers = columns.iter().map(|&index| ColumnReader::new(&path, &footer, index, BATCH_ROWS));
         let mut readers: Vec<_> = readers.try_collect().map_err(damaged(&header.source))?;
         let size = path.metadata().map_or(0, |file| file.len());
         (0..rows).step_by(BATCH_ROWS).try_for_each(|first| {
             let columns = readers.iter_mut().map(|reader| reader.read(BATCH_ROWS.min(rows - first)));
             let columns = columns.try_collect().map_err(damaged(&header.source))?;
-            visit(Batch { columns, left_out: Vec::new(), bytes: size / rows.div_ceil(BATCH_ROWS) as u64 })
+            visit(RowBatch { columns, left_out: Vec::new(), bytes: size / rows.div_ceil(BATCH_ROWS) as u64 })
         })
     }
 
@@ -69,9 +69,9 @@ impl TableReader for ParquetReader {
         let columns = footer.schema().fields().par_iter().enumerate().map(|(index, field)| {
             progress.check()?;
             let column = ColumnReader::new(&path, &footer, index, rows).and_then(|mut reader| reader.read(rows));
-            Ok((field.name().clone(), column.map_err(damaged(&header.source))?))
+            Ok((field.name(), column.map_err(damaged(&header.source))?))
         });
-        header.with_columns(columns.collect::<Result<_>>()?)
+        header.with_columns(columns.collect::<Result<Vec<_>>>()?)
     }
 }
 

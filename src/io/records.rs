@@ -7,12 +7,12 @@ use arrow::array::{ArrayRef, StringArray};
 use arrow::buffer::OffsetBuffer;
 use itertools::Itertools;
 use memchr::{memchr, memchr_iter};
-use rustc_hash::FxHashMap;
+
 use simd_csv::{ZeroCopyReader, ZeroCopyReaderBuilder};
 
 use super::blocks::{TextBlock, count};
 use super::input::{damaged, unusable};
-use super::stream::{Batch, RowFilter, Selection};
+use super::stream::{RowBatch, RowFilter};
 use crate::error::{Error, Result};
 
 /// The header is looked for in this many lines.
@@ -68,11 +68,10 @@ impl CsvParser {
         Ok((names.ok_or_else(|| unusable(&self.source, format!("the header {STRAY_QUOTE}")))?, end))
     }
 
-    pub fn parse(&self, block: &TextBlock, selection: Selection, memo: &mut FilterMemo) -> Result<Batch> {
+    pub fn parse(&self, block: &TextBlock, columns: &[usize], mut filter: Option<&mut RowFilter>) -> Result<RowBatch> {
         let (is_quoted, width) = (self.is_quoted(&block.text), self.names.len());
         let mut records = self.records(&block.text, is_quoted);
-        let mut texts =
-            selection.columns.iter().map(|_| TextColumn::new(block.lines, block.text.len() / width)).collect_vec();
+        let mut texts = columns.iter().map(|_| TextColumn::new(block.lines, block.text.len() / width)).collect_vec();
         let (mut rows, mut left_out) = (0, Vec::new());
         let find_quote = |from| memchr(b'"', &block.text[from..]).map(|at| from + at);
         let mut next_quote = find_quote(0).filter(|_| is_quoted);
@@ -102,13 +101,11 @@ impl CsvParser {
             if record.len() != width {
                 return Err(self.error(block, start, &self.wrong_width(record.len())));
             }
-            if let Some(filter) = selection.filter
-                && !memo.keeps(filter, &record[selection.columns[filter.column]])
-            {
+            if filter.as_mut().is_some_and(|filter| !filter.keeps(&record[columns[filter.column]])) {
                 left_out.push(rows);
                 continue;
             }
-            for (&column, text) in selection.columns.iter().zip(&mut texts) {
+            for (&column, text) in columns.iter().zip(&mut texts) {
                 match has_quotes {
                     true => text.push(&self.unquote(&record[column]).ok_or_else(stray_quote)?),
                     false => text.push(record[column].trim_ascii()),
@@ -116,7 +113,7 @@ impl CsvParser {
             }
             rows += 1;
         }
-        Ok(Batch { columns: texts.into_iter().map(TextColumn::finish).collect(), left_out, bytes: block.bytes })
+        Ok(RowBatch { columns: texts.into_iter().map(TextColumn::finish).collect(), left_out, bytes: block.bytes })
     }
 
     fn is_quoted(&self, text: &[u8]) -> bool {
@@ -177,20 +174,6 @@ fn find_delimiter(opening: &str, source: &str, dialect: Dialect) -> Result<u8> {
         return Ok(Some(sniffed.map_err(damaged(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b','));
     };
     Err(unusable(source, problem))
-}
-
-/// What a filter said of each short cell so far, by the cell's bytes.
-#[derive(Default)]
-pub(super) struct FilterMemo(FxHashMap<u64, bool>);
-
-impl FilterMemo {
-    /// Longer cells, and those with a quotation mark, are kept without asking.
-    #[inline]
-    fn keeps(&mut self, filter: RowFilter, cell: &[u8]) -> bool {
-        let key = || cell.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
-        let ask = || cell.contains(&b'"') || (filter.keeps)(&String::from_utf8_lossy(cell.trim_ascii()));
-        cell.len() > 8 || *self.0.entry(key()).or_insert_with(ask)
-    }
 }
 
 /// Arrow's own builder would have each cell checked for UTF-8 apart, which takes longer than to parse it.

@@ -37,7 +37,7 @@ pub fn discard_unfinished_outputs() {
 pub(super) struct Staging {
     folder: PathBuf,
     /// This run's own part of `folder`, which keeps runs apart even where the file system has no locks.
-    own: TempDir,
+    run: TempDir,
     _lock: File,
 }
 
@@ -56,14 +56,14 @@ impl Staging {
             Err(TryLockError::Error(_)) => {}
             _ => return Err(Error::failed(in_file(shown, "another run is writing this output"))),
         }
-        let own = TempDir::with_prefix_in(RUN, &folder).map_err(Error::io(shown))?;
+        let run = TempDir::with_prefix_in(RUN, &folder).map_err(Error::io(shown))?;
         folders.push(folder.clone());
-        Ok(Self { folder, own, _lock: lock })
+        Ok(Self { folder, run, _lock: lock })
     }
 
     /// Where the output is put together.
     pub(super) fn draft(&self) -> PathBuf {
-        self.own.path().join("new")
+        self.run.path().join("new")
     }
 
     /// Moves the draft to `target` in one step. A folder that was there goes with the staging folder.
@@ -81,7 +81,7 @@ impl Staging {
             }
         }
         // Windows and some network file systems cannot exchange two folders.
-        let old = self.own.path().join("old");
+        let old = self.run.path().join("old");
         fs::rename(target, &old)?;
         fs::rename(&draft, target).inspect_err(|_| drop(fs::rename(&old, target)))
     }
@@ -92,7 +92,7 @@ impl Drop for Staging {
         let mut folders = unfinished();
         folders.retain(|folder| *folder != self.folder);
         // What cannot be removed now is cleared by the next run.
-        let _ = fs::remove_dir_all(self.own.path());
+        let _ = fs::remove_dir_all(self.run.path());
         let _ = fs::remove_file(self.folder.join(LOCK));
         let _ = fs::remove_dir(&self.folder);
     }

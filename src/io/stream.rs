@@ -1,6 +1,7 @@
 //! What every file format offers: its header, and then its rows in batches or all at once.
 
 use arrow::array::ArrayRef;
+use rustc_hash::FxHashMap;
 
 use super::Table;
 use crate::error::Result;
@@ -11,32 +12,38 @@ pub(crate) trait TableReader {
     /// The table without its rows.
     fn header(&self) -> &Table;
 
-    /// Shows `visit` the rows in order. Where a format has no types, the columns are of trimmed text.
-    fn stream(self: Box<Self>, selection: Selection, visit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()>;
+    /// Shows `visit` the rows in order, with the columns at these positions in the header. Where a format has no types,
+    /// the columns are of trimmed text.
+    fn stream(self: Box<Self>, columns: &[usize], filter: Option<RowFilter>, visit: &mut Visit) -> Result<()>;
 
     /// All the rows, with one type for each column.
     fn collect(self: Box<Self>, progress: &dyn Progress) -> Result<Table>;
 }
 
-/// What is wanted of a table.
-#[derive(Clone, Copy)]
-pub(crate) struct Selection<'a> {
-    /// Positions in the header. A batch has these columns, in this order.
-    pub columns: &'a [usize],
-    pub filter: Option<RowFilter<'a>>,
-}
+pub(super) type Visit<'a> = dyn FnMut(RowBatch) -> Result<()> + 'a;
 
 /// Lets a format leave out rows where that saves time. It may give them all the same.
-#[derive(Clone, Copy)]
 pub(crate) struct RowFilter<'a> {
     /// A position in the batch.
     pub column: usize,
     /// Whether the rows with this text in the column are wanted.
-    pub keeps: &'a dyn Fn(&str) -> bool,
+    pub is_wanted: &'a dyn Fn(&str) -> bool,
+    /// What it has said of each short cell so far, by the cell's bytes.
+    pub answers: FxHashMap<u64, bool>,
+}
+
+impl RowFilter<'_> {
+    /// Longer cells, and those with a quotation mark, are kept without asking.
+    #[inline]
+    pub(super) fn keeps(&mut self, cell: &[u8]) -> bool {
+        let key = || cell.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
+        let ask = || cell.contains(&b'"') || (self.is_wanted)(&String::from_utf8_lossy(cell.trim_ascii()));
+        cell.len() > 8 || *self.answers.entry(key()).or_insert_with(ask)
+    }
 }
 
 /// Some rows of a table.
-pub(crate) struct Batch {
+pub(crate) struct RowBatch {
     pub columns: Vec<ArrayRef>,
     /// For each row that a filter left out, how many of the batch's rows come before it.
     pub left_out: Vec<usize>,

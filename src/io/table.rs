@@ -1,9 +1,10 @@
 //! A table in memory.
 
 use arrow::array::{ArrayRef, RecordBatch};
+use itertools::Itertools;
 
 use super::input::{damaged, unusable};
-use super::{BadCell, did_you_mean, list_names, numbers, plain_name};
+use super::{BadCell, hint, numbers, plain_name};
 use crate::error::{Error, Result};
 use crate::message::{Message, Place};
 
@@ -33,7 +34,7 @@ impl Table {
     }
 
     /// A table with this one's name and metadata.
-    pub(crate) fn with_columns(&self, columns: Vec<(String, ArrayRef)>) -> Result<Self> {
+    pub(crate) fn with_columns(&self, columns: impl IntoIterator<Item = (impl AsRef<str>, ArrayRef)>) -> Result<Self> {
         let columns = columns.into_iter().map(|(name, array)| (name, array, true));
         let batch = RecordBatch::try_from_iter_with_nullable(columns).map_err(damaged(&self.source))?;
         Ok(Self { batch, ..self.clone() })
@@ -46,31 +47,23 @@ impl Table {
 
     /// The position of the column with this name or, failing that, with this name in other letter case or spacing.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
-        let positions = |matches: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            self.names().enumerate().filter(|(_, other)| matches(other)).map(|(index, _)| index).collect()
-        };
-        let mut found = positions(&|other| other == name);
+        let mut found = self.names().positions(|other| other == name).collect_vec();
         if found.is_empty() {
             let plain = plain_name(name);
-            found = positions(&|other| plain_name(other) == plain);
+            found.extend(self.names().positions(|other| plain_name(other) == plain));
         }
-        match found[..] {
-            [first, second, ..] => Err(self.error(format!(
-                "columns {} and {} are both called `{name}`; rename one of them",
-                first + 1,
-                second + 1
-            ))),
-            _ => Ok(found.pop()),
-        }
+        let [first, second, ..] = found[..] else { return Ok(found.pop()) };
+        Err(self.error(format!(
+            "columns {} and {} are both called `{name}`; rename one of them",
+            first + 1,
+            second + 1
+        )))
     }
 
     /// Like [`find`](Self::find), but an absent column is an error.
     pub fn position(&self, name: &str) -> Result<usize> {
-        self.find(name)?.ok_or_else(|| {
-            let hint = did_you_mean(name, self.names())
-                .unwrap_or_else(|| format!("; the columns are {}", list_names(self.names())));
-            self.error(format!("there is no column `{name}`{hint}"))
-        })
+        self.find(name)?
+            .ok_or_else(|| self.error(format!("there is no column `{name}`{}", hint(name, "columns", self.names()))))
     }
 
     /// A column by name, whatever its letter case and spacing.

@@ -32,12 +32,16 @@ impl Panel {
 
     /// Refuses a panel in which some last treatment is undecided: only a forecast can use such a row.
     pub fn require_decided(&self) -> Result<()> {
-        for treatment in &self.treatments {
-            if let Some(row) = treatment.values().iter().position(|value| value.is_nan()) {
-                return Err(self.cell_error(&treatment.name, row, MISSING_TREATMENT));
-            }
-        }
-        Ok(())
+        self.treatments.iter().try_for_each(|treatment| self.check_decided(treatment, 0))
+    }
+
+    /// Refuses a missing treatment, except in so many of each unit's last rows.
+    fn check_decided(&self, treatment: &Variable, spared: usize) -> Result<()> {
+        let values = treatment.values();
+        let missing =
+            self.units.spans().flat_map(|rows| rows.start..rows.end - spared).find(|&row| values[row].is_nan());
+        let problem = "the treatment is missing; write 0 where it was not given, or end the unit before this row";
+        missing.map_or(Ok(()), |row| Err(self.cell_error(&treatment.name, row, problem)))
     }
 
     fn column(&self, name: &str) -> &arrow::array::ArrayRef {
@@ -53,7 +57,7 @@ impl Panel {
         let text = labels(self.column(name)).map_err(point_at)?;
         let (levels, ranks) = rank_labels(&text);
         let values = ranks.into_iter().map(|rank| rank.map_or(f64::NAN, f64::from)).collect();
-        Ok(Variable { levels: levels.into_iter().map(str::to_owned).collect(), ..Variable::from_values(name, values) })
+        Ok(Variable::with_levels(name, levels.into_iter().map(str::to_owned).collect(), values))
     }
 
     fn read_input(&self, name: &str, purpose: ReadFor) -> Result<Variable> {
@@ -61,16 +65,13 @@ impl Panel {
         if purpose == ReadFor::Model {
             return self.read_variable(name, is_listed);
         }
-        let input =
-            self.read_variable(name, is_listed || is_categorical(self.column(name))).map_err(|error| match error {
-                Error::Data(problem) if is_text(self.column(name).data_type()) => Error::Data(message!(
-                    problem,
-                    " (if the column holds categories, list it in ",
-                    setting("categorical"),
-                    ")"
-                )),
-                other => other,
-            })?;
+        let advice = message!(" (if the column holds categories, list it in ", setting("categorical"), ")");
+        let input = match self.read_variable(name, is_listed || is_categorical(self.column(name))) {
+            Err(Error::Data(problem)) if is_text(self.column(name).data_type()) => {
+                Err(Error::Data(problem.then(advice)))
+            }
+            other => other,
+        }?;
         if input.levels.len() > MAX_LEVELS {
             let (count, example) = (input.levels.len(), &input.levels[0]);
             return Err(self.error(format!(
@@ -94,30 +95,23 @@ impl Panel {
     fn read_treatment(&self, name: &str, purpose: ReadFor) -> Result<Variable> {
         let advice = "turn a dose or a choice of drug into one or more columns of on and off, such as dose > 0";
         let treatment = self.read_binary(name, advice)?;
-        let undecided_rows = usize::from(purpose == ReadFor::Model);
-        let mut decided = self.units.spans().flat_map(|rows| rows.start..rows.end - undecided_rows);
-        let values = treatment.values();
-        match decided.find(|&row| values[row].is_nan()) {
-            Some(row) => Err(self.cell_error(name, row, MISSING_TREATMENT)),
-            None => Ok(treatment),
-        }
+
+        self.check_decided(&treatment, usize::from(purpose == ReadFor::Model))?;
+        Ok(treatment)
     }
 
     fn hold_fixed(&self, input: Variable) -> Result<Variable> {
-        let mut values = input.values().into_owned();
+        let (mut values, mut is_filled) = (input.values().into_owned(), false);
         for row in self.units.spans().flat_map(|rows| rows.skip(1)) {
             let (before, now) = (values[row - 1], values[row]);
-            if now.is_nan() {
-                values[row] = before;
+            if now.is_nan() && !before.is_nan() {
+                (values[row], is_filled) = (before, true);
             } else if now != before && !before.is_nan() {
-                let problem = message!(
-                    "a static changes within its unit; correct it or list the column in ",
-                    setting("covariates")
-                );
-                return Err(self.cell_error(&input.name, row, problem));
+                let advice = message!("correct it or list the column in ", setting("covariates"));
+                return Err(self.cell_error(&input.name, row, message!("a static changes within its unit; ", advice)));
             }
         }
-        Ok(input.with_runs(&values))
+        Ok(if is_filled { Variable::with_levels(&input.name, input.levels, values) } else { input })
     }
 
     fn read_endings(&self) -> Result<Vec<Ending>> {
@@ -142,16 +136,8 @@ impl Panel {
     fn read_event(&self, name: &str) -> Result<Vec<f64>> {
         let event = self.read_binary(name, "an event is 1 on the last row of a unit that it ended, and 0 elsewhere")?;
         let event = event.values().into_owned();
-        match self.units.spans().flat_map(|rows| rows.start..rows.end - 1).find(|&row| event[row] == 1.0) {
-            Some(row) => Err(self.cell_error(
-                name,
-                row,
-                "the event is 1, but the unit has later rows; remove them, or set it to 1 on the last row only",
-            )),
-            None => Ok(event),
-        }
+        let early = self.units.spans().flat_map(|rows| rows.start..rows.end - 1).find(|&row| event[row] == 1.0);
+        let problem = "the event is 1, but the unit has later rows; remove them, or set it to 1 on the last row only";
+        early.map_or(Ok(event), |row| Err(self.cell_error(name, row, problem)))
     }
 }
-
-const MISSING_TREATMENT: &str =
-    "the treatment is missing; write 0 where it was not given, or end the unit before this row";

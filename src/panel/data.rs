@@ -1,5 +1,6 @@
 //! A validated panel.
 
+use std::iter::repeat;
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
@@ -7,7 +8,7 @@ use arrow::compute::take;
 use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{PanelMetadata, Roles, Step, TreatmentKind, Variable};
+use super::{InputRole, PanelMetadata, Roles, Step, Variable, with_metadata};
 use crate::error::{Error, Result};
 use crate::io::{Output, Table, cell_text};
 use crate::message::{Message, Place};
@@ -154,12 +155,8 @@ impl Panel {
         for list in [&mut panel.covariates, &mut panel.statics] {
             list.retain(|variable| !names.contains(&variable.name));
         }
-        panel.table = super::resolve::with_metadata(panel.table, &panel.metadata);
+        panel.table = with_metadata(panel.table, &panel.metadata);
         panel
-    }
-
-    pub(crate) fn treatment_kinds(&self) -> Vec<TreatmentKind> {
-        vec![TreatmentKind::Binary; self.treatments.len()]
     }
 
     /// The static `<treatment>_before`, which says whether a treatment was on before a unit's first row.
@@ -196,6 +193,21 @@ impl Panel {
 
     fn variables(&self) -> impl Iterator<Item = &Variable> {
         [&self.treatments, &self.outcomes, &self.covariates, &self.statics].into_iter().flatten()
+    }
+
+    /// The outcomes, the covariates, then the statics.
+    pub(super) fn measured_columns(&self) -> Vec<(InputRole, &Variable)> {
+        let outcomes = repeat(InputRole::Outcome).zip(&self.outcomes);
+        let covariates = repeat(InputRole::Covariate).zip(&self.covariates);
+        outcomes.chain(covariates).chain(repeat(InputRole::Static).zip(&self.statics)).collect()
+    }
+
+    /// The covariates, the statics, then the outcomes that are inputs.
+    pub(super) fn input_columns(&self) -> Vec<(InputRole, &Variable)> {
+        let mut columns = self.measured_columns();
+        columns.rotate_left(self.outcomes.len());
+        columns.retain(|(role, _)| *role != InputRole::Outcome || !self.roles().no_outcome_history);
+        columns
     }
 
     fn role_column(&self, role: &Option<String>) -> Option<&ArrayRef> {

@@ -1,16 +1,13 @@
 //! Applying an [`Encoder`]. A row's inputs depend on that row and its unit's earlier rows, and on nothing else.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::encoded::delay;
-use super::encoder::{Coding, ColumnCode, input_columns};
+use super::encoder::{Coding, ColumnCode};
 use super::{Encoded, Encoder, InputRole, Inputs, Novelty, Panel, Roles, Step, Unfamiliar, Variable};
 use crate::error::Result;
-
 use crate::linalg::Matrix;
 
 /// About this many rows are filled column by column, so that they stay in the cache.
@@ -20,18 +17,17 @@ impl Encoder {
     /// Encodes the panel that it was fitted to, or another with the same roles.
     pub fn encode(&self, panel: &Panel) -> Result<Encoded> {
         self.check_matches(panel)?;
-        let variables = input_columns(panel).into_iter().map(|(_, variable)| variable);
-        let pair = |(code, variable)| CodedColumn::new(code, variable, &self.roles);
-        let columns = self.columns.iter().zip(variables).map(pair).collect_vec();
+        let pair = |(code, (_, variable)): (_, (_, &Variable))| CodedColumn::new(code, variable.clone(), &self.roles);
+        let columns = self.columns.iter().zip(panel.input_columns()).map(pair).collect_vec();
         let longest = panel.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
         let log_steps = (0..=longest).map(|steps| (steps as f32).ln_1p()).collect_vec();
-        let outcome_delay = delay(&self.roles, InputRole::Outcome);
+        let outcome_delay = self.roles.delay(InputRole::Outcome);
         let (next_outcomes, last_outcomes) = shift_outcomes(panel, outcome_delay);
         let treatments = panel.treatments.iter().map(Variable::values).collect_vec();
-        let before =
-            panel.treatments.iter().map(|own| panel.before_first_row(&own.name).map(Variable::values)).collect_vec();
+        let before = |name: &String| panel.before_first_row(name).map(Variable::values);
+        let before = self.roles.treatments.iter().map(before).collect_vec();
         let was_on = |unit: usize, treatment: usize| {
-            before[treatment].as_ref().is_some_and(|own| own[panel.units.starts[unit]] == 1.0)
+            f32::from(before[treatment].as_ref().is_some_and(|values| values[panel.units.starts[unit]] == 1.0))
         };
         Ok(Encoded {
             units: panel.units.clone(),
@@ -45,9 +41,7 @@ impl Encoder {
             treatments: Matrix::from_fn(panel.rows(), treatments.len(), |row, column| treatments[column][row] as f32),
             treatment_names: self.roles.treatments.clone(),
             treatment_kinds: self.treatment_kinds.clone(),
-            before_first_row: Matrix::from_fn(panel.units.count(), treatments.len(), |unit, column| {
-                was_on(unit, column).into()
-            }),
+            before_first_row: Matrix::from_fn(panel.units.count(), treatments.len(), was_on),
             next_outcomes,
             last_outcomes,
             outcome_names: self.roles.outcomes.clone(),
@@ -58,24 +52,20 @@ impl Encoder {
     }
 
     fn check_matches(&self, panel: &Panel) -> Result<()> {
-        let (own, other) = (&self.roles, panel.roles());
-        let inputs = input_columns(panel).into_iter().map(|(role, variable)| (role, &variable.name));
+        let (fitted, given) = (&self.roles, panel.roles());
+        let inputs = panel.input_columns().into_iter().map(|(role, variable)| (role, &variable.name));
         let has_same_roles = inputs.eq(self.columns.iter().map(|code| (code.role, &code.column)))
-            && (&own.treatments, &own.outcomes, &own.categorical)
-                == (&other.treatments, &other.outcomes, &other.categorical)
-            && own.outcome_timing == other.outcome_timing
-            && self.outcome_is_binary.len() == own.outcomes.len();
+            && (&fitted.treatments, &fitted.outcomes) == (&given.treatments, &given.outcomes)
+            && (&fitted.categorical, fitted.outcome_timing) == (&given.categorical, given.outcome_timing)
+            && self.outcome_is_binary.len() == fitted.outcomes.len();
         if !has_same_roles {
             return Err(panel.error("its columns do not have the roles that the model was fitted with"));
         }
         let in_seconds = self.step_seconds.map(Step::Seconds).zip(panel.metadata.step_seconds.map(Step::Seconds));
-        let as_written =
-            self.step.zip(panel.step).filter(|(own, other)| own.seconds().is_some() == other.seconds().is_some());
-        if let Some((own, other)) =
-            in_seconds.into_iter().chain(as_written).find(|(own, other)| !own.spans(other.size()))
-        {
+        let as_written = self.step.zip(panel.step).filter(|(a, b)| a.seconds().is_some() == b.seconds().is_some());
+        if let Some((step, other)) = in_seconds.into_iter().chain(as_written).find(|(a, b)| !a.spans(b.size())) {
             return Err(panel.error(format!(
-                "its rows are {other} apart, but the model's step is {own}; give one row for each of the model's steps"
+                "its rows are {other} apart, but the model's step is {step}; give one row for each of the model's steps"
             )));
         }
         for (outcome, _) in panel.outcomes.iter().zip(&self.outcome_is_binary).filter(|(_, is_binary)| **is_binary) {
@@ -109,31 +99,30 @@ fn shift_outcomes(panel: &Panel, delay: usize) -> (Matrix<f64>, Matrix<f64>) {
 }
 
 fn encode_inputs(panel: &Panel, columns: &[CodedColumn], log_steps: &[f32]) -> Inputs {
-    let (statics, varying): (Vec<_>, Vec<_>) = columns.iter().partition(|own| own.code.role == InputRole::Static);
+    let is_static = |column: &CodedColumn| column.code.role == InputRole::Static;
+    let (mut statics, varying): (Vec<_>, Vec<_>) = columns.iter().cloned().partition(is_static);
     // Statics are encoded only in the rows where a unit starts or one of them becomes known.
-    let changes = statics.iter().flat_map(|own| own.variable.run_starts()).chain(&panel.units.starts);
-    let changes = changes.copied().sorted_unstable().dedup().collect_vec();
-    let place = |row: &usize| changes.partition_point(|change| change < row);
-    let at_changes: ReadRows = &|variable, places| variable.at(&changes[places]).into();
-    let statics = fill_inputs(&panel.units.starts.iter().map(place).collect_vec(), &statics, at_changes, log_steps);
-    let covariates = varying.iter().filter(|own| own.code.role == InputRole::Covariate);
-    let first_static = covariates.map(|own| own.width).sum();
+    let first_known = |column: &CodedColumn| {
+        let values = column.variable.values();
+        panel.units.spans().filter_map(|mut rows| rows.find(|&row| !values[row].is_nan())).collect_vec()
+    };
+    let changes = statics.iter().flat_map(first_known).chain(panel.units.starts.clone());
+    let changes = changes.sorted_unstable().dedup().collect_vec();
+    let runs = changes.iter().tuple_windows().map(|(&start, &end)| start..end);
+    let first_rows = runs.clone().map(|rows| rows.start as u32).collect();
+    statics.iter_mut().for_each(|column| column.variable = column.variable.take(&first_rows));
+    let starts = panel.units.starts.iter().map(|start| changes.partition_point(|change| change < start));
+    let covariates = varying.iter().filter(|column| column.code.role == InputRole::Covariate);
     Inputs {
-        varying: fill_inputs(&panel.units.starts, &varying, &Variable::slice, log_steps),
-        static_rows: changes
-            .windows(2)
-            .zip(0..)
-            .flat_map(|(rows, place)| (rows[0]..rows[1]).map(move |_| place))
-            .collect(),
-        first_static,
-        statics,
+        varying: fill_inputs(&panel.units.starts, &varying, log_steps),
+        statics: fill_inputs(&starts.collect_vec(), &statics, log_steps),
+        static_rows: runs.zip(0..).flat_map(|(rows, run)| rows.map(move |_| run)).collect(),
+        first_static: covariates.map(|column| column.width).sum(),
     }
 }
 
-type ReadRows<'a> = &'a (dyn Fn(&Variable, Range<usize>) -> Cow<[f64]> + Sync);
-
 /// The inputs of some columns, for units whose rows begin at `starts`.
-fn fill_inputs(starts: &[usize], columns: &[&CodedColumn], read: ReadRows, log_steps: &[f32]) -> Matrix {
+fn fill_inputs(starts: &[usize], columns: &[CodedColumn], log_steps: &[f32]) -> Matrix {
     let width = columns.iter().map(|column| column.width).sum();
     let mut inputs = Matrix::filled(starts[starts.len() - 1], width, 0.0);
     let spans = starts.windows(2).map(|pair| pair[0]..pair[1]).collect_vec();
@@ -144,7 +133,7 @@ fn fill_inputs(starts: &[usize], columns: &[&CodedColumn], read: ReadRows, log_s
     blocks.collect_vec().into_par_iter().filter(|_| width > 0).for_each(|(block, cells)| {
         let mut offset = 0;
         for column in columns {
-            let values = read(column.variable, rows_of(block));
+            let values = column.variable.slice(rows_of(block));
             let mut rows = cells.chunks_exact_mut(width).map(|row| &mut row[offset..]);
             for span in block {
                 column.fill(&values[span.start - block[0].start..], rows.by_ref().take(span.len()), log_steps);
@@ -156,9 +145,10 @@ fn fill_inputs(starts: &[usize], columns: &[&CodedColumn], read: ReadRows, log_s
 }
 
 /// A column of the panel, paired with its code.
+#[derive(Clone)]
 struct CodedColumn<'a> {
     code: &'a ColumnCode,
-    variable: &'a Variable,
+    variable: Variable,
     delay: usize,
     /// The number of its inputs.
     width: usize,
@@ -169,13 +159,13 @@ struct CodedColumn<'a> {
 }
 
 impl<'a> CodedColumn<'a> {
-    fn new(code: &'a ColumnCode, variable: &'a Variable, roles: &Roles) -> Self {
+    fn new(code: &'a ColumnCode, variable: Variable, roles: &Roles) -> Self {
         let (trained, flags) = match &code.code {
             Coding::Categorical(trained) => (&trained[..], trained.len().saturating_sub(1)),
             other => (&[][..], usize::from(matches!(other, Coding::Numeric(_)))),
         };
         let levels = variable.levels.iter().map(|level| trained.iter().position(|seen| seen == level)).collect();
-        Self { code, variable, delay: delay(roles, code.role), width: code.inputs().len(), flags, levels }
+        Self { code, variable, delay: roles.delay(code.role), width: code.inputs().len(), flags, levels }
     }
 
     /// The one input that a value sets: its place and size.
@@ -236,11 +226,9 @@ impl<'a> CodedColumn<'a> {
             Coding::Constant(value) => outside([*value; 2]),
             Coding::Numeric(scale) => outside(scale.familiar),
             Coding::Categorical(trained) => {
-                find(&|value| !value.is_nan() && self.levels[value as usize].is_none(), &|_| {
-                    let unseen =
-                        self.variable.levels.iter().filter(|level| !trained.contains(level)).cloned().collect();
-                    Novelty::Categories { unseen, stand_in: trained[0].clone() }
-                })
+                let unseen = || self.variable.levels.iter().filter(|level| !trained.contains(level)).cloned().collect();
+                let novelty = |_| Novelty::Categories { unseen: unseen(), stand_in: trained[0].clone() };
+                find(&|value| !value.is_nan() && self.levels[value as usize].is_none(), &novelty)
             }
         };
         let was_complete =

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inputs, OutcomeTiming, Roles, TreatmentKind, Units};
+use super::{InputRole, Inputs, TreatmentKind, Units};
 use crate::linalg::Matrix;
 
 /// The part of the cohort that a patient belongs to.
@@ -27,18 +27,6 @@ impl Split {
             Self::Test => "test",
         }
     }
-}
-
-/// The role of the column behind an input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum InputRole {
-    /// An input that changes over time.
-    Covariate,
-    /// An input that is fixed within a unit.
-    Static,
-    /// The outcome's last value known before the row's treatment.
-    Outcome,
 }
 
 /// What an input says about its column.
@@ -157,9 +145,4 @@ impl Encoded {
     pub fn units_in(&self, split: Split) -> Vec<u32> {
         (0..self.units.count() as u32).filter(|&unit| self.splits[unit as usize] == split).collect()
     }
-}
-
-/// How many rows after its own a value becomes known.
-pub(super) fn delay(roles: &Roles, role: InputRole) -> usize {
-    usize::from(role == InputRole::Outcome && roles.outcome_timing == Some(OutcomeTiming::After))
 }

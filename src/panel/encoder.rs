@@ -5,7 +5,6 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::encoded::delay;
 use super::obstacles::lacks_variation;
 use super::split::Splitter;
 use super::transform::Quantiles;
@@ -83,16 +82,16 @@ impl Encoder {
             return Err(panel.error(obstacle));
         }
         let fit = |(role, variable): (InputRole, &Variable)| {
-            ColumnCode::fit(variable, role, &training, delay(panel.roles(), role))
+            ColumnCode::fit(variable, role, &training, panel.roles().delay(role))
         };
         Ok(Self {
             roles: panel.roles().clone(),
             step: panel.step,
             step_seconds: panel.metadata.step_seconds,
             splitter,
-            treatment_kinds: panel.treatment_kinds(),
+            treatment_kinds: vec![TreatmentKind::Binary; panel.treatments.len()],
             outcome_is_binary: panel.outcomes.iter().map(Variable::is_binary).collect(),
-            columns: input_columns(panel).into_par_iter().map(fit).collect(),
+            columns: panel.input_columns().into_par_iter().map(fit).collect(),
         })
     }
 
@@ -100,16 +99,6 @@ impl Encoder {
     pub fn inputs(&self) -> Vec<Input> {
         self.columns.iter().flat_map(ColumnCode::inputs).collect()
     }
-}
-
-pub(super) fn input_columns(panel: &Panel) -> Vec<(InputRole, &Variable)> {
-    let outcomes = if panel.roles().no_outcome_history { &[][..] } else { &panel.outcomes };
-    let roles = [
-        (InputRole::Covariate, &panel.covariates[..]),
-        (InputRole::Static, &panel.statics),
-        (InputRole::Outcome, outcomes),
-    ];
-    roles.into_iter().flat_map(|(role, variables)| variables.iter().map(move |variable| (role, variable))).collect()
 }
 
 impl ColumnCode {

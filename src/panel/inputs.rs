@@ -30,7 +30,7 @@ impl Inputs {
     pub fn locate(&self, input: usize) -> (&Matrix, Option<&[u32]>, usize) {
         match input.checked_sub(self.first_static) {
             None => (&self.varying, None, input),
-            Some(own) if own < self.statics.columns() => (&self.statics, Some(&self.static_rows), own),
+            Some(column) if column < self.statics.columns() => (&self.statics, Some(&self.static_rows), column),
             Some(_) => (&self.varying, None, input - self.statics.columns()),
         }
     }

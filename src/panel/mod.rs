@@ -24,11 +24,11 @@ mod variable;
 
 pub use cohort::Cohort;
 pub use data::{Ending, Panel, Units};
-pub use encoded::{Encoded, Input, InputKind, InputRole, Novelty, Split, Unfamiliar};
+pub use encoded::{Encoded, Input, InputKind, Novelty, Split, Unfamiliar};
 pub use encoder::{Coding, ColumnCode, Encoder, Standardisation};
 pub use inputs::Inputs;
-pub(crate) use resolve::with_metadata;
-pub use roles::{FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles};
+pub(crate) use roles::with_metadata;
+pub use roles::{FollowUp, InputRole, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles};
 pub use split::{SplitSettings, Splitter};
 pub use summary::{ColumnSummary, Endings, LevelShare, Spread, StepSummary, Summary, TreatmentSummary};
 pub use time::{Step, describe_seconds};

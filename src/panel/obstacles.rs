@@ -5,7 +5,6 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::encoded::delay;
 use super::variable::range;
 use super::{Ending, InputRole, Panel, Variable};
 use crate::message::{Message, message, setting};
@@ -15,16 +14,9 @@ pub(super) const ENOUGH: usize = 30;
 
 impl Panel {
     /// Why no model could be fitted to this panel, though one could forecast for it.
-    pub fn obstacles_to_fitting(&self) -> Vec<String> {
-        self.obstacles().iter().map(Message::to_string).collect()
-    }
-
     pub(crate) fn obstacles(&self) -> Vec<Message> {
-        let mut found = lacks_variation(self, &self.units.spans().collect_vec(), "");
-        if found.is_empty() {
-            found = self.miscodings();
-        }
-        found
+        let found = lacks_variation(self, &self.units.spans().collect_vec(), "");
+        if found.is_empty() { self.miscodings() } else { found }
     }
 
     /// Columns that do not mean what a model would take them to mean.
@@ -56,7 +48,7 @@ pub(super) fn lacks_variation(panel: &Panel, spans: &[Range<usize>], among: &str
             found.push(message!("{problem}; its effect cannot be learned, so leave it out of ", setting("treatments")));
         }
     }
-    let first_after_treatment = 1 - delay(panel.roles(), InputRole::Outcome);
+    let first_after_treatment = 1 - panel.roles().delay(InputRole::Outcome);
     for outcome in &panel.outcomes {
         let problem = match (only_value(outcome, 0), only_value(outcome, first_after_treatment)) {
             (Err(None), _) => message!("is never measured{among}; leave it out of ", setting("outcomes")),
@@ -115,12 +107,9 @@ fn missing_code(panel: &Panel, variable: &Variable) -> Option<Message> {
         return None;
     }
     let first = values.iter().position(|&value| value == code)?;
-    Some(Message::from(format!(
-        "`{}` has {code} (first at {}), and its other values lie from {} to {}; if that is a code for a missing value, \
-         leave those cells empty, and if it is real, rescale the column",
-        variable.name,
-        panel.describe_row(first),
-        low as f32,
-        high as f32
-    )))
+    let (name, place, low, high) = (&variable.name, panel.describe_row(first), low as f32, high as f32);
+    Some(message!(
+        "`{name}` has {code} (first at {place}), and its other values lie from {low} to {high}; if that is a code for a \
+         missing value, leave those cells empty, and if it is real, rescale the column"
+    ))
 }

@@ -14,14 +14,8 @@ use crate::message::{Message, message, setting};
 
 pub(super) const MAX_STEPS: usize = 10_000;
 
-/// A table sorted by unit and time. Its units' endings are not read yet.
-pub(super) struct Ordered {
-    pub batch: RecordBatch,
-    pub units: Units,
-    pub step: Option<Step>,
-}
-
-pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<Ordered> {
+/// Sorts a table by unit and time, and gives its units, whose endings are not read yet, and its step.
+pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<(RecordBatch, Units, Option<Step>)> {
     let id = roles.id.as_deref().expect("the roles are complete");
     let ids = read_key(&table, id, Ids::read)?;
     let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
@@ -36,7 +30,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
         order.par_sort_unstable_by(by_unit_and_time);
     }
     let spans = order.chunk_by(|&a, &b| ids.ranks[a as usize] == ids.ranks[b as usize]).collect_vec();
-    let rows = Rows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
+    let rows = UnitRows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
     let step = match (&roles.time, &times) {
         (Some(name), Some((times, unit))) => rows.check_steps(table.column(name)?, times, *unit)?,
         _ => rows.check_single().map(|()| None)?,
@@ -48,7 +42,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
     let mut starts = vec![0];
     spans.iter().for_each(|span| starts.push(starts[starts.len() - 1] + span.len()));
     let units = Units { starts, patient, patient_keys, endings: vec![Ending::Censored; spans.len()] };
-    Ok(Ordered { batch: if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step })
+    Ok((if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step))
 }
 
 fn read_key<T>(table: &Table, name: &str, read: fn(&ArrayRef) -> std::result::Result<T, BadCell>) -> Result<T> {
@@ -64,14 +58,14 @@ fn reorder(batch: RecordBatch, order: Vec<u32>) -> RecordBatch {
 }
 
 /// The table's rows, by unit and in time order.
-struct Rows<'a> {
+struct UnitRows<'a> {
     table: &'a Table,
     ids: &'a ArrayRef,
     spans: &'a [&'a [u32]],
     most_steps: usize,
 }
 
-impl Rows<'_> {
+impl UnitRows<'_> {
     /// Every two successive rows of a unit.
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         self.spans.iter().flat_map(|span| span.windows(2)).map(|pair| (pair[0] as usize, pair[1] as usize))

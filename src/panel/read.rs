@@ -5,8 +5,9 @@ use std::path::Path;
 use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::DataType;
 
-use super::order::{MAX_STEPS, Ordered, order_rows};
-use super::resolve::{Resolver, check_complete, matches, with_metadata};
+use super::order::{MAX_STEPS, order_rows};
+use super::resolve::{check_complete, resolve};
+use super::roles::{matches, with_metadata};
 use super::{OutcomeTiming, PANEL_FORMAT_VERSION, Panel, PanelMetadata, Roles};
 use crate::error::Result;
 use crate::io::{Table, read_table};
@@ -76,11 +77,10 @@ impl Panel {
         Self::build(table, metadata, ReadFor::Model)
     }
 
-    fn build(table: Table, mut metadata: PanelMetadata, purpose: ReadFor) -> Result<Self> {
+    fn build(mut table: Table, mut metadata: PanelMetadata, purpose: ReadFor) -> Result<Self> {
         // A copy made with other tools may keep the metadata but not every column.
         metadata.follow_up.take_if(|follow_up| matches!(table.find(&follow_up.event_step), Ok(None)));
-        let mut resolver = Resolver::new(&table);
-        resolver.resolve(&mut metadata)?;
+        let names = resolve(&table, &mut metadata)?;
         let Roles { id, outcomes, outcome_timing, covariates, .. } = &metadata.roles;
         let has_series =
             outcome_timing.is_some() && !outcomes.is_empty() || outcomes.is_empty() && !covariates.is_empty();
@@ -90,23 +90,14 @@ impl Panel {
         if table.batch.num_rows() == 0 {
             return Err(table.error("the table has no rows"));
         }
-        let table = Table { batch: resolver.renamed(), ..table };
+        table = table.with_columns(names.into_iter().zip(table.batch.columns().to_vec()))?;
         let source = table.source.clone();
         let most_steps = if purpose == ReadFor::Screen { usize::MAX } else { MAX_STEPS };
-        let Ordered { batch, units, step } = order_rows(table, &metadata.roles, most_steps)?;
+        let (table, units, step) = order_rows(table, &metadata.roles, most_steps)?;
         metadata.format_version = PANEL_FORMAT_VERSION;
         metadata.step_seconds = step.and_then(|step| step.seconds()).or(metadata.step_seconds);
-        let mut panel = Self {
-            source,
-            table: batch,
-            metadata,
-            units,
-            step,
-            treatments: Vec::new(),
-            outcomes: Vec::new(),
-            covariates: Vec::new(),
-            statics: Vec::new(),
-        };
+        let (treatments, outcomes, covariates, statics) = Default::default();
+        let mut panel = Self { source, table, metadata, units, step, treatments, outcomes, covariates, statics };
         panel.read_columns(purpose)?;
         panel.table = with_metadata(panel.table, &panel.metadata);
         Ok(panel)

@@ -1,9 +1,11 @@
 //! What each column of a panel is to the question.
 
+use arrow::array::RecordBatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatchPattern;
 
-use super::resolve::matches;
+use crate::io::{METADATA_KEY, plain_name};
 
 /// When a row's outcome was measured, relative to the row's treatment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +16,18 @@ pub enum OutcomeTiming {
     Before,
     /// After the row's treatment.
     After,
+}
+
+/// The role of the column behind an input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum InputRole {
+    /// An input that changes over time.
+    Covariate,
+    /// An input that is fixed within a unit.
+    Static,
+    /// The outcome's last value known before the row's treatment.
+    Outcome,
 }
 
 /// The roles of a panel's columns. Lists may hold `*` patterns; a [`Panel`](super::Panel) holds them resolved.
@@ -57,12 +71,9 @@ impl Roles {
             inputs.chain(&given.treatments).chain(&given.outcomes).chain(&given.event).chain(&given.competing);
         let is_free = |name: &&String| !claimed.clone().any(|pattern| matches(pattern, name));
         let one =
-            |given: &Option<String>, own: &Option<String>| given.as_ref().or(own.as_ref().filter(is_free)).cloned();
-        let list = |given: &[String], own: &[String]| -> Vec<String> {
-            match given {
-                [] => own.iter().filter(is_free).cloned().collect(),
-                _ => given.to_vec(),
-            }
+            |given: &Option<String>, old: &Option<String>| given.as_ref().or(old.as_ref().filter(is_free)).cloned();
+        let list = |given: &[String], old: &[String]| {
+            if given.is_empty() { old.iter().filter(is_free).cloned().collect() } else { given.to_vec() }
         };
         Self {
             id: given.id.clone().or(self.id.clone()),
@@ -80,6 +91,11 @@ impl Roles {
         }
     }
 
+    /// How many rows after its own a value becomes known.
+    pub(super) fn delay(&self, role: InputRole) -> usize {
+        usize::from(role == InputRole::Outcome && self.outcome_timing == Some(OutcomeTiming::After))
+    }
+
     /// The event, then any competing one.
     pub(crate) fn events(&self) -> impl Iterator<Item = &String> + Clone {
         self.event.iter().chain(&self.competing)
@@ -90,6 +106,13 @@ impl Roles {
         let single = [&self.id, &self.group, &self.time, &self.event, &self.competing].into_iter().flatten();
         single.chain([&self.treatments, &self.outcomes, &self.covariates, &self.statics].into_iter().flatten())
     }
+}
+
+/// Whether a name fits a `*` pattern, whatever its letter case and spacing.
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
+    // The letter at each end keeps a separator that stands next to a `*`, as in `lab_*`.
+    let plain = |text: &str| plain_name(&format!("x{}x", text.trim()));
+    WildMatchPattern::<'*', '\0'>::new(&plain(pattern)).matches(&plain(name))
 }
 
 /// The newest panel format that this program reads, and the one that it writes.
@@ -123,4 +146,11 @@ pub struct FollowUp {
     pub event_step: String,
     /// Every unit's status is known for this many steps from its first row.
     pub steps: usize,
+}
+
+/// A table whose schema carries `metadata`.
+pub(crate) fn with_metadata(mut batch: RecordBatch, metadata: &PanelMetadata) -> RecordBatch {
+    let text = serde_json::to_string(metadata).expect("the metadata is plain data");
+    batch.schema_metadata_mut().insert(METADATA_KEY.to_owned(), text);
+    batch
 }

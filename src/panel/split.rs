@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Panel, Split, Units};
@@ -10,19 +11,15 @@ use crate::error::{Result, require};
 use crate::seed::derive;
 
 /// The shares of patients that are held out. The rest are for training.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SplitSettings {
     /// The share that decides when training stops and how wide intervals are.
+    #[default(0.1)]
     pub validation: f64,
     /// The share that is used only to report errors.
+    #[default(0.1)]
     pub test: f64,
-}
-
-impl Default for SplitSettings {
-    fn default() -> Self {
-        Self { validation: 0.1, test: 0.1 }
-    }
 }
 
 impl SplitSettings {

@@ -144,20 +144,9 @@ impl Panel {
     /// Describes the panel, with its obstacles and caveats not yet worded.
     pub(crate) fn figures(&self) -> Summary {
         let count = |ending| self.units.endings.iter().filter(|&&other| other == ending).count();
-        let roles = [
-            (InputRole::Outcome, &self.outcomes),
-            (InputRole::Covariate, &self.covariates),
-            (InputRole::Static, &self.statics),
-        ];
-        let columns = roles.iter().flat_map(|&(role, variables)| variables.iter().map(move |each| (role, each)));
         let mut lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
-        let (columns, (treatments, steps, checksum)) = rayon::join(
-            || columns.collect_vec().into_par_iter().map(|(role, each)| self.summarise(role, each)).collect(),
-            || {
-                let treatments = self.treatments.iter().map(|treatment| self.summarise_treatment(treatment));
-                (treatments.collect(), self.summarise_steps(), self.checksum())
-            },
-        );
+        let columns = self.measured_columns().into_par_iter().map(|(role, variable)| self.summarise(role, variable));
+        let (columns, checksum) = rayon::join(|| columns.collect(), || self.checksum());
         Summary {
             patients: self.units.patient_keys.len(),
             units: self.units.count(),
@@ -172,9 +161,9 @@ impl Panel {
                 censored: count(Ending::Censored),
                 unknown: count(Ending::Unknown),
             }),
-            treatments,
+            treatments: self.treatments.par_iter().map(|treatment| self.summarise_treatment(treatment)).collect(),
             columns,
-            steps,
+            steps: self.summarise_steps(),
             unused_columns: self.unused_columns(),
             later_filters: self.metadata.later_filters.clone(),
             provenance: self.metadata.provenance.clone(),
@@ -229,21 +218,15 @@ impl Panel {
     }
 
     fn summarise_steps(&self) -> Vec<StepSummary> {
-        let longest = self.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
-        let empty = |step| StepSummary { step, units: 0, treated: vec![0.0; self.treatments.len()] };
-        let mut steps = (0..longest).map(empty).collect_vec();
         let treatments = self.treatments.iter().map(Variable::values).collect_vec();
-        for rows in self.units.spans() {
-            for (step, row) in steps.iter_mut().zip(rows) {
-                step.units += 1;
-                for (treated, treatment) in step.treated.iter_mut().zip(&treatments) {
-                    *treated += f64::from(treatment[row] == 1.0);
-                }
-            }
-        }
-        steps.retain(|step| step.units >= FEWEST_UNITS_SHOWN);
-        steps.iter_mut().for_each(|step| step.treated.iter_mut().for_each(|treated| *treated /= step.units as f64));
-        steps
+        let mut units = self.units.spans().collect_vec();
+        let summarise = |step: usize| {
+            units.retain(|rows| step < rows.len());
+            let count = |values: &[f64]| units.iter().filter(|rows| values[rows.start + step] == 1.0).count();
+            let treated = treatments.iter().map(|values| count(values) as f64 / units.len() as f64).collect();
+            StepSummary { step, units: units.len(), treated }
+        };
+        (0..).map(summarise).take_while(|step| step.units >= FEWEST_UNITS_SHOWN).collect()
     }
 }
 

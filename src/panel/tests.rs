@@ -88,7 +88,7 @@ fn missing_inputs_are_carried_forward_and_never_backwards() {
     assert_eq!(input(&data, "ward=cardiac"), [0.0, 0.0, 0.0, 0.0, 1.0]);
     assert!(data.input_info.iter().all(|input| input.name != "ward measured"), "it had no gaps in training");
     let unseen = Novelty::Categories { unseen: vec!["burns".into()], stand_in: "medical".into() };
-    let found = data.unfamiliar.iter().map(|own| (own.column.as_str(), &own.novelty)).collect_vec();
+    let found = data.unfamiliar.iter().map(|found| (found.column.as_str(), &found.novelty)).collect_vec();
     for expected in [("x", &Novelty::OutOfRange(1e9)), ("ward", &unseen), ("ward", &Novelty::Missing)] {
         assert!(found.contains(&expected), "{found:?}");
     }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, UInt32Array};
+use arrow::compute::take;
 use arrow::datatypes::Float64Type;
 
 use crate::io::{is_text, numbers};
@@ -15,78 +16,42 @@ pub struct Variable {
     pub name: String,
     /// The sorted categories; empty for a numeric column.
     pub levels: Vec<String>,
-    pub(super) storage: Storage,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Storage {
-    /// The table's own column, if that holds numbers or truth values.
-    Cells(ArrayRef),
-    /// For a static: the value from each of these rows on.
-    Runs { starts: Vec<usize>, values: Vec<f64>, rows: usize },
+    /// The table's own column, if that holds the values as numbers or truth values.
+    cells: ArrayRef,
 }
 
 impl Variable {
     /// `values` are what `column` was read as. They are kept only if reading it again would take parsing.
     pub(super) fn of_column(name: &str, column: &ArrayRef, values: Vec<f64>) -> Self {
-        if is_text(column.data_type()) {
-            return Self::from_values(name, values);
-        }
-        Self { name: name.to_owned(), levels: vec![], storage: Storage::Cells(column.clone()) }
+        let parsed = Self::from_values(name, values);
+        if is_text(column.data_type()) { parsed } else { Self { cells: column.clone(), ..parsed } }
     }
 
     pub fn from_values(name: &str, values: Vec<f64>) -> Self {
-        Self { name: name.to_owned(), levels: vec![], storage: Storage::Cells(Arc::new(Float64Array::from(values))) }
+        Self { name: name.to_owned(), levels: vec![], cells: Arc::new(Float64Array::from(values)) }
     }
 
-    /// The same column with these values, which seldom change from one row to the next.
-    pub(super) fn with_runs(self, all: &[f64]) -> Self {
-        let changes = |&row: &usize| row == 0 || all[row].to_bits() != all[row - 1].to_bits();
-        let starts: Vec<usize> = (0..all.len()).filter(changes).collect();
-        let values = starts.iter().map(|&row| all[row]).collect();
-        Self { storage: Storage::Runs { starts, values, rows: all.len() }, ..self }
+    /// Values that are indices into `levels`, if there are any.
+    pub(super) fn with_levels(name: &str, levels: Vec<String>, values: Vec<f64>) -> Self {
+        Self { levels, ..Self::from_values(name, values) }
     }
 
     /// A value for each row; NaN where it is missing.
     pub fn values(&self) -> Cow<'_, [f64]> {
-        self.slice(match &self.storage {
-            Storage::Cells(cells) => 0..cells.len(),
-            Storage::Runs { rows, .. } => 0..*rows,
-        })
+        self.slice(0..self.cells.len())
     }
 
     /// Those of some rows.
     pub fn slice(&self, rows: Range<usize>) -> Cow<'_, [f64]> {
-        match &self.storage {
-            Storage::Cells(cells) => match cells.as_primitive_opt::<Float64Type>() {
-                Some(floats) if floats.null_count() == 0 => Cow::Borrowed(&floats.values()[rows]),
-                _ => numbers(&cells.slice(rows.start, rows.len())).expect("the column was validated").into(),
-            },
-            Storage::Runs { starts, values, .. } => {
-                let mut out = Vec::with_capacity(rows.len());
-                let mut run = starts.partition_point(|&start| start <= rows.start);
-                while out.len() < rows.len() {
-                    let end = starts.get(run).map_or(rows.end, |&next| next.min(rows.end));
-                    out.resize(end - rows.start, values[run - 1]);
-                    run += 1;
-                }
-                out.into()
-            }
+        match self.cells.as_primitive_opt::<Float64Type>() {
+            Some(floats) if floats.null_count() == 0 => Cow::Borrowed(&floats.values()[rows]),
+            _ => numbers(&self.cells.slice(rows.start, rows.len())).expect("the column was validated").into(),
         }
     }
 
-    /// For a static, the rows from which it has another value.
-    pub(super) fn run_starts(&self) -> &[usize] {
-        if let Storage::Runs { starts, .. } = &self.storage { starts } else { &[] }
-    }
-
-    /// The values of scattered rows.
-    pub(super) fn at(&self, rows: &[usize]) -> Vec<f64> {
-        let value = |&row: &usize| match &self.storage {
-            Storage::Runs { starts, values, .. } => values[starts.partition_point(|&start| start <= row) - 1],
-            Storage::Cells(_) => self.slice(row..row + 1)[0],
-        };
-        rows.iter().map(value).collect()
+    /// The same column with these rows alone.
+    pub(super) fn take(&self, rows: &UInt32Array) -> Self {
+        Self { cells: take(&self.cells, rows, None).expect("the rows exist"), ..self.clone() }
     }
 
     /// The values that are not missing.

@@ -6,12 +6,12 @@ use arrow::array::{ArrayRef, Float64Array, Int8Array, Int64Array, RecordBatch, S
 use rayon::prelude::*;
 
 use super::autoregressive::Autoregressive;
-use super::icu::Icu;
+
 use super::linear::Linear;
 use super::mechanism::{ChartLayout, ColumnRole, Mechanism};
 use super::settings::{SimulateSettings, Simulator};
 use super::truth::Truth;
-use super::tumour::Tumour;
+
 use super::unit::World;
 use super::{counterfactuals, truth};
 use crate::error::{Error, Result};
@@ -43,10 +43,10 @@ pub fn simulate(simulator: Simulator, settings: &SimulateSettings) -> Result<Sim
     settings.check()?;
     let rng = &mut stream(derive(settings.seed, "coefficients"), 0);
     match simulator {
-        Simulator::Icu => run(simulator, Icu(&settings.icu), settings),
+        Simulator::Icu => run(simulator, settings.icu.clone(), settings),
         Simulator::Linear => run(simulator, Linear::new(&settings.linear, rng), settings),
         Simulator::Autoregressive => run(simulator, Autoregressive::new(settings.autoregressive.gamma, rng), settings),
-        Simulator::Tumour => run(simulator, Tumour { gamma: settings.tumour.gamma }, settings),
+        Simulator::Tumour => run(simulator, settings.tumour.clone(), settings),
     }
 }
 
@@ -66,12 +66,14 @@ fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSett
     let seed = derive(settings.seed, "patients");
     let stay = |patient| {
         let mut unit = world.admit(seed, patient);
-        let ending = std::iter::repeat_with(|| unit.step_naturally()).find_map(|step| step.ending);
+        let ending = std::iter::repeat_with(|| unit.step_naturally()).flatten().next();
         ChartedStay { values: unit.treated_rows().to_vec(), ending: ending.expect("every stay ends") }
     };
     let stays: Vec<ChartedStay> = (0..settings.patients).into_par_iter().map(stay).collect();
     let table = table(&world.layout, stays);
-    let [plans, counterfactuals] = counterfactuals::tables(&world, seed, asked, &fixed, settings.horizon);
+    let answer = |id| counterfactuals::answer(world.admit(seed, id), id, &fixed, settings.horizon);
+    let answers: Vec<_> = (0..asked).into_par_iter().flat_map_iter(answer).collect();
+    let [plans, counterfactuals] = counterfactuals::tables(&answers, &fixed, &world.layout);
     let truth = Truth {
         cohort: simulator,
         settings: settings.clone(),
@@ -86,12 +88,8 @@ fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSett
 
 fn limit_size(factors: &[usize], settings: &str) -> Result<()> {
     let cells: f64 = factors.iter().map(|&factor| factor as f64).product();
-    if cells <= MOST_CELLS {
-        return Ok(());
-    }
-    Err(Error::usage(format!(
-        "a table could reach {cells:.1e} values, past the limit of {MOST_CELLS:e}; lower {settings}"
-    )))
+    let problem = format!("a table could reach {cells:.1e} values, past the limit of {MOST_CELLS:e}; lower {settings}");
+    if cells <= MOST_CELLS { Ok(()) } else { Err(Error::usage(problem)) }
 }
 
 struct ChartedStay {

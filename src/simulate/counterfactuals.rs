@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int8Array, Int64Array, RecordBatch, StringArray};
-use rayon::prelude::*;
 
-use super::mechanism::Mechanism;
-use super::unit::{Risks, World};
+use super::mechanism::{ChartLayout, Mechanism};
+use super::unit::Unit;
 use crate::plan::Plan;
 
 /// A plan with no rules: per treatment its values by step, or `None` to keep the value from before the origin.
@@ -29,7 +28,7 @@ pub(super) fn fixed_plans(plans: &[Plan], treatments: &[String]) -> Vec<FixedPla
     std::iter::once("none").chain(treatments.iter().map(String::as_str)).map(only).collect()
 }
 
-struct Answer {
+pub(super) struct Answer {
     id: usize,
     origin: usize,
     plan: usize,
@@ -38,40 +37,30 @@ struct Answer {
     targets: Vec<f64>,
 }
 
-/// The table of plans and the table of true outcomes, from every row of the first `patients` patients.
-pub(super) fn tables<M: Mechanism>(
-    world: &World<M>,
-    seed: u64,
-    patients: usize,
-    plans: &[FixedPlan],
-    horizon: usize,
-) -> [RecordBatch; 2] {
-    let answers: Vec<Answer> =
-        (0..patients).into_par_iter().flat_map_iter(|id| answer(world, seed, id, plans, horizon)).collect();
-    assemble(&answers, plans, &world.layout.treatments, &world.layout.targets())
-}
-
-fn answer<M: Mechanism>(world: &World<M>, seed: u64, id: usize, plans: &[FixedPlan], horizon: usize) -> Vec<Answer> {
+/// A patient's outcomes under each plan, from each of their rows.
+pub(super) fn answer(mut actual: Unit<impl Mechanism>, id: usize, plans: &[FixedPlan], horizon: usize) -> Vec<Answer> {
     let mut answers = Vec::new();
-    let mut actual = world.admit(seed, id);
+
     loop {
         for (plan, FixedPlan { sequences, .. }) in plans.iter().enumerate() {
-            let (mut unit, mut risks) = (actual.without_chart(), Risks::default());
+            let mut unit = actual.branch_without_chart();
             for offset in 0..horizon {
                 let planned = |values: &Vec<f32>| values[offset.min(values.len() - 1)] == 1.0;
-                let step = unit.step(|index, _| sequences[index].as_ref().map_or(actual.given[index], planned));
-                risks.add(step.hazards);
-                let (given, targets) = (unit.given.clone(), unit.targets(risks).collect());
+                unit.step(|index, _| sequences[index].as_ref().map_or(actual.given[index], planned));
+
+                let (given, targets) = (unit.given.clone(), unit.targets().collect());
                 answers.push(Answer { id, origin: actual.row(), plan, step: offset + 1, given, targets });
             }
         }
-        if actual.step_naturally().ending.is_some() {
+        if actual.step_naturally().is_some() {
             return answers;
         }
     }
 }
 
-fn assemble(answers: &[Answer], plans: &[FixedPlan], treatments: &[String], targets: &[String]) -> [RecordBatch; 2] {
+/// The table of plans and the table of true outcomes.
+pub(super) fn tables(answers: &[Answer], plans: &[FixedPlan], layout: &ChartLayout) -> [RecordBatch; 2] {
+    let (treatments, targets) = (&layout.treatments, layout.targets());
     let keys = |repeats: usize| -> Vec<(&str, ArrayRef)> {
         let rows = || answers.iter().flat_map(|answer| std::iter::repeat_n(answer, repeats));
         let integers = |value: fn(&Answer) -> usize| -> ArrayRef {

@@ -15,8 +15,6 @@ const TREATMENTS: [&str; 5] = ["vasopressor", "fluids", "ventilation", "antibiot
 const LOADINGS: [f64; 5] = [1.2, 1.0, 0.9, 1.0, 1.2];
 const USUAL_LACTATE: f64 = 1.8;
 
-pub(super) struct Icu<'a>(pub &'a IcuSettings);
-
 #[derive(Clone)]
 pub(super) struct IcuState {
     age: f64,
@@ -78,15 +76,15 @@ fn lactate_in_units(log_ratio: f64) -> f64 {
     round(USUAL_LACTATE * log_ratio.exp(), 100.0)
 }
 
-impl Icu<'_> {
+impl IcuSettings {
     fn draws(&self, chance: f64, rng: &mut ChaCha8Rng) -> bool {
-        rng.random::<f64>() < chance || !self.0.missing_labs
+        rng.random::<f64>() < chance || !self.missing_labs
     }
 
     fn hazards(&self, p: &IcuState, [vasopressor, fluids, ventilation, antibiotic, _]: [f64; 5]) -> Hazards {
-        let (low, hidden) = (p.low_pressure(), self.0.strength * p.severity);
-        let dropout = self.0.dropout * 0.1 * sigmoid(-1.9 + 0.7 * low + 1.2 * p.lactate.known);
-        if !self.0.events {
+        let (low, hidden) = (p.low_pressure(), self.strength * p.severity);
+        let dropout = self.dropout * 0.1 * sigmoid(-1.9 + 0.7 * low + 1.2 * p.lactate.known);
+        if !self.events {
             return Hazards { dropout, ..Hazards::default() };
         }
         let illness = 0.45 * low + 1.1 * p.lactate.value + 0.25 * p.hypoxia + 0.4 * hidden;
@@ -97,7 +95,7 @@ impl Icu<'_> {
     }
 }
 
-impl Mechanism for Icu<'_> {
+impl Mechanism for IcuSettings {
     type State = IcuState;
 
     fn layout(&self) -> ChartLayout {
@@ -113,13 +111,9 @@ impl Mechanism for Icu<'_> {
             Covariate.column("platelets").unit("10⁹/L"),
             Hidden.column("severity"),
         ];
-        columns.extend(numbered("extra", self.0.extra_covariates).map(|name| Covariate.column(name)));
-        let layout = ChartLayout::new(columns, TREATMENTS.map(String::from).into(), 28);
-        ChartLayout {
-            events: self.0.events.then_some(["death", "discharge"]),
-            step_seconds: Some(6.0 * 3600.0),
-            ..layout
-        }
+        columns.extend(numbered("extra", self.extra_covariates).map(|name| Covariate.column(name)));
+        let (treatments, events) = (TREATMENTS.map(String::from).into(), self.events.then_some(["death", "discharge"]));
+        ChartLayout { events, step_seconds: Some(6.0 * 3600.0), ..ChartLayout::new(columns, treatments, 28) }
     }
 
     fn admit(&self, steps: usize, rng: &mut ChaCha8Rng) -> (IcuState, usize) {
@@ -135,7 +129,7 @@ impl Mechanism for Icu<'_> {
             lactate: Lab::default(),
             wbc: Lab::default(),
             platelets: Lab::default(),
-            extra: (0..self.0.extra_covariates).map(|_| normal(rng)).collect(),
+            extra: (0..self.extra_covariates).map(|_| normal(rng)).collect(),
             treated: [false; 5],
         };
         patient.lactate.update(0.15 + 0.3 * illness + 0.35 * normal(rng), self.draws(0.85, rng));
@@ -162,7 +156,7 @@ impl Mechanism for Icu<'_> {
     }
 
     fn log_odds(&self, p: &IcuState, treatment: usize, _: &[bool]) -> f64 {
-        let (low, lactate, bend) = (p.low_pressure(), p.lactate.known, self.0.nonlinearity);
+        let (low, lactate, bend) = (p.low_pressure(), p.lactate.known, self.nonlinearity);
         let (fast, fever) = ((p.heart_rate - 88.0) / 14.0, (p.temperature - 37.2) / 0.7);
         let (start, keep) = match treatment {
             0 => (-2.0 + 0.7 * low + 0.7 * lactate + 0.6 * bend * sigmoid((65.0 - p.mbp) / 2.0), 2.4),
@@ -171,15 +165,15 @@ impl Mechanism for Icu<'_> {
             3 => (-1.4 + 0.4 * fever + 0.9 * p.wbc.known + 0.3 * bend * (fever.abs() - 0.8), 2.0),
             _ => (-1.2 + 0.2 * low + 0.25 * p.old() + 0.2 * p.hypoxia, 1.4),
         };
-        start + keep * f64::from(p.treated[treatment]) + self.0.strength * LOADINGS[treatment] * p.severity
+        start + keep * f64::from(p.treated[treatment]) + self.strength * LOADINGS[treatment] * p.severity
     }
 
     fn advance(&self, p: &mut IcuState, given: &[bool], rng: &mut ChaCha8Rng, outcomes: &mut [f64]) -> Hazards {
-        let doses: [f64; 5] = std::array::from_fn(|treatment| self.0.effect_scale * f64::from(given[treatment]));
+        let doses: [f64; 5] = std::array::from_fn(|treatment| self.effect_scale * f64::from(given[treatment]));
         let [vasopressor, fluids, ventilation, antibiotic, _] = doses;
         let hazards = self.hazards(p, doses);
-        let (low, hidden) = (p.low_pressure(), self.0.strength * p.severity);
-        let (shock, lactate) = (self.0.nonlinearity * p.shock(), p.lactate.value);
+        let (low, hidden) = (p.low_pressure(), self.strength * p.severity);
+        let (shock, lactate) = (self.nonlinearity * p.shock(), p.lactate.value);
         let lactate_chance = sigmoid(-0.8 + 0.4 * low + 1.2 * p.lactate.known + 0.9 * f64::from(given[0]));
 
         let support = 6.0 * vasopressor + 3.0 * fluids - 2.0 * ventilation + 1.0 * antibiotic;
@@ -196,7 +190,7 @@ impl Mechanism for Icu<'_> {
         let blood_count = self.draws(0.45, rng);
         p.wbc.update(0.88 * p.wbc.value + 0.02 - 0.05 * antibiotic + 0.16 * normal(rng), blood_count);
         p.platelets.update(0.6 * p.platelets.value - 0.3 * hidden + 0.7 * normal(rng), blood_count);
-        p.severity = drift(p.severity, self.0.persistence, rng);
+        p.severity = drift(p.severity, self.persistence, rng);
         p.extra.iter_mut().for_each(|value| *value = drift(*value, 0.8, rng));
         p.treated.copy_from_slice(given);
 

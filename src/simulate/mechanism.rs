@@ -83,10 +83,8 @@ impl ChartLayout {
 
     /// The outcomes, then the events.
     pub fn targets(&self) -> Vec<String> {
-        self.names(ColumnRole::Outcome)
-            .into_iter()
-            .chain(self.events.iter().flatten().map(ToString::to_string))
-            .collect()
+        let events = self.events.iter().flatten().map(ToString::to_string);
+        self.names(ColumnRole::Outcome).into_iter().chain(events).collect()
     }
 }
 

@@ -6,7 +6,7 @@ mod counterfactuals;
 mod icu;
 mod linear;
 mod mechanism;
-mod rules;
+
 mod settings;
 mod truth;
 mod tumour;

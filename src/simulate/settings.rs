@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::error::{Result, require, require_within};
 
@@ -20,10 +21,11 @@ pub enum Simulator {
 }
 
 /// The settings of `simulate`. Only the chosen cohort's own section is read.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SimulateSettings {
     /// The number of patients.
+    #[default(5000)]
     pub patients: usize,
     /// The most rows that a patient can have. Default: 28 (icu), 24 (linear), 29 (autoregressive), 60 (tumour).
     pub steps: Option<usize>,
@@ -36,10 +38,13 @@ pub struct SimulateSettings {
     /// Starts the plans at this row, counted from 0. Default: the first.
     pub origin: Option<usize>,
     /// The number of steps for which plans are followed.
+    #[default(5)]
     pub horizon: usize,
     /// The number of further patients simulated for the population means.
+    #[default(200_000)]
     pub truth_patients: usize,
     /// The number of the panel's patients whose own counterfactuals are given, from each of their rows.
+    #[default(100)]
     pub counterfactual_patients: usize,
     /// The ICU cohort.
     pub icu: IcuSettings,
@@ -52,38 +57,49 @@ pub struct SimulateSettings {
 }
 
 /// The settings of the ICU cohort.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct IcuSettings {
     /// How strongly the hidden severity acts on treatments and outcomes; 0 for no hidden confounding.
+    #[default(1.0)]
     pub strength: f64,
     /// The correlation of the hidden severity from one step to the next.
+    #[default(0.95)]
     pub persistence: f64,
     /// Multiplies every effect of every treatment; 0 for no effects.
+    #[default(1.0)]
     pub effect_scale: f64,
     /// Multiplies the thresholds and products in treatment choice and physiology; 0 for none.
+    #[default(1.0)]
     pub nonlinearity: f64,
     /// Multiplies the chance of a transfer to another hospital, which ends observation; 0 for none.
+    #[default(1.0)]
     pub dropout: f64,
     /// Whether stays end by death or discharge.
+    #[default(true)]
     pub events: bool,
     /// Whether labs are drawn only sometimes.
+    #[default(true)]
     pub missing_labs: bool,
     /// Further covariates, unrelated to anything else.
     pub extra_covariates: usize,
 }
 
 /// The settings of the linear cohort.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LinearSettings {
     /// How strongly the hidden confounder acts on treatments and the outcome; 0 for no hidden confounding.
+    #[default(1.0)]
     pub strength: f64,
     /// The correlation of each hidden confounder from one step to the next.
+    #[default(0.95)]
     pub persistence: f64,
     /// Each treatment's effect on the next outcome. A treatment with 0 affects nothing.
+    #[default(vec![-0.5, 0.3, -0.2, 0.4, 0.0])]
     pub effects: Vec<f64>,
     /// The hidden confounder's coefficient in each treatment's log-odds.
+    #[default(vec![1.2, 1.0, 0.8, 1.0, 1.2])]
     pub loadings: Vec<f64>,
     /// The like coefficients of a second hidden confounder; empty for none.
     pub second_loadings: Vec<f64>,
@@ -96,81 +112,21 @@ pub struct LinearSettings {
 }
 
 /// The settings of the autoregressive cohort.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AutoregressiveSettings {
     /// The hidden confounder's share in the treatments and the outcome, from 0 to 1.
+    #[default(0.6)]
     pub gamma: f64,
 }
 
 /// The settings of the tumour cohort.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TumourSettings {
     /// How strongly treatment follows the tumour's recent size; 0 for random treatment.
+    #[default(4.0)]
     pub gamma: f64,
-}
-
-impl Default for SimulateSettings {
-    fn default() -> Self {
-        Self {
-            patients: 5000,
-            steps: None,
-            seed: 0,
-            plans: Vec::new(),
-            eligible: None,
-            origin: None,
-            horizon: 5,
-            truth_patients: 200_000,
-            counterfactual_patients: 100,
-            icu: IcuSettings::default(),
-            linear: LinearSettings::default(),
-            autoregressive: AutoregressiveSettings::default(),
-            tumour: TumourSettings::default(),
-        }
-    }
-}
-
-impl Default for IcuSettings {
-    fn default() -> Self {
-        Self {
-            strength: 1.0,
-            persistence: 0.95,
-            effect_scale: 1.0,
-            nonlinearity: 1.0,
-            dropout: 1.0,
-            events: true,
-            missing_labs: true,
-            extra_covariates: 0,
-        }
-    }
-}
-
-impl Default for LinearSettings {
-    fn default() -> Self {
-        Self {
-            strength: 1.0,
-            persistence: 0.95,
-            effects: vec![-0.5, 0.3, -0.2, 0.4, 0.0],
-            loadings: vec![1.2, 1.0, 0.8, 1.0, 1.2],
-            second_loadings: Vec::new(),
-            nonlinearity: 0.0,
-            prompting: 0.0,
-            control_confounding: 0.0,
-        }
-    }
-}
-
-impl Default for AutoregressiveSettings {
-    fn default() -> Self {
-        Self { gamma: 0.6 }
-    }
-}
-
-impl Default for TumourSettings {
-    fn default() -> Self {
-        Self { gamma: 4.0 }
-    }
 }
 
 impl SimulateSettings {
@@ -183,19 +139,13 @@ impl SimulateSettings {
         require(self.eligible.is_none() || self.origin.is_none(), "origin", "set", "left out when `eligible` is set")?;
         let starts = self.eligible.is_some() || self.origin.is_some();
         require(!starts || !self.plans.is_empty(), "plans", "empty", "given when `eligible` or `origin` is")?;
-        self.icu.check()?;
+        require_within("extra_covariates", self.icu.extra_covariates, 0, 1000)?;
+        require_within("effect_scale", self.icu.effect_scale, -3.0, 3.0)?;
+        require_within("dropout", self.icu.dropout, 0.0, 10.0)?;
+        check_confounding(self.icu.strength, self.icu.persistence, self.icu.nonlinearity)?;
         self.linear.check()?;
         require_within("gamma", self.autoregressive.gamma, 0.0, 1.0)?;
         require_within("gamma", self.tumour.gamma, 0.0, 100.0)
-    }
-}
-
-impl IcuSettings {
-    fn check(&self) -> Result<()> {
-        require_within("extra_covariates", self.extra_covariates, 0, 1000)?;
-        require_within("effect_scale", self.effect_scale, -3.0, 3.0)?;
-        require_within("dropout", self.dropout, 0.0, 10.0)?;
-        check_confounding(self.strength, self.persistence, self.nonlinearity)
     }
 }
 

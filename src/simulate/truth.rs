@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mechanism::{ColumnRole, Mechanism};
-use super::rules::bind_rule;
+
 use super::settings::{SimulateSettings, Simulator};
-use super::unit::{Risks, Unit, World};
+use super::unit::{Unit, World};
 use crate::error::{Error, Result};
 use crate::expression::{Bound, Expression};
 use crate::plan::Plan;
@@ -99,18 +99,18 @@ pub(super) fn next_step_effects<M: Mechanism>(world: &World<M>, seed: u64, patie
     let sums = totals(patients.min(NEXT_STEP_PATIENTS), cell(targets.len(), 0, false), |patient, sums| {
         let mut unit = world.admit(seed, patient);
         loop {
-            let origin = unit.without_chart();
-            let step = unit.step_naturally();
+            unit.risks = [0.0; 2];
+            let origin = unit.branch_without_chart();
+            let ending = unit.step_naturally();
             for treatment in 0..treatments.len() {
-                let mut flipped = origin.clone();
-                let hazards = flipped.step(|other, _| unit.given[other] != (other == treatment)).hazards;
+                let mut flipped = origin.branch_without_chart();
+                flipped.step(|other, _| unit.given[other] != (other == treatment));
                 let sign = if unit.given[treatment] { 1.0 } else { -1.0 };
-                let pairs = unit.targets(Risks::after(step.hazards)).zip(flipped.targets(Risks::after(hazards)));
-                for (target, (seen, other)) in pairs.enumerate() {
+                for (target, (seen, other)) in unit.targets().zip(flipped.targets()).enumerate() {
                     add(&mut sums[cell(target, treatment, origin.given[treatment])], [1.0, sign * (seen - other)]);
                 }
             }
-            if step.ending.is_some() {
+            if ending.is_some() {
                 break;
             }
         }
@@ -135,23 +135,20 @@ pub(super) fn plan_means<M: Mechanism>(
     eligible: Option<&Expression>,
     settings: &SimulateSettings,
 ) -> Result<(f64, Vec<TrueMean>)> {
-    let (targets, horizon) = (world.layout.targets(), settings.horizon);
-    let (seed, bind) = (derive(settings.seed, "population"), &mut |rule: &Expression| bind_rule(&world.layout, rule));
+    let (targets, horizon, first_row) = (world.layout.targets(), settings.horizon, settings.origin.unwrap_or(0));
+    let (seed, bind) = (derive(settings.seed, "population"), &mut |rule: &Expression| world.bind(rule));
     let eligible = eligible.map(&mut *bind).transpose()?;
     let policies: Vec<_> = plans.iter().map(|plan| plan.policy(bind)).collect::<Result<_>>()?;
     let cell = |plan: usize, step: usize, target: usize| (plan * horizon + step) * targets.len() + target;
     let sums = totals(settings.truth_patients, cell(plans.len(), 0, 0), |patient, sums| {
-        let Some(origin) = find_origin(world.admit(seed, patient), eligible.as_ref(), settings.origin.unwrap_or(0))
-        else {
-            return;
-        };
+        let Some(origin) = find_origin(world.admit(seed, patient), eligible.as_ref(), first_row) else { return };
         for (index, policy) in policies.iter().enumerate() {
-            let (mut unit, mut risks) = (origin.clone(), Risks::default());
+            let mut unit = origin.branch();
             for step in 0..horizon {
                 let intervention = policy.intervention(step, &unit, unit.row());
-                risks.add(unit.step(|treatment, natural| intervention.value(treatment, natural.into()) == 1.0).hazards);
-                for (target, value) in unit.targets(risks).enumerate() {
-                    let parts = [1.0, value, value * value, risks.present(), risks.present() * value];
+                unit.step(|treatment, natural| intervention.value(treatment, natural.into()) == 1.0);
+                for (target, value) in unit.targets().enumerate() {
+                    let parts = [1.0, value, value * value, unit.present(), unit.present() * value];
                     add(&mut sums[cell(index, step, target)], parts);
                 }
             }
@@ -159,10 +156,8 @@ pub(super) fn plan_means<M: Mechanism>(
     });
     let [count, ..] = sums[0];
     if count < 2.0 {
-        return Err(Error::usage(format!(
-            "{count} of {} simulated patients reach an origin; loosen `eligible` or lower `origin`",
-            settings.truth_patients
-        )));
+        let reach = format!("{count} of {} simulated patients reach an origin", settings.truth_patients);
+        return Err(Error::usage(format!("{reach}; loosen `eligible` or lower `origin`")));
     }
     let outcomes = world.layout.positions(ColumnRole::Outcome).count();
     let means = iproduct!(0..targets.len(), 0..plans.len(), 0..horizon).map(|(target, plan, step)| {
@@ -185,7 +180,7 @@ pub(super) fn plan_means<M: Mechanism>(
 
 fn find_origin<'a, M: Mechanism>(mut unit: Unit<'a, M>, eligible: Option<&Bound>, row: usize) -> Option<Unit<'a, M>> {
     while !eligible.map_or(unit.row() == row, |rule| rule.value(&unit, unit.row()) == 1.0) {
-        if unit.step_naturally().ending.is_some() {
+        if unit.step_naturally().is_some() {
             return None;
         }
     }

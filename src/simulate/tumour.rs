@@ -8,6 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::mechanism::ColumnRole::*;
 use super::mechanism::{ChartLayout, Hazards, Mechanism, normal};
+use super::settings::TumourSettings;
 use crate::stats::{normal_cdf, normal_quantile};
 
 const FATAL_DIAMETER: f64 = 13.0;
@@ -24,10 +25,6 @@ const STAGES: [[f64; 4]; 5] = [
     [7248.0, 2.76, 6.87, 13.0],
     [12840.0, 3.86, 8.82, 13.0],
 ];
-
-pub(super) struct Tumour {
-    pub gamma: f64,
-}
 
 #[derive(Clone)]
 pub(super) struct TumourState {
@@ -46,7 +43,7 @@ fn volume(diameter: f64) -> f64 {
     PI / 6.0 * diameter.powi(3)
 }
 
-impl Mechanism for Tumour {
+impl Mechanism for TumourSettings {
     type State = TumourState;
 
     fn layout(&self) -> ChartLayout {

@@ -3,8 +3,9 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::mechanism::{ChartLayout, ColumnRole, Hazards, Mechanism};
-use crate::expression::Chart;
+use super::mechanism::{ChartLayout, ColumnRole, Mechanism};
+use crate::error::{Error, Result};
+use crate::expression::{Bound, Chart, Expression, Known, Symbol, bind};
 use crate::panel::{Ending, OutcomeTiming};
 use crate::seed::stream;
 use crate::stats::sigmoid;
@@ -16,7 +17,7 @@ pub(super) struct World<M> {
     pub steps: usize,
 }
 
-/// A patient just before a row's treatment. A clone meets the same chance events as the original.
+/// A patient just before a row's treatment.
 pub(super) struct Unit<'a, M: Mechanism> {
     world: &'a World<M>,
     state: M::State,
@@ -28,19 +29,9 @@ pub(super) struct Unit<'a, M: Mechanism> {
     pub given: Vec<bool>,
     /// The true outcomes after the last step.
     pub outcomes: Vec<f64>,
-}
-
-/// What a step came to.
-pub(super) struct Transition {
-    pub hazards: Hazards,
-    /// Set if the step's row is the last one observed. The patient can still be followed beyond it.
-    pub ending: Option<Ending>,
-}
-
-impl<M: Mechanism> Clone for Unit<'_, M> {
-    fn clone(&self) -> Self {
-        self.with_chart(&self.chart)
-    }
+    /// The chances of the event and the competing event over the steps so far, from admission or from a branch.
+    /// Following them along a path, instead of drawing the events, gives the same mean with less noise.
+    pub risks: [f64; 2],
 }
 
 impl<M: Mechanism> World<M> {
@@ -49,9 +40,25 @@ impl<M: Mechanism> World<M> {
         let (state, most_rows) = self.mechanism.admit(self.steps, &mut rng);
         let given = vec![false; self.layout.treatments.len()];
         let outcomes = vec![f64::NAN; self.layout.positions(ColumnRole::Outcome).count()];
-        let mut unit = Unit { world: self, state, rng, most_rows, chart: Vec::new(), given, outcomes };
+        let mut unit = Unit { world: self, state, rng, most_rows, chart: Vec::new(), given, outcomes, risks: [0.0; 2] };
         unit.open_row();
         unit
+    }
+
+    /// Binds a rule to a chart's columns, then its treatments, then `time`.
+    pub fn bind(&self, rule: &Expression) -> Result<Bound> {
+        let number = |name: &str, known| Symbol { name: name.into(), levels: Vec::new(), known };
+        let outcome_known = if self.layout.timing == OutcomeTiming::After { Known::After } else { Known::Before };
+        let columns = self.layout.columns.iter().map(|column| Symbol {
+            levels: column.levels.iter().map(|&level| level.into()).collect(),
+            ..number(&column.name, if column.kind == ColumnRole::Outcome { outcome_known } else { Known::Before })
+        });
+        let treatments = self.layout.treatments.iter().map(|name| number(name, Known::Treatment));
+        match bind(rule, &columns.chain(treatments).chain([number("time", Known::Before)]).collect::<Vec<_>>()) {
+            // There are no data yet to be at fault.
+            Err(Error::Data(problem)) => Err(Error::Usage(problem)),
+            bound => Ok(bound?.0),
+        }
     }
 }
 
@@ -73,7 +80,8 @@ impl<M: Mechanism> Unit<'_, M> {
     }
 
     /// Treats the row and moves on. `decide` gives each treatment, from what the clinicians would give.
-    pub fn step(&mut self, decide: impl Fn(usize, bool) -> bool) -> Transition {
+    /// There is an ending if the row is the last one observed. The patient can still be followed beyond it.
+    pub fn step(&mut self, decide: impl Fn(usize, bool) -> bool) -> Option<Ending> {
         let World { mechanism, layout, .. } = self.world;
         for treatment in 0..self.given.len() {
             let luck = self.rng.random::<f64>();
@@ -81,76 +89,58 @@ impl<M: Mechanism> Unit<'_, M> {
             self.given[treatment] = decide(treatment, natural);
         }
         let hazards = mechanism.advance(&mut self.state, &self.given, &mut self.rng, &mut self.outcomes);
-        let start = self.chart.len() - self.world.layout.width();
+        let present = self.present();
+        self.risks = [self.risks[0] + present * hazards.event, self.risks[1] + present * hazards.competing];
+        let start = self.chart.len() - layout.width();
         let (columns, treatments) = self.chart[start..].split_at_mut(layout.columns.len());
         treatments.iter_mut().zip(&self.given).for_each(|(out, &given)| *out = f64::from(given));
         if layout.timing == OutcomeTiming::After {
-            layout
-                .positions(ColumnRole::Outcome)
-                .zip(&self.outcomes)
-                .for_each(|(column, &value)| columns[column] = value);
+            let outcomes = layout.positions(ColumnRole::Outcome).zip(&self.outcomes);
+            outcomes.for_each(|(column, &value)| columns[column] = value);
         }
         self.open_row();
 
         let (fate, leaving) = (self.rng.random::<f64>(), self.rng.random::<f64>());
-        let ending = if fate < hazards.event {
+        if fate < hazards.event {
             Some(Ending::Event)
         } else if fate < hazards.event + hazards.competing {
             Some(Ending::Competing)
         } else {
             (leaving < hazards.dropout || self.row() >= self.most_rows).then_some(Ending::Censored)
-        };
-        Transition { hazards, ending }
+        }
     }
 
-    pub fn step_naturally(&mut self) -> Transition {
+    pub fn step_naturally(&mut self) -> Option<Ending> {
         self.step(|_, natural| natural)
     }
 
+    /// The chance that neither event has happened.
+    pub fn present(&self) -> f64 {
+        1.0 - self.risks[0] - self.risks[1]
+    }
+
     /// The last step's outcomes and the risks so far, in the order of [`ChartLayout::targets`].
-    pub fn targets(&self, risks: Risks) -> impl Iterator<Item = f64> {
-        let risks = self.world.layout.events.map(|_| [risks.event, risks.competing]);
-        self.outcomes.iter().copied().chain(risks.into_iter().flatten())
+    pub fn targets(&self) -> impl Iterator<Item = f64> {
+        self.outcomes.iter().copied().chain(self.world.layout.events.map(|_| self.risks).into_iter().flatten())
     }
 
-    /// A clone that forgets its earlier rows, and so is cheap, for plans that read nothing.
-    pub fn without_chart(&self) -> Self {
-        self.with_chart(&self.chart[self.treated_rows().len()..])
+    /// A copy that meets the same chance events, and whose risks count from here.
+    pub fn branch(&self) -> Self {
+        Self { chart: self.chart.clone(), ..self.branch_without_chart() }
     }
 
-    fn with_chart(&self, chart: &[f64]) -> Self {
+    /// A branch that forgets its earlier rows, and so is cheap, for plans that read nothing.
+    pub fn branch_without_chart(&self) -> Self {
+        let (state, chart) = (self.state.clone(), self.chart[self.treated_rows().len()..].to_vec());
         let (given, outcomes) = (self.given.clone(), self.outcomes.clone());
-        Self { state: self.state.clone(), rng: self.rng.clone(), chart: chart.to_vec(), given, outcomes, ..*self }
+        Self { state, rng: self.rng.clone(), chart, given, outcomes, risks: [0.0; 2], ..*self }
     }
 }
 
-/// In the order of [`bind_rule`](super::rules::bind_rule).
+/// In the order of [`World::bind`].
 impl<M: Mechanism> Chart for Unit<'_, M> {
     fn recorded(&self, column: usize, step: usize) -> f64 {
         let width = self.world.layout.width();
         if column < width { self.chart[step * width + column] } else { step as f64 }
-    }
-}
-
-/// Follows the chances of the events along a path, instead of drawing them: the same mean, with less noise.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Risks {
-    pub event: f64,
-    pub competing: f64,
-}
-
-impl Risks {
-    pub fn after(hazards: Hazards) -> Self {
-        Self { event: hazards.event, competing: hazards.competing }
-    }
-
-    pub fn present(self) -> f64 {
-        1.0 - self.event - self.competing
-    }
-
-    pub fn add(&mut self, hazards: Hazards) {
-        let present = self.present();
-        self.event += present * hazards.event;
-        self.competing += present * hazards.competing;
     }
 }

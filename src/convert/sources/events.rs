@@ -29,7 +29,7 @@ const MAPPING: &str = "mapping.toml";
 struct Events {
     time_unit: Option<Length>,
     /// Whether two stays of a patient start at the same time, as when times count from each admission.
-    has_own_clocks: bool,
+    has_clock_per_stay: bool,
     /// The number that stands for each id in the table of stays.
     stays: HashMap<String, i64>,
     admissions: HashMap<String, i64>,
@@ -52,10 +52,8 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Accoun
         }
     }
     if settings.follow_up.is_some() && spec.death.is_none() {
-        return Err(Error::usage(message!(
-            setting("follow_up"),
-            " needs the times of death, which these data do not give"
-        )));
+        let problem = message!(setting("follow_up"), " needs the times of death, which these data do not give");
+        return Err(Error::usage(problem));
     }
     let (folder, progress) = (path.parent().unwrap_or(&path), account.progress);
     let mut events = Events { time_unit: spec.time_unit, ..Events::default() };
@@ -64,7 +62,7 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Accoun
     let mut parts = Vec::new();
     progress.start("Loading the tables", recipe.used_tables().map(|(_, table)| table.file.len().max(1) as u64).sum());
     for (name, table) in recipe.used_tables() {
-        if events.has_own_clocks && !table.patient.is_empty() {
+        if events.has_clock_per_stay && !table.patient.is_empty() {
             let problem =
                 format!("a patient's stays start at the same time, so [tables.{name}] needs `stay`, not `patient`");
             return Err(refuse(&problem));
@@ -74,7 +72,7 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Accoun
         for file in if table.file.is_empty() { vec![format!("{name}.csv")] } else { table.file.to_vec() } {
             let rows = load_table(&folder.join(file), progress)?;
             let rows = events.with_plain_keys(rows, table, !recipe.rules.iter().any(is_state), account)?;
-            parts.push(RawPart { name: Some(name.to_owned()), rows });
+            parts.push(RawPart { name: Some(name.to_owned()), rows: RawTable::in_memory(rows) });
             progress.step(1)?;
         }
     }
@@ -103,8 +101,8 @@ impl Events {
         let ages = spec.age.as_ref().map_or(Ok(vec![f64::NAN; rows]), |name| table.numbers(name))?;
         let records_end = spec.records_end.as_deref().map(|time| self.time_of(time)).transpose()?;
         // A death may be entered only on the patient's last stay, unless each stay has a clock of its own.
-        self.has_own_clocks = !patients.iter().zip(&starts).all_unique();
-        let dying = if self.has_own_clocks { &ids } else { &patients };
+        self.has_clock_per_stay = !patients.iter().zip(&starts).all_unique();
+        let dying = if self.has_clock_per_stay { &ids } else { &patients };
         let deaths = dying.iter().zip(deaths).filter_map(|(who, death)| Some((who, death?))).into_grouping_map().min();
 
         let mut stays = Vec::with_capacity(rows);
@@ -120,11 +118,8 @@ impl Events {
             let date_of_death = death.filter(|&time| self.is_date(time));
             let discharge = ends[row].filter(|&end| records_end.is_none_or(|last| end <= last));
             let open = "the stay has no end; fill it in, or give `records_end` under [stays] to censor open stays then";
-            let end = discharge
-                .or(records_end)
-                .or(date_of_death.map(end_of_day))
-                .or(death)
-                .ok_or_else(|| at(&spec.end, row, open))?;
+            let end = discharge.or(records_end).or(date_of_death.map(end_of_day)).or(death);
+            let end = end.ok_or_else(|| at(&spec.end, row, open))?;
             let stay = HospitalStay {
                 index: row,
                 id: ids[row],
@@ -133,12 +128,12 @@ impl Events {
                 start,
                 end,
                 ending: if discharge.is_some() { Ending::Competing } else { Ending::Censored },
-                death: None,
+                death: date_of_death.map(|date| death_on_date(date, end)).or(death),
                 records_end,
                 age: Some(ages[row]).filter(|age| !age.is_nan()).or_else(|| age_at(births[row]?, start)),
                 systems: &[],
             };
-            stays.push(stay.with_death(date_of_death.map(|date| death_on_date(date, end)).or(death)));
+            stays.push(stay.cut_at_death());
         }
         let statics = spec.statics.iter().map(|name| Ok((name.clone(), table.column(name)?.clone())));
         Ok(Stays {
@@ -156,18 +151,11 @@ impl Events {
         self.time_unit.is_none() && time % DAY == 0
     }
 
-    /// A table of measurements that has only dates is put at the end of each day, so that none is known too soon.
-    fn with_plain_keys(
-        &self,
-        table: Table,
-        spec: &EventTable,
-        is_measured: bool,
-        account: &mut Account,
-    ) -> Result<RawTable> {
+    /// With `at_end`, as for measurements, mere dates are put at the end of their day, so that none is known too soon.
+    fn with_plain_keys(&self, table: Table, spec: &EventTable, at_end: bool, account: &mut Account) -> Result<Table> {
         let mut columns = table.batch.columns().to_vec();
-        for (names, numbers) in
-            [(&spec.stay, &self.stays), (&spec.admission, &self.admissions), (&spec.patient, &self.patients)]
-        {
+        let keys = [(&spec.stay, &self.stays), (&spec.admission, &self.admissions), (&spec.patient, &self.patients)];
+        for (names, numbers) in keys {
             for name in names.iter() {
                 account.progress.check()?;
                 let ids = table.labels(name)?;
@@ -184,13 +172,13 @@ impl Events {
             let mut times = self.times(&table, name)?;
             let are_dates = times.iter().flatten().map(|&time| self.is_date(time)).all_equal_value() == Ok(true);
             if are_dates && !spec.end_of_day.contains(name) {
-                times.iter_mut().flatten().filter(|_| is_measured).for_each(|time| *time = end_of_day(*time));
+                times.iter_mut().flatten().filter(|_| at_end).for_each(|time| *time = end_of_day(*time));
                 let (file, column) = (table.source.clone(), name.clone());
-                account.warn(ConvertWarning::DatesOnly { file, column, at_end: is_measured });
+                account.warn(ConvertWarning::DatesOnly { file, column, at_end });
             }
             columns[table.position(name)?] = Arc::new(TimestampSecondArray::from(times));
         }
-        Ok(RawTable::in_memory(table.with_columns(table.names().map(str::to_owned).zip(columns).collect())?))
+        table.with_columns(table.names().zip(columns))
     }
 
     fn times(&self, table: &Table, name: &str) -> Result<Vec<Option<i64>>> {
@@ -198,11 +186,8 @@ impl Events {
     }
 
     fn time_of(&self, text: &str) -> Result<i64> {
-        let seconds = self.seconds(&(Arc::new(StringArray::from(vec![text])) as ArrayRef));
-        seconds
-            .ok()
-            .and_then(|times| times[0])
-            .ok_or_else(|| Error::usage(format!("`records_end`: `{text}` is not a time")))
+        let seconds = self.seconds(&(Arc::new(StringArray::from(vec![text])) as ArrayRef)).ok().and_then(|all| all[0]);
+        seconds.ok_or_else(|| Error::usage(format!("`records_end`: `{text}` is not a time")))
     }
 
     fn seconds(&self, array: &ArrayRef) -> std::result::Result<Vec<Option<i64>>, BadCell> {
@@ -215,11 +200,8 @@ impl Events {
             }
             let unitless = "is a plain number; say what 1 stands for under [stays], like `time_unit = \"1h\"`";
             let seconds = (time * per_unit.ok_or_else(|| refuse(unitless))? as f64).round();
-            if seconds.abs() < 10.0 * FOREVER as f64 {
-                Ok(Some(seconds as i64))
-            } else {
-                Err(refuse("is too large for a time"))
-            }
+            let is_in_range = seconds.abs() < 10.0 * FOREVER as f64;
+            if is_in_range { Ok(Some(seconds as i64)) } else { Err(refuse("is too large for a time")) }
         };
         values.into_iter().enumerate().map(convert).collect()
     }

@@ -51,10 +51,8 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, progress: &dyn Progr
     let stays = stays_of(subjects, has_stay_ids);
     if stays.stays.is_empty() {
         let advice = message!("set `admission` and `discharge` under [meds] in a ", setting("concepts"), " file");
-        return Err(Error::data(in_file(
-            path,
-            message!(format!("no code begins with `{}`; ", codes.admission), advice),
-        )));
+        let problem = message!("no code begins with `", &codes.admission, "`; ", advice);
+        return Err(Error::data(in_file(path, problem)));
     }
     if let Some(id) = stays.stays.iter().map(|stay| stay.id).duplicates().next() {
         return Err(Error::data(in_file(path, format!("the stay {id} of `{}` begins twice", codes.stay))));
@@ -79,31 +77,31 @@ struct Subject {
 }
 
 fn read_subjects(mut table: RawTable, codes: &MedsCodes, progress: &dyn Progress) -> Result<HashMap<i64, Subject>> {
-    let (subject, time, code) = (table.field(&["subject_id"])?, table.field(&["time"])?, table.field(&["code"])?);
+    let (subject_id, time, code) = (table.field(&["subject_id"])?, table.field(&["time"])?, table.field(&["code"])?);
     let stay = table.optional(&[&codes.stay])?;
     let mut subjects = HashMap::new();
     // A subject's rows lie together, so the map is touched only where they change.
     let mut current: Option<(i64, Subject)> = None;
     table.scan(None, &|work| progress.step(work), |row| {
-        let id = subject.required_id(row)?;
+        let id = subject_id.required_id(row)?;
         subjects.extend(current.take_if(|(other, _)| *other != id));
-        let (_, own) = current.get_or_insert_with(|| (id, subjects.remove(&id).unwrap_or_default()));
+        let (_, subject) = current.get_or_insert_with(|| (id, subjects.remove(&id).unwrap_or_default()));
         let (time, code) = (time.time(row)?, code.code(row).text());
         let after = |first: &str| match code.strip_prefix(first)? {
             "" => Some(Cell::Empty),
             rest => rest.strip_prefix("//").map(Cell::from_text),
         };
-        own.last_event = own.last_event.max(time);
+        subject.last_event = subject.last_event.max(time);
         if let Some(sex) = after(&codes.sex) {
-            own.sex = text_of(sex);
+            subject.sex = text_of(sex);
         } else if after("MEDS_BIRTH").is_some() {
-            own.birth = time;
+            subject.birth = time;
         } else if after("MEDS_DEATH").is_some() {
-            own.death = own.death.into_iter().chain(time).min();
+            subject.death = subject.death.into_iter().chain(time).min();
         } else if after(&codes.admission).is_some() {
-            own.admissions.push((stay.id(row)?, time.ok_or_else(|| Error::data("an admission has no time"))?));
+            subject.admissions.push((stay.id(row)?, time.ok_or_else(|| Error::data("an admission has no time"))?));
         } else if after(&codes.discharge).is_some() {
-            own.discharges.extend(Some(stay.id(row)?).zip(time));
+            subject.discharges.extend(Some(stay.id(row)?).zip(time));
         }
         Ok(())
     })?;
@@ -133,14 +131,13 @@ fn stays_of(subjects: BTreeMap<i64, Subject>, has_stay_ids: bool) -> Stays {
                 start,
                 end,
                 ending: if discharge.is_some() { Ending::Competing } else { Ending::Censored },
-                death: None,
+                // MEDS has no type for dates: they stand as midnight.
+                death: subject.death.map(|time| if time % DAY == 0 { death_on_date(time, end) } else { time }),
                 records_end: (discharge.is_none() && subject.death.is_none()).then_some(end),
                 age: subject.birth.and_then(|birth| age_at(birth, start)).map(top_coded),
                 systems: &[SYSTEM],
             };
-            // MEDS has no type for dates: they stand as midnight.
-            let death = subject.death.map(|time| if time % DAY == 0 { death_on_date(time, end) } else { time });
-            stays.push(stay.with_death(death));
+            stays.push(stay.cut_at_death());
             sexes.push(subject.sex.clone());
         }
     }

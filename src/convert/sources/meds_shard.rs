@@ -15,16 +15,6 @@ use crate::io::Cell;
 /// beyond any real one.
 const MADE: usize = 1 << 30;
 
-struct ShardFields {
-    subject: Field,
-    stay: Field,
-    time: Field,
-    code: Field,
-    value: Field,
-    unit: Field,
-    order: Field,
-}
-
 /// The rows of a shard that stand for one of the dictionary's tables.
 struct ShardTable<'e, 'a> {
     prefixes: &'a MedsTable,
@@ -54,15 +44,16 @@ struct OrderKey {
 }
 
 pub(in crate::convert) fn scan_shard(mut shard: RawTable, engine: &Engine, advance: &Advance) -> Result<()> {
-    let own = ShardFields {
-        subject: shard.field(&["subject_id"])?,
+    let standard = EventFields {
+        patient: shard.field(&["subject_id"])?,
         stay: shard.optional(&[&engine.recipe.meds.stay])?,
         time: shard.field(&["time"])?,
         code: shard.field(&["code"])?,
         value: shard.optional(&["numeric_value"])?,
         unit: shard.optional(&["unit"])?,
-        order: shard.optional(&engine.recipe.meds.order)?,
+        ..EventFields::default()
     };
+    let order = shard.optional(&engine.recipe.meds.order)?;
     let mut tables = Vec::new();
     for (name, spec) in engine.recipe.used_tables() {
         let Some(prefixes) = &spec.meds else { continue };
@@ -73,30 +64,22 @@ pub(in crate::convert) fn scan_shard(mut shard: RawTable, engine: &Engine, advan
                 std::array::from_fn(|index| Field::default().or(MADE + index, ""));
             EventFields { stay, patient, time, end, value, unit, rate, rate_unit, skip, ..EventFields::default() }
         } else {
-            EventFields {
-                stay: own.stay.clone(),
-                patient: own.subject.clone(),
-                time: own.time.clone(),
-                value: own.value.clone(),
-                unit: own.unit.clone().or(MADE, "code"),
-                // A row's text is left out where it is only the number.
-                text: shard.optional(&["text_value", "numeric_value"])?,
-                skip,
-                ..EventFields::default()
-            }
+            // A row's text is left out where it is only the number.
+            let text = shard.optional(&["text_value", "numeric_value"])?;
+            EventFields { unit: standard.unit.clone().or(MADE, "code"), text, skip, ..standard.clone() }
         };
         let extractor = Extractor::new(engine, name, fields, &mut shard)?;
         tables.push(ShardTable { prefixes, extractor, starts: Vec::new(), ends: Vec::new() });
     }
     shard.scan(None, advance, |row| {
-        let code = own.code.code(row).text();
-        tables.iter_mut().try_for_each(|table| table.take(row, &code, &own))
+        let code = standard.code.code(row).text();
+        tables.iter_mut().try_for_each(|table| table.take(row, &code, &standard, &order))
     })?;
     tables.into_iter().try_for_each(ShardTable::take_intervals)
 }
 
 impl ShardTable<'_, '_> {
-    fn take(&mut self, row: &RawRow, code: &str, own: &ShardFields) -> Result<()> {
+    fn take(&mut self, row: &RawRow, code: &str, standard: &EventFields, order: &Field) -> Result<()> {
         let as_end = self.prefixes.end.as_ref().and_then(|prefix| code.strip_prefix(prefix.as_str()));
         let Some(rest) = as_end.or_else(|| code.strip_prefix(self.prefixes.start.as_str())) else { return Ok(()) };
         // After a prefix comes `item//unit`, and a unit may hold a single slash.
@@ -107,15 +90,15 @@ impl ShardTable<'_, '_> {
         if self.prefixes.end.is_none() {
             return self.extractor.take(&|column| if column == MADE { unit } else { row(column) }, item);
         }
-        let subject = own.subject.required_id(row)?;
+        let subject = standard.patient.required_id(row)?;
         self.extractor.cover(Some(RowKey::Patient(subject)));
-        let Some((time, item)) = own.time.time(row)?.zip(self.extractor.find(item)) else { return Ok(()) };
+        let Some((time, item)) = standard.time.time(row)?.zip(self.extractor.find(item)) else { return Ok(()) };
         (if as_end.is_some() { &mut self.ends } else { &mut self.starts }).push(Half {
-            order: OrderKey { subject, item, id: own.order.cell(row).text().into_owned() },
-            stay: own.stay.id(row)?,
+            order: OrderKey { subject, item, id: order.cell(row).text().into_owned() },
+            stay: standard.stay.id(row)?,
             time,
-            value: own.value.number(row)?,
-            unit: own.unit.find(row).map_or(unit, |(cell, _)| cell).text().into_owned(),
+            value: standard.value.number(row)?,
+            unit: standard.unit.find(row).map_or(unit, |(cell, _)| cell).text().into_owned(),
             is_skipped: self.extractor.fields.skips(row),
         });
         Ok(())

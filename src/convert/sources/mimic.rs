@@ -22,11 +22,6 @@ use crate::panel::Ending;
 /// In order of preference: an archive's checksum shows whether it is whole.
 const ENDINGS: [&str; 3] = [".parquet", ".csv.gz", ".csv"];
 
-struct Mimic {
-    folder: Folder,
-    is_iii: bool,
-}
-
 pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Account) -> Result<RawData> {
     let mut dictionary = with_overrides(Dictionary::built_in(), settings)?;
     let folder = Folder { path: path.to_owned(), files: files_under(path, 5)? };
@@ -40,11 +35,10 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Accoun
         table.skip.append(&mut table.skip_in_mimic_iii);
     }
     let mut recipe = Recipe::new(dictionary, settings)?;
-    let mimic = Mimic { folder, is_iii };
-    let stays = mimic.read_stays(account)?;
+    let stays = folder.read_stays(is_iii, account)?;
     let systems = stays.stays.iter().flat_map(|stay| stay.systems).copied().unique().collect_vec();
-    recipe.keep_rules(&|table, system| !table.time.is_empty() && system.is_none_or(|own| systems.contains(&own)));
-    let (name, parts) = (if is_iii { "MIMIC-III" } else { "MIMIC-IV" }, mimic.open_events(&recipe, account)?);
+    recipe.keep_rules(&|table, system| !table.time.is_empty() && system.is_none_or(|name| systems.contains(&name)));
+    let (name, parts) = (if is_iii { "MIMIC-III" } else { "MIMIC-IV" }, folder.open_events(&recipe, account)?);
     Ok(RawData { name, stays, recipe, parts, has_lost_stays: is_iii })
 }
 
@@ -56,14 +50,20 @@ struct Demographics {
     death_in_hospital: Option<i64>,
 }
 
-impl Mimic {
+/// A download, whose tables may lie in any subfolder and in any letter case.
+struct Folder {
+    path: PathBuf,
+    files: Vec<PathBuf>,
+}
+
+impl Folder {
     fn open_events(&self, recipe: &Recipe, account: &mut Account) -> Result<Vec<RawPart>> {
         let mut parts = Vec::new();
         for (name, spec) in recipe.used_tables() {
             let names = if spec.file.is_empty() { vec![name] } else { spec.file.iter().map(String::as_str).collect() };
             let concepts = recipe.users(name);
             let way_out = message!("add it, or do without its concepts: ", setting("exclude").to(concepts.join(",")));
-            let files = self.folder.find(&names, way_out, account)?;
+            let files = self.find(&names, way_out, account)?;
             let is_date = |end: &String| spec.end_of_day.contains(end) && files[0].table.column(end).is_ok();
             if spec.end.iter().any(is_date) {
                 account.warn(ConvertWarning::WholeDays { table: name.to_owned(), concepts });
@@ -73,12 +73,12 @@ impl Mimic {
         Ok(parts)
     }
 
-    fn read_patients(&self, account: &mut Account) -> Result<HashMap<i64, Demographics>> {
+    fn read_patients(&self, is_iii: bool, account: &mut Account) -> Result<HashMap<i64, Demographics>> {
         let (mut patients, progress) = (HashMap::new(), account.progress);
-        for mut table in self.folder.require("patients", account)? {
+        for mut table in self.require("patients", account)? {
             let (id, sex, dod) = (table.field(&["subject_id"])?, table.field(&["gender"])?, table.field(&["dod"])?);
             let names: [&[&str]; 3] =
-                if self.is_iii { [&["dob"], &[], &[]] } else { [&[], &["anchor_year"], &["anchor_age"]] };
+                if is_iii { [&["dob"], &[], &[]] } else { [&[], &["anchor_year"], &["anchor_age"]] };
             let (dob, year, age) = (table.field(names[0])?, table.field(names[1])?, table.field(names[2])?);
             table.scan(None, &|_| progress.check(), |row| {
                 let birth_year = year.id(row)?.zip(age.id(row)?).map(|(year, age)| year.saturating_sub(age));
@@ -88,7 +88,7 @@ impl Mimic {
                 Ok(())
             })?;
         }
-        for mut table in self.folder.require("admissions", account)? {
+        for mut table in self.require("admissions", account)? {
             let (id, death) = (table.field(&["subject_id"])?, table.field(&["deathtime"])?);
             let (died, discharge) = (table.optional(&["hospital_expire_flag"])?, table.optional(&["dischtime"])?);
             table.scan(None, &|_| progress.check(), |row| {
@@ -105,21 +105,22 @@ impl Mimic {
         Ok(patients)
     }
 
-    fn read_stays(&self, account: &mut Account) -> Result<Stays> {
-        let (patients, progress) = (self.read_patients(account)?, account.progress);
+    fn read_stays(&self, is_iii: bool, account: &mut Account) -> Result<Stays> {
+        let (patients, progress) = (self.read_patients(is_iii, account)?, account.progress);
+        let age = if is_iii { age_at } else { age_in_year };
         let (mut stays, mut untimed, mut sexes, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
-        for mut table in self.folder.require("icustays", account)? {
+        for mut table in self.require("icustays", account)? {
             let (stay, subject) = (table.field(&["stay_id", "icustay_id"])?, table.field(&["subject_id"])?);
             let (admission, intime, outtime) =
                 (table.field(&["hadm_id"])?, table.field(&["intime"])?, table.field(&["outtime"])?);
-            let system = table.field(if self.is_iii { &["dbsource"] } else { &[] })?;
+            let system = table.field(if is_iii { &["dbsource"] } else { &[] })?;
             table.scan(None, &|_| progress.check(), |row| {
                 let (id, patient) = (stay.required_id(row)?, subject.required_id(row)?);
                 if !seen.insert(id) {
                     return Err(Error::data(format!("the stay {id} is listed twice")));
                 }
                 let unknown = || Error::data(format!("the patient {patient} is not in `patients`"));
-                let own = patients.get(&patient).ok_or_else(unknown)?;
+                let person = patients.get(&patient).ok_or_else(unknown)?;
                 let start = intime.time(row)?;
                 let Some((start, end)) = start.zip(outtime.time(row)?) else {
                     untimed.push(Untimed { patient, start });
@@ -129,7 +130,7 @@ impl Mimic {
                     "carevue" => &["carevue"],
                     "both" => &["carevue", "metavision"],
                     "metavision" => &["metavision"],
-                    _ if !self.is_iii => &["metavision"],
+                    _ if !is_iii => &["metavision"],
                     other => {
                         return Err(in_column("dbsource")(format!("`{other}` is not carevue, metavision or both")));
                     }
@@ -142,42 +143,25 @@ impl Mimic {
                     start,
                     end,
                     ending: Ending::Competing,
-                    death: None,
+                    death: person.death_in_hospital.or(person.date_of_death.map(end_of_day)),
                     records_end: None,
-                    age: own.birth.and_then(|birth| self.age(birth, start)).map(top_coded),
+                    age: person.birth.and_then(|birth| age(birth, start)).map(top_coded),
                     systems,
                 };
-                stays.push(stay.with_death(own.death_in_hospital.or(own.date_of_death.map(end_of_day))));
-                sexes.push(own.sex.clone());
+                stays.push(stay.cut_at_death());
+                sexes.push(person.sex.clone());
                 Ok(())
             })?;
         }
         let mut statics = vec![("sex", sexes)];
         // The two systems differ in era and in how they record treatments, so models must tell them apart.
-        if self.is_iii {
-            statics.push((
-                "record_system",
-                stays.iter().map(|stay: &HospitalStay| Some(stay.systems[0].to_owned())).collect(),
-            ));
+        if is_iii {
+            let systems = stays.iter().map(|stay: &HospitalStay| Some(stay.systems[0].to_owned()));
+            statics.push(("record_system", systems.collect()));
         }
         Ok(numbered_stays(stays, untimed, statics))
     }
 
-    fn age(&self, birth: i64, admission: i64) -> Option<f64> {
-        if self.is_iii {
-            return age_at(birth, admission);
-        }
-        Some(f64::from(DateTime::from_timestamp(admission, 0)?.year()) - birth as f64)
-    }
-}
-
-/// A download, whose tables may lie in any subfolder and in any letter case.
-struct Folder {
-    path: PathBuf,
-    files: Vec<PathBuf>,
-}
-
-impl Folder {
     /// The parts of the table with one of these names: one file, or the files of a folder with that name.
     fn find(&self, names: &[&str], way_out: Message, account: &mut Account) -> Result<Vec<RawTable>> {
         let split = |path: &Path| {
@@ -212,4 +196,9 @@ impl Folder {
     fn require(&self, name: &str, account: &mut Account) -> Result<Vec<RawTable>> {
         self.find(&[name], "name the folder of a whole download".into(), account)
     }
+}
+
+/// MIMIC-IV gives only the year of birth.
+fn age_in_year(birth_year: i64, time: i64) -> Option<f64> {
+    Some(f64::from(DateTime::from_timestamp(time, 0)?.year()) - birth_year as f64)
 }
