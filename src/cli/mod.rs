@@ -14,15 +14,13 @@ mod inspect;
 mod predict;
 mod progress;
 mod screen;
-
 mod simulate;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use deconf::Error;
-
 use context::Context;
+use deconf::Error;
 use progress::Terminal;
 
 /// Treatment effects over time from health records, with checks, intervals and sensitivity analyses.

@@ -12,7 +12,6 @@ use rayon::prelude::*;
 
 use super::account::Account;
 use super::cohort::{StayWindows, Stays};
-
 use super::dictionary::{Aggregate, ConceptKind, Role};
 use super::engine::Totals;
 use super::grid::RunningSums;

@@ -69,10 +69,8 @@ impl<'a> Grid<'a> {
 
     /// The stay's first weight, if it was known by then.
     fn weight(&self, stay: usize, time: i64) -> f64 {
-        let firsts = self
-            .recipe
-            .position("body_weight")
-            .and_then(|weight| self.cells[weight].first.get(self.windows.rows(stay)));
+        let weights = self.recipe.position("body_weight").map(|concept| &self.cells[concept].first);
+        let firsts = weights.and_then(|weights| weights.get(self.windows.rows(stay)));
         let known = firsts.into_iter().flatten().find(|(measured, weight)| *measured <= time && *weight > 0.0);
         known.map_or(USUAL_WEIGHT, |(_, weight)| *weight)
     }
@@ -140,24 +138,21 @@ impl RunningSums {
                 let (sum, count) = (self.sum[row], f64::from(self.count[row]));
                 total += sum;
                 let is_carried = summary == Aggregate::Total || concept.role == Role::Static;
-                value = match summary {
-                    _ if count == 0.0 && is_carried => value,
-                    _ if count == 0.0 => empty,
-                    _ if concept.role == Role::Static && !value.is_nan() => value,
-                    _ => round_to_digits(
-                        match summary {
-                            Aggregate::Mean => sum / count,
-                            Aggregate::First => self.first[row].1,
-                            Aggregate::Last => self.last[row].1,
-                            Aggregate::Min => self.min[row],
-                            Aggregate::Max => self.max[row],
-                            Aggregate::Count => count,
-                            Aggregate::Sum => sum,
-                            Aggregate::Total => total,
-                        },
-                        10,
-                    ),
+                let exact = || match summary {
+                    Aggregate::Mean => sum / count,
+                    Aggregate::First => self.first[row].1,
+                    Aggregate::Last => self.last[row].1,
+                    Aggregate::Min => self.min[row],
+                    Aggregate::Max => self.max[row],
+                    Aggregate::Count => count,
+                    Aggregate::Sum => sum,
+                    Aggregate::Total => total,
                 };
+                if count == 0.0 && !is_carried {
+                    value = empty;
+                } else if count > 0.0 && (concept.role != Role::Static || value.is_nan()) {
+                    value = round_to_digits(exact(), 10);
+                }
                 values.push(value);
             }
         }

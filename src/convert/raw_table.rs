@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::io::{Cell, CellColumn, Dialect, RowBatch, RowFilter, Table, list_names, open_table};
 use crate::message::{Message, Place};
 
-/// How often a scan of rows in memory asks whether to go on.
-const ROWS_PER_CHECK: usize = 1 << 16;
+/// A table in memory is scanned so many rows at a time.
+const BATCH_ROWS: usize = 1 << 16;
 
 /// A row: its cell in each column that has been asked for.
 pub(super) type RawRow<'a> = dyn Fn(usize) -> Cell<'a> + 'a;
@@ -77,9 +77,6 @@ impl RawTable {
             let columns: std::result::Result<Vec<_>, _> = columns.iter().map(CellColumn::new).collect();
             let columns = columns.map_err(|cause| self.table.error(cause.to_string()))?;
             for row in 0..rows {
-                if row % ROWS_PER_CHECK == 0 {
-                    advance(0)?;
-                }
                 let in_file = || rows_before + row + left_out.partition_point(|&before| before <= row);
                 visit(&|column| columns[column].cell(row)).map_err(|error| self.place(error, in_file()))?;
             }
@@ -89,8 +86,11 @@ impl RawTable {
         if let Some(path) = &self.path {
             open_table(path, Dialect::Standard)?.stream(&self.used, filter, &mut visit_batch)?;
         } else {
-            let columns = self.used.iter().map(|&position| self.table.batch.column(position).clone()).collect();
-            visit_batch(RowBatch { columns, left_out: Vec::new(), bytes: self.size })?;
+            for first in (0..self.table.batch.num_rows()).step_by(BATCH_ROWS) {
+                let batch = self.table.batch.slice(first, BATCH_ROWS.min(self.table.batch.num_rows() - first));
+                let columns = self.used.iter().map(|&position| batch.column(position).clone()).collect();
+                visit_batch(RowBatch { columns, left_out: Vec::new(), bytes: batch.num_rows() as u64 })?;
+            }
         }
         Ok(rows_before)
     }

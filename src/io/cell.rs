@@ -108,10 +108,8 @@ impl CellColumn {
         Ok(match array.data_type() {
             Date32 | Date64 | Timestamp(..) if let Some(seconds) = temporal_seconds(array) => Self::Seconds(seconds),
             Float32 => Self::Single(array.as_primitive().clone()),
-            numeric if numeric.is_integer() || *numeric == Boolean => {
-                Self::Integer(cast(array, &Int64)?.as_primitive().clone())
-            }
-            numeric if numeric.is_numeric() => Self::Number(cast(array, &Float64)?.as_primitive().clone()),
+            kind if kind.is_integer() || *kind == Boolean => Self::Integer(cast(array, &Int64)?.as_primitive().clone()),
+            kind if kind.is_numeric() => Self::Number(cast(array, &Float64)?.as_primitive().clone()),
             _ => Self::Text(cast(array, &Utf8)?.as_string().clone()),
         })
     }

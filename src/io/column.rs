@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use arrow::util::display::array_value_to_string;
@@ -78,8 +78,7 @@ pub fn numbers(array: &ArrayRef) -> Result<Vec<f64>, BadCell> {
     let values = if is_text(array.data_type()) {
         parse_numbers(&labels(array)?)?
     } else {
-        let floats = (!array.data_type().is_temporal()).then(|| cast(array, &DataType::Float64).ok()).flatten();
-        nan_for_null(floats.ok_or_else(|| wrong_type(array, "numbers"))?.as_primitive::<Float64Type>())
+        floats(array).ok_or_else(|| wrong_type(array, "numbers"))?
     };
     let Some(row) = values.iter().position(|value| value.abs() > LARGEST_NUMBER) else { return Ok(values) };
     let size =
@@ -87,12 +86,14 @@ pub fn numbers(array: &ArrayRef) -> Result<Vec<f64>, BadCell> {
     Err(BadCell { row, problem: format!("the value is {size}; correct it or leave it empty") })
 }
 
-fn nan_for_null(floats: &Float64Array) -> Vec<f64> {
-    let mut values = floats.values().to_vec();
+/// A column of numbers or truth values, unchecked, with NaN where it is missing.
+pub(crate) fn floats(array: &ArrayRef) -> Option<Vec<f64>> {
+    let floats = cast(array, &DataType::Float64).ok().filter(|_| !array.data_type().is_temporal())?;
+    let mut values = floats.as_primitive::<Float64Type>().values().to_vec();
     if let Some(nulls) = floats.nulls() {
         (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
     }
-    values
+    Some(values)
 }
 
 fn parse_numbers(text: &StringArray) -> Result<Vec<f64>, BadCell> {

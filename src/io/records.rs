@@ -3,11 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
-use arrow::buffer::OffsetBuffer;
+use arrow::array::{ArrayRef, BinaryBuilder, StringArray};
 use itertools::Itertools;
 use memchr::{memchr, memchr_iter};
-
 use simd_csv::{ZeroCopyReader, ZeroCopyReaderBuilder};
 
 use super::blocks::{TextBlock, count};
@@ -61,7 +59,9 @@ impl CsvParser {
         }
         // Titles and export details above the header fill few of its columns.
         let filled = |cells: &[Option<String>]| cells.iter().filter(|cell| cell.as_deref() != Some("")).count();
-        let widest = lines.iter().map(|(cells, _)| filled(cells)).max().unwrap_or(0);
+        // A line that a stray quotation mark has run into the next ones is no guide.
+        let sound = lines.iter().filter(|(cells, _)| !cells.contains(&None));
+        let widest = sound.map(|(cells, _)| filled(cells)).max().unwrap_or(0);
         let header = lines.into_iter().find(|(cells, _)| 2 * filled(cells) > widest);
         let (names, end) = header.ok_or_else(|| unusable(&self.source, "the file has no header"))?;
         let names: Option<_> = names.into_iter().collect();
@@ -71,7 +71,9 @@ impl CsvParser {
     pub fn parse(&self, block: &TextBlock, columns: &[usize], mut filter: Option<&mut RowFilter>) -> Result<RowBatch> {
         let (is_quoted, width) = (self.is_quoted(&block.text), self.names.len());
         let mut records = self.records(&block.text, is_quoted);
-        let mut texts = columns.iter().map(|_| TextColumn::new(block.lines, block.text.len() / width)).collect_vec();
+        // A builder of strings would check each cell for UTF-8 apart, which takes longer than to parse it.
+        let builder = |_| BinaryBuilder::with_capacity(block.lines + 1, block.text.len() / width);
+        let mut texts = columns.iter().map(builder).collect_vec();
         let (mut rows, mut left_out) = (0, Vec::new());
         let find_quote = |from| memchr(b'"', &block.text[from..]).map(|at| from + at);
         let mut next_quote = find_quote(0).filter(|_| is_quoted);
@@ -107,13 +109,14 @@ impl CsvParser {
             }
             for (&column, text) in columns.iter().zip(&mut texts) {
                 match has_quotes {
-                    true => text.push(&self.unquote(&record[column]).ok_or_else(stray_quote)?),
-                    false => text.push(record[column].trim_ascii()),
+                    true => text.append_value(self.unquote(&record[column]).ok_or_else(stray_quote)?),
+                    false => text.append_value(record[column].trim_ascii()),
                 }
             }
             rows += 1;
         }
-        Ok(RowBatch { columns: texts.into_iter().map(TextColumn::finish).collect(), left_out, bytes: block.bytes })
+        let columns = texts.iter_mut().map(|text| Arc::new(StringArray::from(text.finish())) as ArrayRef).collect();
+        Ok(RowBatch { columns, left_out, bytes: block.bytes })
     }
 
     fn is_quoted(&self, text: &[u8]) -> bool {
@@ -174,28 +177,4 @@ fn find_delimiter(opening: &str, source: &str, dialect: Dialect) -> Result<u8> {
         return Ok(Some(sniffed.map_err(damaged(source))?.dialect.delimiter).filter(u8::is_ascii).unwrap_or(b','));
     };
     Err(unusable(source, problem))
-}
-
-/// Arrow's own builder would have each cell checked for UTF-8 apart, which takes longer than to parse it.
-struct TextColumn {
-    bytes: Vec<u8>,
-    offsets: Vec<i32>,
-}
-
-impl TextColumn {
-    fn new(rows: usize, bytes: usize) -> Self {
-        let mut offsets = Vec::with_capacity(rows + 2);
-        offsets.push(0);
-        Self { bytes: Vec::with_capacity(bytes), offsets }
-    }
-
-    #[inline]
-    fn push(&mut self, cell: &[u8]) {
-        self.bytes.extend_from_slice(cell);
-        self.offsets.push(self.bytes.len() as i32);
-    }
-
-    fn finish(self) -> ArrayRef {
-        Arc::new(StringArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None))
-    }
 }

@@ -95,7 +95,6 @@ impl Panel {
     fn read_treatment(&self, name: &str, purpose: ReadFor) -> Result<Variable> {
         let advice = "turn a dose or a choice of drug into one or more columns of on and off, such as dose > 0";
         let treatment = self.read_binary(name, advice)?;
-
         self.check_decided(&treatment, usize::from(purpose == ReadFor::Model))?;
         Ok(treatment)
     }

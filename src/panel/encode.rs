@@ -17,8 +17,9 @@ impl Encoder {
     /// Encodes the panel that it was fitted to, or another with the same roles.
     pub fn encode(&self, panel: &Panel) -> Result<Encoded> {
         self.check_matches(panel)?;
-        let pair = |(code, (_, variable)): (_, (_, &Variable))| CodedColumn::new(code, variable.clone(), &self.roles);
-        let columns = self.columns.iter().zip(panel.input_columns()).map(pair).collect_vec();
+        let pairs = self.columns.iter().zip(panel.input_columns());
+        let columns =
+            pairs.map(|(code, (_, values))| CodedColumn::new(code, values.clone(), &self.roles)).collect_vec();
         let longest = panel.units.spans().map(|rows| rows.len()).max().unwrap_or(0);
         let log_steps = (0..=longest).map(|steps| (steps as f32).ln_1p()).collect_vec();
         let outcome_delay = self.roles.delay(InputRole::Outcome);

@@ -9,7 +9,7 @@ use super::ids::Ids;
 use super::time::read_times;
 use super::{Ending, Roles, Step, Units};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, cell_text};
+use crate::io::{BadCell, Table, Times, cell_text};
 use crate::message::{Message, message, setting};
 
 pub(super) const MAX_STEPS: usize = 10_000;
@@ -19,7 +19,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
     let id = roles.id.as_deref().expect("the roles are complete");
     let ids = read_key(&table, id, Ids::read)?;
     let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
-    let time_of = |row: u32| times.as_ref().map_or(0.0, |(times, _)| times[row as usize]);
+    let time_of = |row: u32| times.as_ref().map_or(0.0, |times| times.values[row as usize]);
     let mut order = (0..ids.ranks.len() as u32).collect_vec();
     let by_unit_and_time = |&a: &u32, &b: &u32| {
         let by_unit = ids.ranks[a as usize].cmp(&ids.ranks[b as usize]);
@@ -32,7 +32,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
     let spans = order.chunk_by(|&a, &b| ids.ranks[a as usize] == ids.ranks[b as usize]).collect_vec();
     let rows = UnitRows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
     let step = match (&roles.time, &times) {
-        (Some(name), Some((times, unit))) => rows.check_steps(table.column(name)?, times, *unit)?,
+        (Some(name), Some(times)) => rows.check_steps(table.column(name)?, times)?,
         _ => rows.check_single().map(|()| None)?,
     };
     let (patient, patient_keys) = match &roles.group {
@@ -83,7 +83,7 @@ impl UnitRows<'_> {
     }
 
     /// The step is the median distance, so that an error points at the odd rows and not at the regular ones.
-    fn check_steps(&self, column: &ArrayRef, times: &[f64], unit: Step) -> Result<Option<Step>> {
+    fn check_steps(&self, column: &ArrayRef, Times { values: times, are_seconds }: &Times) -> Result<Option<Step>> {
         let time = |row| cell_text(column, row);
         if let Some((a, b)) = self.pairs().find(|&(a, b)| times[a] == times[b]) {
             let rows = format!("has duplicate rows for time {} (data rows {} and {})", time(a), a + 1, b + 1);
@@ -97,7 +97,8 @@ impl UnitRows<'_> {
         }
         let mut distances = self.pairs().map(|(a, b)| times[b] - times[a]).collect_vec();
         let Some(last) = distances.len().checked_sub(1) else { return Ok(None) };
-        let step = unit.with_size(*distances.select_nth_unstable_by(last / 2, f64::total_cmp).1);
+        let median = *distances.select_nth_unstable_by(last / 2, f64::total_cmp).1;
+        let step = if *are_seconds { Step::Seconds(median) } else { Step::Number(median) };
         let Some((a, b)) = self.pairs().find(|&(a, b)| !step.spans(times[b] - times[a])) else { return Ok(Some(step)) };
         let steps = ((times[b] - times[a]) / step.size()).round();
         let between = format!("between time {} and time {}, where the step is {step}", time(a), time(b));

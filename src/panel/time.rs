@@ -27,10 +27,6 @@ impl Step {
         matches!(self, Self::Seconds(_)).then_some(self.size())
     }
 
-    pub(super) fn with_size(self, size: f64) -> Self {
-        if self.seconds().is_some() { Self::Seconds(size) } else { Self::Number(size) }
-    }
-
     /// Whether `distance` is one step, but for rounding, a change of the clocks, or the lengths of months.
     pub(super) fn spans(self, distance: f64) -> bool {
         let calendar_slack = match self {
@@ -62,13 +58,11 @@ pub fn describe_seconds(seconds: f64) -> String {
     format!("{} {unit}", (seconds / size) as f32)
 }
 
-/// Each row's time, and one of the unit that they are in.
-pub(super) fn read_times(array: &ArrayRef) -> Result<(Vec<f64>, Step), BadCell> {
-    let Times { values, are_seconds } = times(array).or_else(|bad| read_months(array).ok_or(bad))?;
-    match values.iter().position(|time| time.is_nan()) {
-        Some(row) => Err(BadCell { row, problem: "the time is missing; fill it in or remove the row".into() }),
-        None => Ok((values, if are_seconds { Step::Seconds(1.0) } else { Step::Number(1.0) })),
-    }
+/// Each row's time, of which none is missing.
+pub(super) fn read_times(array: &ArrayRef) -> Result<Times, BadCell> {
+    let times = times(array).or_else(|bad| read_months(array).ok_or(bad))?;
+    let missing = |row| BadCell { row, problem: "the time is missing; fill it in or remove the row".into() };
+    times.values.iter().position(|time| time.is_nan()).map_or(Ok(times), |row| Err(missing(row)))
 }
 
 /// `2024-01` can number a panel's steps, though it is too vague to time an event.

@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::Float64Type;
 
-use crate::io::{is_text, numbers};
+use crate::io::{floats, is_text};
 
 /// A validated column. For a categorical one, each value is an index into `levels`.
 #[derive(Debug, Clone)]
@@ -44,8 +44,8 @@ impl Variable {
     /// Those of some rows.
     pub fn slice(&self, rows: Range<usize>) -> Cow<'_, [f64]> {
         match self.cells.as_primitive_opt::<Float64Type>() {
-            Some(floats) if floats.null_count() == 0 => Cow::Borrowed(&floats.values()[rows]),
-            _ => numbers(&self.cells.slice(rows.start, rows.len())).expect("the column was validated").into(),
+            Some(cells) if cells.null_count() == 0 => Cow::Borrowed(&cells.values()[rows]),
+            _ => floats(&self.cells.slice(rows.start, rows.len())).expect("the column was validated").into(),
         }
     }
 

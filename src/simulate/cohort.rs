@@ -6,22 +6,19 @@ use arrow::array::{ArrayRef, Float64Array, Int8Array, Int64Array, RecordBatch, S
 use rayon::prelude::*;
 
 use super::autoregressive::Autoregressive;
-
 use super::linear::Linear;
 use super::mechanism::{ChartLayout, ColumnRole, Mechanism};
 use super::settings::{SimulateSettings, Simulator};
 use super::truth::Truth;
-
 use super::unit::World;
 use super::{counterfactuals, truth};
 use crate::error::{Error, Result};
 use crate::expression::parse::whole_rule;
+use crate::io::MAX_CELLS;
 use crate::panel::{Ending, Panel, PanelMetadata, Roles};
 use crate::plan::Plan;
 use crate::seed::{derive, stream};
 
-/// The most numbers that a simulated table may hold.
-const MOST_CELLS: f64 = 5e8;
 /// About the numbers that one step of one counterfactual takes in both of its tables.
 const CELLS_PER_ANSWER: usize = 40;
 
@@ -88,8 +85,8 @@ fn run<M: Mechanism>(simulator: Simulator, mechanism: M, settings: &SimulateSett
 
 fn limit_size(factors: &[usize], settings: &str) -> Result<()> {
     let cells: f64 = factors.iter().map(|&factor| factor as f64).product();
-    let problem = format!("a table could reach {cells:.1e} values, past the limit of {MOST_CELLS:e}; lower {settings}");
-    if cells <= MOST_CELLS { Ok(()) } else { Err(Error::usage(problem)) }
+    let problem = format!("a table could reach {cells:.1e} values, past the limit of {MAX_CELLS:e}; lower {settings}");
+    if cells <= MAX_CELLS as f64 { Ok(()) } else { Err(Error::usage(problem)) }
 }
 
 struct ChartedStay {

@@ -40,14 +40,12 @@ pub(super) struct Answer {
 /// A patient's outcomes under each plan, from each of their rows.
 pub(super) fn answer(mut actual: Unit<impl Mechanism>, id: usize, plans: &[FixedPlan], horizon: usize) -> Vec<Answer> {
     let mut answers = Vec::new();
-
     loop {
         for (plan, FixedPlan { sequences, .. }) in plans.iter().enumerate() {
             let mut unit = actual.branch_without_chart();
             for offset in 0..horizon {
                 let planned = |values: &Vec<f32>| values[offset.min(values.len() - 1)] == 1.0;
                 unit.step(|index, _| sequences[index].as_ref().map_or(actual.given[index], planned));
-
                 let (given, targets) = (unit.given.clone(), unit.targets().collect());
                 answers.push(Answer { id, origin: actual.row(), plan, step: offset + 1, given, targets });
             }

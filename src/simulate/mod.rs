@@ -6,7 +6,6 @@ mod counterfactuals;
 mod icu;
 mod linear;
 mod mechanism;
-
 mod settings;
 mod truth;
 mod tumour;

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mechanism::{ColumnRole, Mechanism};
-
 use super::settings::{SimulateSettings, Simulator};
 use super::unit::{Unit, World};
 use crate::error::{Error, Result};

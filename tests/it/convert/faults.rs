@@ -37,6 +37,9 @@ fn a_short_row_or_an_open_quote() {
     let hospital = |row| Hospital::iv().with("chartevents", &["100,9,@1,,1", row]).write();
     refuses(&hospital("100,9,@1"), "", 1, &["chartevents.csv.gz: line 3 has 3 cells"]);
     refuses(&hospital("100,9,@1,,\"1\n100,220045,@1,,80"), "", 1, &["line 3 has a quotation mark"]);
+    // Run together, these lines have more cells than the header, which must not be blamed for it.
+    let run_together = format!("100,9,@1,5\",1{}", "\n100,9,@1,\"x,y,z\",1".repeat(20));
+    refuses(&hospital(&run_together), "", 1, &["line 3 has a quotation mark"]);
 }
 
 #[test]
