@@ -14,15 +14,13 @@ mod inspect;
 mod predict;
 mod progress;
 mod screen;
-mod sensitivity;
 mod simulate;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use deconf::Error;
-
 use context::Context;
+use deconf::Error;
 use progress::Terminal;
 
 /// Treatment effects over time from health records, with checks, intervals and sensitivity analyses.
@@ -47,6 +45,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, for the whole run")]
 enum Command {
     Demo(demo::DemoArgs),
+    #[command(subcommand)]
     Convert(convert::ConvertArgs),
     #[command(subcommand)]
     Simulate(simulate::SimulateArgs),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::error::{Error, Result};
-use crate::io::{Batch, Cell, CellColumn, Dialect, RowFilter, Selection, Table, list_names, open_table};
+use crate::io::{Cell, CellColumn, Dialect, RowBatch, RowFilter, Table, list_names, open_table};
 use crate::message::{Message, Place};
 
-/// How often a scan of rows in memory asks whether to go on.
-const ROWS_PER_CHECK: usize = 1 << 16;
+/// A table in memory is scanned so many rows at a time.
+const BATCH_ROWS: usize = 1 << 16;
 
 /// A row: its cell in each column that has been asked for.
 pub(super) type RawRow<'a> = dyn Fn(usize) -> Cell<'a> + 'a;
@@ -59,9 +59,8 @@ impl RawTable {
             return Ok(field);
         }
         let wanted = names.iter().map(|name| format!("`{}`", name.as_ref())).join(" or ");
-        Err(self
-            .table
-            .error(format!("there is no column {wanted}; the columns are {}", list_names(self.table.names()))))
+        let columns = list_names(self.table.names());
+        Err(self.table.error(format!("there is no column {wanted}; the columns are {columns}")))
     }
 
     /// Visits the rows, perhaps without those that `filter` does not keep, and counts them all. An error about the data
@@ -73,17 +72,11 @@ impl RawTable {
         mut visit: impl FnMut(&RawRow) -> Result<()>,
     ) -> Result<usize> {
         let mut rows_before = 0;
-        let mut visit_batch = |Batch { columns, left_out, bytes }| {
+        let mut visit_batch = |RowBatch { columns, left_out, bytes }| {
             let rows = columns.first().map_or(0, |column| column.len());
-            let columns: Vec<_> = columns
-                .iter()
-                .map(CellColumn::new)
-                .try_collect()
-                .map_err(|cause| self.table.error(cause.to_string()))?;
+            let columns: std::result::Result<Vec<_>, _> = columns.iter().map(CellColumn::new).collect();
+            let columns = columns.map_err(|cause| self.table.error(cause.to_string()))?;
             for row in 0..rows {
-                if row % ROWS_PER_CHECK == 0 {
-                    advance(0)?;
-                }
                 let in_file = || rows_before + row + left_out.partition_point(|&before| before <= row);
                 visit(&|column| columns[column].cell(row)).map_err(|error| self.place(error, in_file()))?;
             }
@@ -91,10 +84,13 @@ impl RawTable {
             advance(bytes)
         };
         if let Some(path) = &self.path {
-            open_table(path, Dialect::Standard)?.stream(Selection { columns: &self.used, filter }, &mut visit_batch)?;
+            open_table(path, Dialect::Standard)?.stream(&self.used, filter, &mut visit_batch)?;
         } else {
-            let columns = self.used.iter().map(|&position| self.table.batch.column(position).clone()).collect();
-            visit_batch(Batch { columns, left_out: Vec::new(), bytes: self.size })?;
+            for first in (0..self.table.batch.num_rows()).step_by(BATCH_ROWS) {
+                let batch = self.table.batch.slice(first, BATCH_ROWS.min(self.table.batch.num_rows() - first));
+                let columns = self.used.iter().map(|&position| batch.column(position).clone()).collect();
+                visit_batch(RowBatch { columns, left_out: Vec::new(), bytes: batch.num_rows() as u64 })?;
+            }
         }
         Ok(rows_before)
     }

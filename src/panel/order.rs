@@ -9,23 +9,17 @@ use super::ids::Ids;
 use super::time::read_times;
 use super::{Ending, Roles, Step, Units};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, cell_text};
+use crate::io::{BadCell, Table, Times, cell_text};
 use crate::message::{Message, message, setting};
 
 pub(super) const MAX_STEPS: usize = 10_000;
 
-/// A table sorted by unit and time. Its units' endings are not read yet.
-pub(super) struct Ordered {
-    pub batch: RecordBatch,
-    pub units: Units,
-    pub step: Option<Step>,
-}
-
-pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<Ordered> {
+/// Sorts a table by unit and time, and gives its units, whose endings are not read yet, and its step.
+pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<(RecordBatch, Units, Option<Step>)> {
     let id = roles.id.as_deref().expect("the roles are complete");
     let ids = read_key(&table, id, Ids::read)?;
     let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
-    let time_of = |row: u32| times.as_ref().map_or(0.0, |(times, _)| times[row as usize]);
+    let time_of = |row: u32| times.as_ref().map_or(0.0, |times| times.values[row as usize]);
     let mut order = (0..ids.ranks.len() as u32).collect_vec();
     let by_unit_and_time = |&a: &u32, &b: &u32| {
         let by_unit = ids.ranks[a as usize].cmp(&ids.ranks[b as usize]);
@@ -36,9 +30,9 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
         order.par_sort_unstable_by(by_unit_and_time);
     }
     let spans = order.chunk_by(|&a, &b| ids.ranks[a as usize] == ids.ranks[b as usize]).collect_vec();
-    let rows = Rows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
+    let rows = UnitRows { table: &table, ids: table.column(id)?, spans: &spans, most_steps };
     let step = match (&roles.time, &times) {
-        (Some(name), Some((times, unit))) => rows.check_steps(table.column(name)?, times, *unit)?,
+        (Some(name), Some(times)) => rows.check_steps(table.column(name)?, times)?,
         _ => rows.check_single().map(|()| None)?,
     };
     let (patient, patient_keys) = match &roles.group {
@@ -48,7 +42,7 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
     let mut starts = vec![0];
     spans.iter().for_each(|span| starts.push(starts[starts.len() - 1] + span.len()));
     let units = Units { starts, patient, patient_keys, endings: vec![Ending::Censored; spans.len()] };
-    Ok(Ordered { batch: if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step })
+    Ok((if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step))
 }
 
 fn read_key<T>(table: &Table, name: &str, read: fn(&ArrayRef) -> std::result::Result<T, BadCell>) -> Result<T> {
@@ -64,14 +58,14 @@ fn reorder(batch: RecordBatch, order: Vec<u32>) -> RecordBatch {
 }
 
 /// The table's rows, by unit and in time order.
-struct Rows<'a> {
+struct UnitRows<'a> {
     table: &'a Table,
     ids: &'a ArrayRef,
     spans: &'a [&'a [u32]],
     most_steps: usize,
 }
 
-impl Rows<'_> {
+impl UnitRows<'_> {
     /// Every two successive rows of a unit.
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         self.spans.iter().flat_map(|span| span.windows(2)).map(|pair| (pair[0] as usize, pair[1] as usize))
@@ -89,7 +83,7 @@ impl Rows<'_> {
     }
 
     /// The step is the median distance, so that an error points at the odd rows and not at the regular ones.
-    fn check_steps(&self, column: &ArrayRef, times: &[f64], unit: Step) -> Result<Option<Step>> {
+    fn check_steps(&self, column: &ArrayRef, Times { values: times, are_seconds }: &Times) -> Result<Option<Step>> {
         let time = |row| cell_text(column, row);
         if let Some((a, b)) = self.pairs().find(|&(a, b)| times[a] == times[b]) {
             let rows = format!("has duplicate rows for time {} (data rows {} and {})", time(a), a + 1, b + 1);
@@ -103,7 +97,8 @@ impl Rows<'_> {
         }
         let mut distances = self.pairs().map(|(a, b)| times[b] - times[a]).collect_vec();
         let Some(last) = distances.len().checked_sub(1) else { return Ok(None) };
-        let step = unit.with_size(*distances.select_nth_unstable_by(last / 2, f64::total_cmp).1);
+        let median = *distances.select_nth_unstable_by(last / 2, f64::total_cmp).1;
+        let step = if *are_seconds { Step::Seconds(median) } else { Step::Number(median) };
         let Some((a, b)) = self.pairs().find(|&(a, b)| !step.spans(times[b] - times[a])) else { return Ok(Some(step)) };
         let steps = ((times[b] - times[a]) / step.size()).round();
         let between = format!("between time {} and time {}, where the step is {step}", time(a), time(b));
