@@ -77,7 +77,14 @@ impl TextBlocks {
         }
         if !block.is_ascii() {
             let detect = || Encoding::for_label(csv_nose::detect_encoding(&block).name.as_bytes()).unwrap_or(UTF_8);
-            block = self.encoding.get_or_insert_with(detect).decode_with_bom_removal(&block).0.into_owned().into();
+            let (text, is_malformed) = self.encoding.get_or_insert_with(detect).decode_with_bom_removal(&block);
+            // Replacement characters would make two labels one.
+            if is_malformed {
+                let line =
+                    self.lines_read + 1 + text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count();
+                return Err(io::Error::other(format!("line {line} is in another encoding than the text before it")));
+            }
+            block = text.into_owned().into();
         }
         let (first_line, lines) = (self.lines_read + 1, count(b'\n', &block));
         // A pipe has no position.

@@ -24,8 +24,9 @@ pub struct BadCell {
 
 /// How R, pandas, SAS, Stata, Excel and databases write a missing value.
 #[inline]
-pub(super) fn is_missing(cell: &str) -> bool {
-    matches!(cell, "" | "NA" | "N/A" | "n/a" | "NaN" | "nan" | "NULL" | "null" | "." | "\\N" | "#N/A" | "<NA>" | "NaT")
+pub(super) fn is_missing(cell: impl AsRef<[u8]>) -> bool {
+    const MARKS: [&str; 13] = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", ".", "\\N", "#N/A", "<NA>", "NaT"];
+    MARKS.iter().any(|mark| mark.as_bytes() == cell.as_ref())
 }
 
 /// These are missing among numbers, but may be a category among words.
@@ -41,7 +42,8 @@ pub(super) fn truth_value(cell: &str) -> Option<f64> {
 
 /// A cell's number, which is NaN if it is missing.
 #[inline]
-pub(super) fn parse_number(cell: &str) -> Option<f64> {
+pub(super) fn parse_number(cell: impl AsRef<[u8]>) -> Option<f64> {
+    let cell = cell.as_ref();
     if cell.is_empty() {
         return Some(f64::NAN);
     }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, Float64Array, Int64Array, StringArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Float64Type};
@@ -14,26 +14,59 @@ use rayon::prelude::*;
 
 use super::column::{is_missing, labels, parse_number};
 
-pub(super) fn typed_column(text: &StringArray) -> ArrayRef {
-    let (mut values, mut whole) = (Vec::with_capacity(text.len()), true);
-    for row in 0..text.len() {
-        let Some((value, is_whole)) = exact_number(text.value(row)) else { return text_column(text) };
-        values.push(value);
-        whole &= is_whole;
-    }
-    number_array(values, whole)
+/// A column that is being read.
+pub(super) enum ColumnBuilder {
+    Numbers {
+        values: Vec<f64>,
+        whole: bool,
+    },
+    Text(BinaryBuilder),
+    /// It was taken for numbers, but has to be read again as text.
+    Misjudged,
 }
 
-/// The text, with null where it is missing.
-pub(super) fn text_column(text: &StringArray) -> ArrayRef {
-    let is_there = BooleanBuffer::collect_bool(text.len(), |row| !is_missing(text.value(row)));
-    Arc::new(StringArray::new(text.offsets().clone(), text.values().clone(), Some(is_there.into())))
+impl ColumnBuilder {
+    pub fn new(is_text: bool, rows: usize) -> Self {
+        match is_text {
+            true => Self::Text(BinaryBuilder::with_capacity(rows, rows)),
+            false => Self::Numbers { values: Vec::with_capacity(rows), whole: true },
+        }
+    }
+
+    /// Adds a cell of trimmed UTF-8.
+    #[inline]
+    pub fn push(&mut self, cell: &[u8]) {
+        match self {
+            Self::Numbers { values, whole } if let Some((value, is_whole)) = exact_number(cell) => {
+                values.push(value);
+                *whole &= is_whole;
+            }
+            Self::Text(text) => text.append_option((!is_missing(cell)).then_some(cell)),
+            _ => *self = Self::Misjudged,
+        }
+    }
+
+    pub fn finish(self) -> Option<ArrayRef> {
+        match self {
+            Self::Numbers { values, whole } => Some(number_array(values, whole)),
+            Self::Text(mut text) => Some(Arc::new(StringArray::from(text.finish()))),
+            Self::Misjudged => None,
+        }
+    }
+}
+
+/// A column with the same cell in every row.
+pub(super) fn constant_column(cell: &str, rows: usize) -> ArrayRef {
+    match exact_number(cell.as_bytes()) {
+        Some((value, whole)) => number_array(vec![value; rows], whole),
+        None => Arc::new(StringArray::new_repeated(cell, rows)),
+    }
 }
 
 /// A cell's value (NaN if missing) and whether it was written as an integer, or `None` if it has to stay text.
 #[inline]
-fn exact_number(cell: &str) -> Option<(f64, bool)> {
-    let (value, digits) = (parse_number(cell)?, cell.strip_prefix('-').unwrap_or(cell).as_bytes());
+fn exact_number(cell: &[u8]) -> Option<(f64, bool)> {
+    let (value, digits) = (parse_number(cell)?, cell.strip_prefix(b"-").unwrap_or(cell));
     let is_integer = digits.iter().all(u8::is_ascii_digit);
     let would_change = is_integer && (digits.len() > 15 || matches!(digits, [b'0', _, ..]));
     (!would_change).then_some((value, is_integer || value.is_nan()))
@@ -93,7 +126,7 @@ pub(super) fn read_decimal_commas(arrays: &mut [ArrayRef], delimiter: u8) {
 fn comma_numbers(text: &StringArray) -> Option<(Vec<f64>, bool)> {
     let (mut has_comma, mut is_certain, mut respelled) = (false, false, String::new());
     let mut parse = |cell: &str| match cell.split_once(',') {
-        None => exact_number(cell).filter(|_| !cell.contains('.')).map(|(value, _)| value),
+        None => exact_number(cell.as_bytes()).filter(|_| !cell.contains('.')).map(|(value, _)| value),
         Some((whole, fraction)) => {
             let digits = whole.trim_start_matches('-');
             has_comma = true;

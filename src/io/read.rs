@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use arrow::array::StringArray;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
 
-use super::infer::{join, typed_column};
+use super::infer::{constant_column, join};
 use super::input::{Container, in_file, unusable, visible_files};
 use super::read_csv::CsvReader;
 use super::read_parquet::ParquetReader;
@@ -85,7 +84,7 @@ fn with_partition_columns(part: Table, relative_path: &Path) -> Result<Table> {
         let [name, value] = [name, value].map(|text| percent_decode_str(text).decode_utf8_lossy());
         if part.names().all(|other| other != name) {
             let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { &value };
-            columns.push((name.into_owned(), typed_column(&StringArray::new_repeated(value, part.batch.num_rows()))));
+            columns.push((name.into_owned(), constant_column(value, part.batch.num_rows())));
         }
     }
     part.with_columns(columns)

@@ -5,14 +5,14 @@ use std::io::BufReader;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Table;
 use super::blocks::{MAX_TEXT_BYTES, OPENING_BYTES, TextBlock, TextBlocks};
-use super::infer::{join, read_decimal_commas, text_column, typed_column};
+use super::infer::{ColumnBuilder, join, read_decimal_commas};
 use super::input::{Container, damaged};
 use super::records::{CsvParser, Dialect};
 use super::stream::{RowFilter, TableReader, Visit};
@@ -92,24 +92,24 @@ impl TableReader for CsvReader {
 
 /// For each column, a piece from each block. The pieces of one column are all of text or all of numbers.
 fn typed_pieces(parser: &CsvParser, blocks: Vec<TextBlock>, progress: &dyn Progress) -> Result<Vec<Vec<ArrayRef>>> {
-    let parse = |block, columns: &[usize]| progress.check().and_then(|()| parser.parse(block, columns, None));
     let all = (0..parser.names.len()).collect_vec();
-    let typed = |block| Ok(parse(block, &all)?.columns.iter().map(|text| typed_column(text.as_string())).collect_vec());
-    // All are parsed before any error is looked at, so that the first in the file is the one reported.
-    let batches: Vec<Result<_>> = blocks.par_iter().map(typed).collect();
-    let mut batches: Vec<_> = batches.into_iter().try_collect()?;
-
-    // Where another block has shown a column to be of text, its numbers are read again as they were written.
-    let is_text = |piece: &ArrayRef| piece.data_type().is_string();
-    let texts = all.iter().copied().filter(|&column| batches.iter().any(|batch| is_text(&batch[column]))).collect_vec();
-    batches.par_iter_mut().zip(&blocks).try_for_each(|(batch, block)| -> Result<()> {
-        let has_numbers = |piece: &ArrayRef| !is_text(piece) && piece.null_count() < piece.len();
-        if texts.iter().any(|&column| has_numbers(&batch[column])) {
-            for (&column, text) in texts.iter().zip(parse(block, &texts)?.columns) {
-                batch[column] = text_column(text.as_string());
-            }
+    let parse = |block: &TextBlock, is_text: &[bool]| -> Result<Vec<Option<ArrayRef>>> {
+        progress.check()?;
+        let mut builders = is_text.iter().map(|&is_text| ColumnBuilder::new(is_text, block.lines + 1)).collect_vec();
+        parser.visit_cells(block, &all, None, |column, cell| builders[column].push(cell))?;
+        Ok(builders.into_iter().map(ColumnBuilder::finish).collect())
+    };
+    // The first block nearly always shows which columns are of text. If a later one shows more, all are read again.
+    let mut is_text = parse(&blocks[0], &vec![false; all.len()])?.iter().map(Option::is_none).collect_vec();
+    loop {
+        // All are parsed before any error is looked at, so that the first in the file is the one reported.
+        let batches: Vec<Result<_>> = blocks.par_iter().map(|block| parse(block, &is_text)).collect();
+        let batches: Vec<_> = batches.into_iter().try_collect()?;
+        let pieces = |&column: &usize| batches.iter().map(|batch| batch[column].clone()).collect();
+        let columns: Vec<Option<Vec<_>>> = all.iter().map(pieces).collect();
+        if columns.iter().all(Option::is_some) {
+            return Ok(columns.into_iter().flatten().collect());
         }
-        Ok(())
-    })?;
-    Ok(all.iter().map(|&column| batches.iter().map(|batch| batch[column].clone()).collect()).collect())
+        columns.iter().positions(Option::is_none).for_each(|column| is_text[column] = true);
+    }
 }

@@ -68,12 +68,26 @@ impl CsvParser {
         Ok((names.ok_or_else(|| unusable(&self.source, format!("the header {STRAY_QUOTE}")))?, end))
     }
 
-    pub fn parse(&self, block: &TextBlock, columns: &[usize], mut filter: Option<&mut RowFilter>) -> Result<RowBatch> {
+    /// Some columns, as text.
+    pub fn parse(&self, block: &TextBlock, columns: &[usize], filter: Option<&mut RowFilter>) -> Result<RowBatch> {
+        // A builder of strings would check each cell for UTF-8 apart, which takes longer than to parse it.
+        let builder = |_| BinaryBuilder::with_capacity(block.lines + 1, block.text.len() / self.names.len());
+        let mut texts = columns.iter().map(builder).collect_vec();
+        let left_out = self.visit_cells(block, columns, filter, |at, cell| texts[at].append_value(cell))?;
+        let columns = texts.iter_mut().map(|text| Arc::new(StringArray::from(text.finish())) as ArrayRef).collect();
+        Ok(RowBatch { columns, left_out, bytes: block.bytes })
+    }
+
+    /// Shows `visit` each cell of some columns, with its place among them. Returns where the filter left rows out.
+    pub fn visit_cells(
+        &self,
+        block: &TextBlock,
+        columns: &[usize],
+        mut filter: Option<&mut RowFilter>,
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<Vec<usize>> {
         let (is_quoted, width) = (self.is_quoted(&block.text), self.names.len());
         let mut records = self.records(&block.text, is_quoted);
-        // A builder of strings would check each cell for UTF-8 apart, which takes longer than to parse it.
-        let builder = |_| BinaryBuilder::with_capacity(block.lines + 1, block.text.len() / width);
-        let mut texts = columns.iter().map(builder).collect_vec();
         let (mut rows, mut left_out) = (0, Vec::new());
         let find_quote = |from| memchr(b'"', &block.text[from..]).map(|at| from + at);
         let mut next_quote = find_quote(0).filter(|_| is_quoted);
@@ -107,16 +121,15 @@ impl CsvParser {
                 left_out.push(rows);
                 continue;
             }
-            for (&column, text) in columns.iter().zip(&mut texts) {
+            for (at, &column) in columns.iter().enumerate() {
                 match has_quotes {
-                    true => text.append_value(self.unquote(&record[column]).ok_or_else(stray_quote)?),
-                    false => text.append_value(record[column].trim_ascii()),
+                    true => visit(at, &self.unquote(&record[column]).ok_or_else(stray_quote)?),
+                    false => visit(at, record[column].trim_ascii()),
                 }
             }
             rows += 1;
         }
-        let columns = texts.iter_mut().map(|text| Arc::new(StringArray::from(text.finish())) as ArrayRef).collect();
-        Ok(RowBatch { columns, left_out, bytes: block.bytes })
+        Ok(left_out)
     }
 
     fn is_quoted(&self, text: &[u8]) -> bool {

@@ -24,7 +24,10 @@ impl Encoder {
         let log_steps = (0..=longest).map(|steps| (steps as f32).ln_1p()).collect_vec();
         let outcome_delay = self.roles.delay(InputRole::Outcome);
         let (next_outcomes, last_outcomes) = shift_outcomes(panel, outcome_delay);
-        let treatments = panel.treatments.iter().map(Variable::values).collect_vec();
+        let mut treatments = Matrix::filled(panel.rows(), panel.treatments.len(), 0.0);
+        for (column, given) in panel.treatments.iter().map(Variable::values).enumerate() {
+            given.iter().enumerate().for_each(|(row, &value)| treatments[(row, column)] = value as f32);
+        }
         let before = |name: &String| panel.before_first_row(name).map(Variable::values);
         let before = self.roles.treatments.iter().map(before).collect_vec();
         let was_on = |unit: usize, treatment: usize| {
@@ -39,10 +42,10 @@ impl Encoder {
             log_steps,
             input_info: self.inputs(),
             unfamiliar: columns.par_iter().flat_map_iter(|column| column.unfamiliar(panel)).collect(),
-            treatments: Matrix::from_fn(panel.rows(), treatments.len(), |row, column| treatments[column][row] as f32),
+            treatments,
             treatment_names: self.roles.treatments.clone(),
             treatment_kinds: self.treatment_kinds.clone(),
-            before_first_row: Matrix::from_fn(panel.units.count(), treatments.len(), was_on),
+            before_first_row: Matrix::from_fn(panel.units.count(), before.len(), was_on),
             next_outcomes,
             last_outcomes,
             outcome_names: self.roles.outcomes.clone(),

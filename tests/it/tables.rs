@@ -100,12 +100,17 @@ fn a_fault_far_into_a_text_is_given_its_line() {
 fn a_label_is_spelled_alike_throughout_a_long_text() {
     let (plain, accented) = ("1,ward\n".repeat(200_000), "2,unité de réanimation\n");
     let text = format!("id,place\n{plain}{accented}{plain}{accented}");
-    // One damaged byte, near the second label, does not make that part of the file a code page.
-    let damaged = [text.as_bytes(), b"3,\xff\n"].concat();
-    for bytes in [encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(), damaged] {
-        let places = read_csv(bytes).unwrap().labels("place").unwrap();
-        assert_eq!([places.value(200_000), places.value(400_001)], ["unité de réanimation"; 2]);
-    }
+    let code_page = encoding_rs::WINDOWS_1252.encode(&text).0;
+    let places = read_csv(&code_page).unwrap().labels("place").unwrap();
+    assert_eq!([places.value(200_000), places.value(400_001)], ["unité de réanimation"; 2]);
+    let error = read_csv([text.as_bytes(), b"3,unit\xe9\n"].concat()).unwrap_err().to_string();
+    assert!(error.contains("line 400004 is in another encoding"), "{error}");
+}
+
+#[test]
+fn a_word_far_down_a_column_keeps_its_numbers_as_they_were_written() {
+    let codes = read_csv(format!("id,code\n{}2,E11\n", "1,250.10\n".repeat(300_000))).unwrap().labels("code").unwrap();
+    assert_eq!([codes.value(0), codes.value(300_000)], ["250.10", "E11"]);
 }
 
 #[test]
