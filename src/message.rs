@@ -128,21 +128,9 @@ impl fmt::Display for Message {
     }
 }
 
-impl From<String> for Message {
-    fn from(text: String) -> Self {
-        Self { segments: vec![Segment::Text(text)], ..Self::default() }
-    }
-}
-
-impl From<&str> for Message {
-    fn from(text: &str) -> Self {
-        text.to_owned().into()
-    }
-}
-
-impl From<&String> for Message {
-    fn from(text: &String) -> Self {
-        text.clone().into()
+impl<T: Into<String>> From<T> for Message {
+    fn from(text: T) -> Self {
+        Self { segments: vec![Segment::Text(text.into())], ..Self::default() }
     }
 }
 

@@ -5,16 +5,15 @@ use itertools::Itertools;
 
 use super::effects::{Effects, PlanSummary};
 use super::estimate::{
-    Estimate, Fitter, ModelRegressors, PopulationFit, Subgroup, Weighting, crude_estimates, findings, fit_nuisance,
-    natural_course, row_weights, secondary_estimates, truncation,
+    Estimate, Fitter, PopulationFit, Subgroup, Weighting, crude_estimates, findings, fit_nuisance, natural_course,
+    row_weights, secondary_estimates, truncation,
 };
-use super::question::{EffectSettings, Question};
+use super::question::{EffectSettings, Question, Regressors};
 use super::sensitivity::Assessor;
 use crate::decisions::Adjustment;
 use crate::error::{Error, Result};
 use crate::history::Lag;
 use crate::linalg::Matrix;
-
 use crate::progress::Progress;
 use crate::stats::standardised;
 
@@ -40,15 +39,8 @@ pub fn estimate_effects(
             Matrix::from_fn(window.slots.len(), matrix.columns(), |slot, column| matrix[(window.row(slot), column)]);
         standardised(&by_slot, 0..by_slot.rows())
     });
-    let regressors = ModelRegressors::new(window, &question.given, lags, &arms.planned());
-    let fitter = |substitutes| Fitter {
-        window,
-        interventions: &arms.interventions,
-        regressors: &regressors,
-        substitutes,
-        settings,
-        progress,
-    };
+    let learned = &Regressors::learned(window, lags, &arms.planned());
+    let fitter = |substitutes| Fitter { question, learned, substitutes, progress };
     let (fitter, other) = match (settings.primary, substitutes.as_ref()) {
         (Some(Adjustment::Substitute), None) => {
             return Err(Error::usage("`primary` is substitute, but the model has no substitutes"));
@@ -58,14 +50,14 @@ pub fn estimate_effects(
         (_, substitutes) => (fitter(substitutes), Some(fitter(None))),
     };
     progress.start("Estimating effects", (1 + u64::from(other.is_some())) * (1 + populations.len() as u64));
-    let mut analysis = primary_analysis(question, &fitter)?;
+    let mut analysis = primary_analysis(fitter)?;
     let effects = &mut analysis.effects;
     if let Some(fitter) = other {
-        let nuisance = fit_nuisance(&fitter, &question.outcomes)?;
+        let nuisance = fit_nuisance(fitter)?;
         effects.models.extend(nuisance.summaries());
         progress.step(1)?;
         for (population, findings) in populations.iter().zip(effects.all_findings_mut()) {
-            let fit = PopulationFit::new(question, &fitter, &nuisance, &population.origins, &population.arms)?;
+            let fit = PopulationFit::new(&nuisance, &population.origins, &population.arms)?;
             findings.estimates.extend(secondary_estimates(&fit.weighted(weighting(settings))));
             progress.step(1)?;
         }
@@ -79,16 +71,15 @@ fn weighting(settings: &EffectSettings) -> Weighting {
 }
 
 /// All that follows from the primary adjustment.
-fn primary_analysis(question: &Question, fitter: &Fitter) -> Result<Analysis> {
-    let (Question { window, arms, outcomes, controls, .. }, Fitter { settings, progress, .. }) = (question, *fitter);
-    let nuisance = fit_nuisance(fitter, outcomes)?;
-    let mut assessor = (!settings.sensitivity.skip).then(|| Assessor::new(fitter, &nuisance, controls)).transpose()?;
+fn primary_analysis(fitter @ Fitter { question, progress, .. }: Fitter) -> Result<Analysis> {
+    let Question { window, arms, outcomes, settings, .. } = question;
+    let nuisance = fit_nuisance(fitter)?;
+    let mut assessor = (!settings.sensitivity.skip).then(|| Assessor::new(&nuisance)).transpose()?;
     progress.step(1)?;
-    let natural_course =
-        natural_course(&PopulationFit::new(question, fitter, &nuisance, &window.origins, &[arms.natural()])?);
+    let natural_course = natural_course(&PopulationFit::new(&nuisance, &window.origins, &[arms.natural()])?);
     let (mut subgroups, mut truncated) = (vec![], vec![]);
     for population in &question.populations {
-        let fit = PopulationFit::new(question, fitter, &nuisance, &population.origins, &population.arms)?;
+        let fit = PopulationFit::new(&nuisance, &population.origins, &population.arms)?;
         let crude = crude_estimates(&fit);
         if subgroups.is_empty() {
             truncated = truncation(&fit);
@@ -118,16 +109,16 @@ fn primary_analysis(question: &Question, fitter: &Fitter) -> Result<Analysis> {
         horizon: window.horizon,
         step_seconds: question.step_seconds,
         flow: question.flow.clone(),
-        adjustment: nuisance.adjustment,
+        adjustment: fitter.adjustment(),
         findings,
         subgroups,
         natural_course,
         truncation: truncated,
         models: nuisance.summaries(),
         sensitivity,
-        settings: settings.clone(),
+        settings: (*settings).clone(),
     };
-    let weights = settings.weights.then(|| row_weights(question, fitter, &nuisance)).transpose()?;
+    let weights = settings.weights.then(|| row_weights(&nuisance)).transpose()?;
     Ok(Analysis { effects, weights })
 }
 

@@ -34,13 +34,14 @@ pub fn bind<'a>(expression: &Expression, symbols: &'a [Symbol]) -> Result<(Bound
     };
     let summed = |reading: &Reading| number(&Expression::Reading(reading.clone())).and(resolve(reading, symbols));
     let bound = match expression {
-        Expression::Constant(text) => Bound::Number(
-            constant_number(text)
-                .ok_or_else(|| Error::usage(format!("`{text}` is not a number; put a column's name in backticks")))?,
-        ),
+        Expression::Constant(text) => {
+            let unknown = || Error::usage(format!("`{text}` is not a number; put a column's name in backticks"));
+            constant_number(text).map(constant).ok_or_else(unknown)?
+        }
         Expression::Reading(reading) => {
             let reading = resolve(reading, symbols)?;
-            return Ok((Bound::Reading(reading), if reading.measured { &[] } else { &symbols[reading.column].levels }));
+            let levels = if reading.measured { &[][..] } else { &symbols[reading.column].levels };
+            return Ok((Bound::new(move |chart, step| reading.at(chart, step)), levels));
         }
         Expression::Compare(left, operator, right) => {
             compare(left, *operator, right, symbols).map_err(|error| match error {
@@ -48,15 +49,43 @@ pub fn bind<'a>(expression: &Expression, symbols: &'a [Symbol]) -> Result<(Bound
                 other => other,
             })?
         }
-        Expression::Not(rule) => Bound::Not(Box::new(number(rule)?)),
-        Expression::All(rules) => Bound::All(rules.iter().map(number).try_collect()?),
-        Expression::Any(rules) => Bound::Any(rules.iter().map(number).try_collect()?),
-        Expression::Power(base, power) => Bound::Power(Box::new(number(base)?), *power),
-        Expression::Log(inner) => Bound::Log(Box::new(number(inner)?)),
-        Expression::Sum(reading) => Bound::Sum(summed(reading)?),
-        Expression::Mean(reading) => Bound::Mean(summed(reading)?),
+        Expression::Not(rule) => number(rule)?.map(|truth| 1.0 - truth),
+        Expression::All(rules) => Bound::settled(rules.iter().map(number).try_collect()?, 0.0),
+        Expression::Any(rules) => Bound::settled(rules.iter().map(number).try_collect()?, 1.0),
+        &Expression::Power(ref base, power) => number(base)?.map(move |base| base.powf(power)),
+        Expression::Log(inner) => number(inner)?.map(f64::ln),
+        Expression::Sum(reading) | Expression::Mean(reading) => {
+            let (reading, is_mean) = (summed(reading)?, matches!(expression, Expression::Mean(_)));
+            Bound::new(move |chart, step| {
+                let count = if is_mean { reading.so_far(chart, step).count() } else { 1 };
+                reading.so_far(chart, step).sum::<f64>() / count as f64
+            })
+        }
     };
     Ok((bound, &[]))
+}
+
+/// A number as a model term, which must have a value in every row. An unknown rule does not hold. A number that is not
+/// yet measured is 0 in the rows that its lag cannot reach, and after them what `usual` gives.
+pub fn bind_filled(expression: &Expression, symbols: &[Symbol], usual: &dyn Fn(&Bound) -> f64) -> Result<Bound> {
+    let (bound, filled) = (bind(expression, symbols)?.0, |inner| bind_filled(inner, symbols, usual));
+    let (lag, usual) = match expression {
+        &Expression::Power(ref base, power) => return Ok(filled(base)?.map(move |base| base.powf(power))),
+        Expression::Log(inner) => return Ok(filled(inner)?.map(f64::ln)),
+        Expression::Reading(reading) | Expression::Sum(reading) | Expression::Mean(reading) => {
+            (reading.lag, usual(&bound))
+        }
+        _ => (0, 0.0),
+    };
+    Ok(Bound::new(move |chart, step| match bound.value(chart, step) {
+        value if !value.is_nan() => value,
+        _ if step < lag => 0.0,
+        _ => usual,
+    }))
+}
+
+fn constant(value: f64) -> Bound {
+    Bound::new(move |_, _| value)
 }
 
 fn compare(left: &Expression, operator: Operator, right: &Expression, symbols: &[Symbol]) -> Result<Bound> {
@@ -66,7 +95,7 @@ fn compare(left: &Expression, operator: Operator, right: &Expression, symbols: &
         _ if !levels.is_empty() && operator.orders() => {
             return Err(Error::usage(format!("`{left}` has categories, which only = and != compare")));
         }
-        Expression::Constant(text) if !levels.is_empty() => Bound::Number(place(text).ok_or_else(|| {
+        Expression::Constant(text) if !levels.is_empty() => constant(place(text).ok_or_else(|| {
             Error::usage(format!("the categories of `{left}` are {}", levels.iter().take(30).join(", ")))
         })?),
         _ => match bind(right, symbols)? {
@@ -75,11 +104,16 @@ fn compare(left: &Expression, operator: Operator, right: &Expression, symbols: &
             }
             (other, []) => other,
             (other, others) => {
-                Bound::Recode(Box::new(other), others.iter().map(|level| place(level).unwrap_or(-1.0)).collect())
+                // Each category becomes its place among the left side's; -1 if that has no such category.
+                let codes = others.iter().map(|level| place(level).unwrap_or(-1.0)).collect_vec();
+                other.map(move |level| if level.is_nan() { level } else { codes[level as usize] })
             }
         },
     };
-    Ok(Bound::Compare(Box::new(bound), operator, Box::new(other)))
+    Ok(Bound::new(move |chart, step| {
+        let order = bound.value(chart, step).partial_cmp(&other.value(chart, step));
+        order.map_or(f64::NAN, |order| operator.holds_if.contains(&order).into())
+    }))
 }
 
 fn resolve(reading: &Reading, symbols: &[Symbol]) -> Result<BoundReading> {

@@ -1,8 +1,6 @@
 //! Evaluating a bound expression. Every value is a number: 1 or 0 for a rule, an index for a category, and NaN for
 //! what is not known.
 
-use super::syntax::Operator;
-
 /// One unit's records, by column and step.
 pub trait Chart {
     /// The value in that very row; NaN if there is none.
@@ -29,30 +27,12 @@ pub struct BoundReading {
 }
 
 /// An expression whose names are resolved.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Bound {
-    Number(f64),
-    Reading(BoundReading),
-    /// A category, as its place among another column's; -1 if that has no such category.
-    Recode(Box<Bound>, Vec<f64>),
-    Compare(Box<Bound>, Operator, Box<Bound>),
-    Not(Box<Bound>),
-    All(Vec<Bound>),
-    Any(Vec<Bound>),
-    Power(Box<Bound>, f64),
-    Log(Box<Bound>),
-    Sum(BoundReading),
-    Mean(BoundReading),
-    /// Where the value is unknown: 0 in a unit's first `lag` rows, and `usual` after them.
-    Filled {
-        inner: Box<Bound>,
-        lag: usize,
-        usual: f64,
-    },
-}
+pub struct Bound(Box<Evaluate>);
+
+type Evaluate = dyn Fn(&dyn Chart, usize) -> f64 + Send + Sync;
 
 impl BoundReading {
-    fn at(self, chart: &dyn Chart, step: usize) -> f64 {
+    pub fn at(self, chart: &dyn Chart, step: usize) -> f64 {
         match step.checked_sub(self.lag) {
             Some(step) if self.measured => f64::from(!chart.recorded(self.column, step).is_nan()),
             Some(step) => chart.last_known(self.column, step),
@@ -63,69 +43,32 @@ impl BoundReading {
     }
 
     /// The known values over a unit's rows so far.
-    fn so_far(self, chart: &dyn Chart, step: usize) -> impl Iterator<Item = f64> + Clone {
+    pub fn so_far(self, chart: &dyn Chart, step: usize) -> impl Iterator<Item = f64> {
         (self.lag..=step).map(move |step| self.at(chart, step)).filter(|value| !value.is_nan())
     }
 }
 
 impl Bound {
+    pub(super) fn new(value: impl Fn(&dyn Chart, usize) -> f64 + Send + Sync + 'static) -> Self {
+        Self(Box::new(value))
+    }
+
+    pub(super) fn map(self, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
+        Self::new(move |chart, step| function(self.value(chart, step)))
+    }
+
+    /// `decisive` if any of the rules is that; otherwise unknown if any of them is, or else the opposite.
+    pub(super) fn settled(rules: Vec<Self>, decisive: f64) -> Self {
+        Self::new(move |chart, step| {
+            let doubt =
+                |so_far: f64, value: f64| (value != decisive).then_some(if value.is_nan() { value } else { so_far });
+            rules.iter().map(|rule| rule.value(chart, step)).try_fold(1.0 - decisive, doubt).unwrap_or(decisive)
+        })
+    }
+
     /// The value before the treatment of a step. Logic has three values, as in SQL: a comparison with something that
     /// was never measured is unknown, and so is its negation.
     pub fn value(&self, chart: &dyn Chart, step: usize) -> f64 {
-        let of = |inner: &Self| inner.value(chart, step);
-        let settle = |rules: &[Self], decisive: f64| {
-            let mut result = 1.0 - decisive;
-            for value in rules.iter().map(of) {
-                if value == decisive {
-                    return decisive;
-                }
-                result = if value.is_nan() { value } else { result };
-            }
-            result
-        };
-        match self {
-            Self::Number(value) => *value,
-            Self::Reading(reading) => reading.at(chart, step),
-            Self::Recode(inner, codes) => {
-                Some(of(inner)).filter(|level| !level.is_nan()).map_or(f64::NAN, |level| codes[level as usize])
-            }
-            Self::Compare(left, operator, right) => of(left).partial_cmp(&of(right)).map_or(f64::NAN, |order| {
-                f64::from(match operator {
-                    Operator::Less => order.is_lt(),
-                    Operator::AtMost => order.is_le(),
-                    Operator::Equal => order.is_eq(),
-                    Operator::Unequal => order.is_ne(),
-                    Operator::AtLeast => order.is_ge(),
-                    Operator::Greater => order.is_gt(),
-                })
-            }),
-            Self::Not(rule) => 1.0 - of(rule),
-            Self::All(rules) => settle(rules, 0.0),
-            Self::Any(rules) => settle(rules, 1.0),
-            Self::Power(base, power) => of(base).powf(*power),
-            Self::Log(inner) => of(inner).ln(),
-            Self::Sum(reading) => reading.so_far(chart, step).sum(),
-            Self::Mean(reading) => {
-                reading.so_far(chart, step).sum::<f64>() / reading.so_far(chart, step).count() as f64
-            }
-            Self::Filled { inner, lag, usual } => match of(inner) {
-                value if !value.is_nan() => value,
-                _ if step < *lag => 0.0,
-                _ => *usual,
-            },
-        }
-    }
-
-    /// As a model term, which must have a value in every row. An unknown rule does not hold. `usual` gives what stands
-    /// in for a number that is not yet measured.
-    pub fn filled(self, usual: &dyn Fn(&Self) -> f64) -> Self {
-        match self {
-            Self::Power(base, power) => Self::Power(Box::new(base.filled(usual)), power),
-            Self::Log(inner) => Self::Log(Box::new(inner.filled(usual))),
-            Self::Reading(reading) | Self::Sum(reading) | Self::Mean(reading) => {
-                Self::Filled { usual: usual(&self), inner: Box::new(self), lag: reading.lag }
-            }
-            rule => Self::Filled { inner: Box::new(rule), lag: 0, usual: 0.0 },
-        }
+        (self.0)(chart, step)
     }
 }

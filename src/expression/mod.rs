@@ -12,7 +12,7 @@ mod term;
 #[cfg(test)]
 pub mod tests;
 
-pub use bind::{Known, Symbol, bind};
+pub use bind::{Known, Symbol, bind, bind_filled};
 pub use evaluate::{Bound, Chart};
 pub use panel_chart::PanelChart;
 pub use syntax::{Expression, Reading};

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::bind::{Known, Symbol, bind};
 use super::evaluate::{Bound, Chart};
-use super::syntax::Expression;
+use super::syntax::{Expression, Reading};
 use crate::error::{Error, Result};
 use crate::io::find_name;
 use crate::panel::{Encoded, Panel, Variable};
@@ -15,12 +15,11 @@ use crate::panel::{Encoded, Panel, Variable};
 pub struct PanelChart<'a> {
     panel: &'a Panel,
     data: &'a Encoded,
-    symbols: Vec<Symbol>,
     /// The treatments come first.
-    variables: Vec<Cow<'a, Variable>>,
-    loaded: Vec<OnceLock<Loaded>>,
-    /// The names in the expressions that were bound.
-    read: HashSet<String>,
+    pub symbols: Vec<Symbol>,
+    columns: Vec<(Cow<'a, Variable>, OnceLock<Loaded>)>,
+    /// The numbers of the columns that were read by the expressions bound so far.
+    pub read: HashSet<usize>,
 }
 
 struct Loaded {
@@ -37,18 +36,15 @@ pub struct UnitChart<'a> {
 
 impl<'a> PanelChart<'a> {
     pub fn new(panel: &'a Panel, data: &'a Encoded) -> Self {
-        let mut chart = Self { panel, data, symbols: vec![], variables: vec![], loaded: vec![], read: HashSet::new() };
+        let mut chart = Self { panel, data, symbols: vec![], columns: vec![], read: HashSet::new() };
         let outcomes = if data.outcome_in_next_row { Known::Before } else { Known::After };
-        let (inputs, treatments) = (Known::Before, Known::Treatment);
-        let roles = [
-            (&panel.treatments, treatments),
-            (&panel.covariates, inputs),
-            (&panel.statics, inputs),
-            (&panel.outcomes, outcomes),
-        ];
-        for (variables, known) in roles {
+        let mut add = |variables: &'a [Variable], known| {
             variables.iter().for_each(|variable| chart.add(Cow::Borrowed(variable), known));
-        }
+        };
+        add(&panel.treatments, Known::Treatment);
+        add(&panel.covariates, Known::Before);
+        add(&panel.statics, Known::Before);
+        add(&panel.outcomes, outcomes);
         chart
     }
 
@@ -56,34 +52,24 @@ impl<'a> PanelChart<'a> {
     pub fn add(&mut self, variable: Cow<'a, Variable>, known: Known) {
         if self.symbols.iter().all(|symbol| symbol.name != variable.name) {
             self.symbols.push(Symbol { name: variable.name.clone(), levels: variable.levels.clone(), known });
-            self.variables.push(variable);
-            self.loaded.push(OnceLock::new());
+            self.columns.push((variable, OnceLock::new()));
         }
     }
 
     /// The bound expression, and its categories.
     pub fn bind(&mut self, expression: &Expression) -> Result<(Bound, Vec<String>)> {
-        // Times may be dates, which are no numbers. That matters only if they are asked for.
-        let time = self.panel.roles().time.as_ref();
-        if let Some(time) = time
-            .filter(|time| expression.readings().iter().any(|reading| find_name([*time], &reading.column).is_some()))
-        {
-            self.add(Cow::Owned(self.panel.variable(time)?), Known::Before);
+        for Reading { column, .. } in expression.readings() {
+            // Times may be dates, which are no numbers. That matters only if they are asked for.
+            if let Some(time) = self.panel.roles().time.as_ref().filter(|time| find_name([*time], column).is_some()) {
+                self.add(Cow::Owned(self.panel.variable(time)?), Known::Before);
+            }
+            self.read.extend(find_name(self.symbols.iter().map(|symbol| &symbol.name), column));
         }
-        self.read.extend(expression.readings().iter().map(|reading| reading.column.clone()));
         match bind(expression, &self.symbols) {
             Ok((bound, levels)) => Ok((bound, levels.to_vec())),
             Err(Error::Data(problem)) => Err(self.panel.error(problem)),
             Err(other) => Err(other),
         }
-    }
-
-    /// Whether an expression that was bound reads this column.
-    pub fn is_read(&self, name: &str) -> bool {
-        self.read.iter().any(|read| {
-            find_name(self.symbols.iter().map(|symbol| &symbol.name), read)
-                .is_some_and(|at| self.symbols[at].name == name)
-        })
     }
 
     /// The unit of a row, and the row's step in it.
@@ -98,8 +84,9 @@ impl<'a> PanelChart<'a> {
     }
 
     fn column(&self, column: usize) -> &Loaded {
-        self.loaded[column].get_or_init(|| {
-            let recorded = self.variables[column].values().into_owned();
+        let (variable, loaded) = &self.columns[column];
+        loaded.get_or_init(|| {
+            let recorded = variable.values().into_owned();
             let mut carried = if recorded.iter().any(|value| value.is_nan()) { recorded.clone() } else { vec![] };
             for row in (0..carried.len()).filter(|&row| recorded[row].is_nan() && self.data.steps[row] > 0) {
                 carried[row] = carried[row - 1];

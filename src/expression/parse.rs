@@ -80,23 +80,24 @@ pub fn count(input: &mut &str) -> Parsed<usize> {
     expect("a number of steps from 1 to 10000", steps).parse_next(input)
 }
 
-pub fn rule(input: &mut &str, depth: usize) -> Parsed<Expression> {
-    joined(input, "or", Expression::Any, &|input| {
-        joined(input, "and", Expression::All, &|input| condition(input, depth))
-    })
-}
-
-fn joined(
+/// One or more of `part`, for as long as `joint` finds what comes between them.
+pub fn joined<T>(
     input: &mut &str,
-    joint: &str,
-    join: fn(Vec<Expression>) -> Expression,
-    part: &dyn Fn(&mut &str) -> Parsed<Expression>,
-) -> Parsed<Expression> {
+    joint: impl Fn(&mut &str) -> Parsed<bool>,
+    part: impl Fn(&mut &str) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
     let mut parts = vec![part(input)?];
-    while keyword(input, joint)? {
+    while joint(input)? {
         parts.push(part(input)?);
     }
-    Ok(if parts.len() == 1 { parts.swap_remove(0) } else { join(parts) })
+    Ok(parts)
+}
+
+pub fn rule(input: &mut &str, depth: usize) -> Parsed<Expression> {
+    let join = |mut parts: Vec<_>, join: fn(_) -> _| if parts.len() == 1 { parts.swap_remove(0) } else { join(parts) };
+    let conditions = |input: &mut &str| joined(input, |input| keyword(input, "and"), |input| condition(input, depth));
+    let all = |input: &mut &str| Ok(join(conditions(input)?, Expression::All));
+    Ok(join(joined(input, |input| keyword(input, "or"), all)?, Expression::Any))
 }
 
 fn condition(input: &mut &str, depth: usize) -> Parsed<Expression> {
@@ -122,13 +123,9 @@ fn condition(input: &mut &str, depth: usize) -> Parsed<Expression> {
 
 fn operator(input: &mut &str) -> Parsed<Operator> {
     let symbols = take_while(1..=2, ['<', '>', '=', '!']).verify_map(|symbols| match symbols {
-        "<" => Some(Operator::Less),
-        "<=" => Some(Operator::AtMost),
-        "=" | "==" => Some(Operator::Equal),
-        "!=" | "<>" => Some(Operator::Unequal),
-        ">=" => Some(Operator::AtLeast),
-        ">" => Some(Operator::Greater),
-        _ => None,
+        "==" => Some(Operator::EQUAL),
+        "<>" => Some(Operator::UNEQUAL),
+        _ => Operator::ALL.into_iter().find(|operator| operator.symbol == symbols),
     });
     preceded(multispace0, symbols).parse_next(input)
 }
@@ -137,19 +134,17 @@ fn operator(input: &mut &str) -> Parsed<Operator> {
 fn operand(input: &mut &str, operator: Operator, depth: usize) -> Parsed<Expression> {
     let mut rest = *input;
     let text = opt(alt((quoted('"'), quoted('\''), word.verify(is_plain)))).parse_next(&mut rest);
-    match text {
-        Ok(Some(text))
-            if !rest.trim_start().starts_with('(') && (!operator.orders() || constant_number(text).is_some()) =>
-        {
+    let is_constant = |text| !operator.orders() || constant_number(text).is_some();
+    match (text, rest.trim_start()) {
+        (Ok(Some(text)), next) if !next.starts_with('(') && is_constant(text) => {
             *input = rest;
-            return Ok(Expression::Constant(text.to_owned()));
+            Ok(Expression::Constant(text.to_owned()))
         }
-        Ok(None) if !rest.trim_start().starts_with('`') => {
-            return expect("a number, a category or a column", fail).parse_next(input);
+        (Ok(None), next) if !next.starts_with('`') => {
+            expect("a number, a category or a column", fail).parse_next(input)
         }
-        _ => {}
+        _ => reading(input, depth).map(Expression::Reading),
     }
-    reading(input, depth).map(Expression::Reading)
 }
 
 pub fn reading(input: &mut &str, depth: usize) -> Parsed<Reading> {

@@ -1,5 +1,6 @@
 //! Expressions as they were written, and back into text.
 
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::fmt;
 
 use itertools::Itertools;
@@ -20,13 +21,9 @@ pub struct Reading {
 
 /// How the two sides of a comparison must stand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Operator {
-    Less,
-    AtMost,
-    Equal,
-    Unequal,
-    AtLeast,
-    Greater,
+pub struct Operator {
+    pub symbol: &'static str,
+    pub holds_if: &'static [Ordering],
 }
 
 /// A value that follows from what is known before a row's treatment. A rule is one that is true or false.
@@ -54,16 +51,27 @@ impl Reading {
 }
 
 impl Operator {
+    pub const EQUAL: Self = Self { symbol: "=", holds_if: &[Equal] };
+    pub const UNEQUAL: Self = Self { symbol: "!=", holds_if: &[Less, Greater] };
+    pub const ALL: [Self; 6] = [
+        Self::EQUAL,
+        Self::UNEQUAL,
+        Self { symbol: "<", holds_if: &[Less] },
+        Self { symbol: "<=", holds_if: &[Less, Equal] },
+        Self { symbol: ">=", holds_if: &[Equal, Greater] },
+        Self { symbol: ">", holds_if: &[Greater] },
+    ];
+
     /// Whether it needs numbers: categories have no order.
     pub fn orders(self) -> bool {
-        !matches!(self, Self::Equal | Self::Unequal)
+        self != Self::EQUAL && self != Self::UNEQUAL
     }
 }
 
 impl Expression {
     /// `reading=1`.
     pub fn is_one(reading: Reading) -> Self {
-        Self::Compare(Box::new(Self::Reading(reading)), Operator::Equal, Box::new(Self::Constant("1".into())))
+        Self::Compare(Box::new(Self::Reading(reading)), Operator::EQUAL, Box::new(Self::Constant("1".into())))
     }
 
     /// The conditions that must all hold.
@@ -120,19 +128,6 @@ impl fmt::Display for Reading {
     }
 }
 
-impl fmt::Display for Operator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Less => "<",
-            Self::AtMost => "<=",
-            Self::Equal => "=",
-            Self::Unequal => "!=",
-            Self::AtLeast => ">=",
-            Self::Greater => ">",
-        })
-    }
-}
-
 impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nested = |rule: &Self| match rule {
@@ -144,14 +139,14 @@ impl fmt::Display for Expression {
             Self::Constant(text) if text.contains('"') => write!(f, "'{text}'"),
             Self::Constant(text) => write!(f, "\"{text}\""),
             Self::Reading(reading) => write!(f, "{reading}"),
-            Self::Compare(left, operator, right) => match &**right {
+            Self::Compare(left, operator @ Operator { symbol, .. }, right) => match &**right {
                 // A bare word here would be read back as a constant.
                 Self::Reading(Reading { column, lag: 0, measured: false })
                     if !operator.orders() || constant_number(column).is_some() =>
                 {
-                    write!(f, "{left}{operator}`{column}`")
+                    write!(f, "{left}{symbol}`{column}`")
                 }
-                _ => write!(f, "{left}{operator}{right}"),
+                _ => write!(f, "{left}{symbol}{right}"),
             },
             Self::Not(rule) => write!(f, "not {}", nested(rule)),
             Self::All(rules) => write!(f, "{}", rules.iter().map(nested).join(" and ")),

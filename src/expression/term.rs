@@ -14,7 +14,7 @@ use winnow::ascii::multispace0;
 use winnow::combinator::{fail, opt, preceded};
 use winnow::token::take_while;
 
-use super::parse::{MAX_NESTING, Parsed, expect, reading, rule, run, symbol, word};
+use super::parse::{MAX_NESTING, Parsed, expect, joined, reading, rule, run, symbol, word};
 use super::syntax::{Expression, Reading, constant_number, is_word};
 use crate::error::Result;
 
@@ -41,11 +41,7 @@ fn term(input: &mut &str) -> Parsed<Vec<Vec<TermFactor>>> {
         if crossed.len() == MOST_CROSSED {
             return expect("at most 10 parts joined by `*`", fail).parse_next(input);
         }
-        let mut product = vec![factor(input)?];
-        while symbol(input, ':')? {
-            product.push(factor(input)?);
-        }
-        crossed.push(product);
+        crossed.push(joined(input, |input| symbol(input, ':'), factor)?);
     }
     Ok(crossed)
 }

@@ -12,6 +12,10 @@ pub const STEP: usize = 3;
 
 impl Ward {
     pub fn bind(expression: &Expression) -> crate::error::Result<Bound> {
+        Ok(bind(expression, &Self::symbols())?.0)
+    }
+
+    fn symbols() -> [Symbol; 7] {
         let (input, treatment) = (Known::Before, Known::Treatment);
         let columns = [
             ("mbp", "", input),
@@ -23,9 +27,7 @@ impl Ward {
             ("score", "", Known::After),
         ];
         let levels = |levels: &str| levels.split_whitespace().map(String::from).collect();
-        let symbols =
-            columns.map(|(name, categories, known)| Symbol { name: name.into(), levels: levels(categories), known });
-        Ok(bind(expression, &symbols)?.0)
+        columns.map(|(name, categories, known)| Symbol { name: name.into(), levels: levels(categories), known })
     }
 }
 
@@ -67,14 +69,15 @@ fn a_rule_that_reads_the_future_or_can_never_hold_is_refused() {
         ("mbp=low", "`low` is not a number"),
         ("mbp=`sex`", "one side has numbers"),
     ] {
-        let error = Ward::bind(&whole_rule(text).unwrap()).unwrap_err().to_string();
+        let error = Ward::bind(&whole_rule(text).unwrap()).err().unwrap().to_string();
         assert!(error.contains(message), "{error}");
     }
 }
 
 #[test]
 fn terms_stand_for_their_products_and_have_a_value_in_every_row() {
-    let value = |factor: &TermFactor| Ward::bind(&factor.value).unwrap().filled(&|_| 4.0).value(&Ward, STEP);
+    let value =
+        |factor: &TermFactor| bind_filled(&factor.value, &Ward::symbols(), &|_| 4.0).unwrap().value(&Ward, STEP);
     let values = |text| {
         parse_term(text).unwrap().iter().map(|factors| factors.iter().map(value).product()).collect::<Vec<f64>>()
     };
@@ -90,10 +93,9 @@ fn readings() -> impl Strategy<Value = Expression> {
 }
 
 pub fn rules() -> impl Strategy<Value = Expression> {
-    use Operator::*;
-    let operator = prop::sample::select(vec![Less, AtMost, Equal, Unequal, AtLeast, Greater]);
+    let operator = prop::sample::select(Operator::ALL.to_vec());
     let operand = prop_oneof![readings(), (-1e3..1e3f64).prop_map(|value| Expression::Constant(value.to_string()))];
-    let category = "[A-D][a-d :/']{0,4}".prop_map(|text| (Equal, Expression::Constant(text)));
+    let category = "[A-D][a-d :/']{0,4}".prop_map(|text| (Operator::EQUAL, Expression::Constant(text)));
     let comparison = (readings(), prop_oneof![(operator, operand), category])
         .prop_map(|(left, (operator, right))| Expression::Compare(Box::new(left), operator, Box::new(right)));
     comparison.prop_recursive(3, 12, 3, |inner| {

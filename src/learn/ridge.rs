@@ -1,5 +1,7 @@
 //! Ridge regressions, with a penalty for each group of terms that the data choose.
 
+use itertools::Itertools;
+
 use super::table::{FoldSums, FoldTable, WriteTargets};
 use crate::linalg::{Cholesky, Matrix, dot};
 use crate::nn;
@@ -9,21 +11,12 @@ use crate::stats::logit;
 const JITTER: f64 = 1e-5;
 
 /// How a term is shrunk. Column 0 must be the intercept, which is not.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Penalty {
     /// Only enough to keep the coefficient finite.
     Barely,
     /// With the other terms of this group, by as much as the data suggest.
     With(u8),
-}
-
-/// The noise in the targets, against which the coefficients' sizes are judged.
-#[derive(Debug, Clone, Copy)]
-enum Noise {
-    /// Variance 1 after weighting, as in a logistic regression.
-    Unit,
-    /// To be estimated, from the sum of all squared targets.
-    FromSquares(f64),
 }
 
 /// A penalty for each term.
@@ -73,37 +66,29 @@ impl<'a> Ridge<'a> {
     }
 
     /// Moves each group's penalty towards its marginal-likelihood optimum (MacKay's fixed point): groups that
-    /// explain nothing are shrunk away, and cost next to no precision.
-    fn tune(&mut self, gram: &Matrix<f64>, cross: &Matrix<f64>, noise: Noise) {
+    /// explain nothing are shrunk away, and cost next to no precision. The noise is estimated from `squares`, the sum of
+    /// all squared targets. Without that its variance is 1 after weighting, as in a logistic regression.
+    fn tune(&mut self, gram: &Matrix<f64>, cross: &Matrix<f64>, squares: Option<f64>) {
         let factor = self.factor(gram);
         let (fit, inverse, targets) = (factor.solve_each(cross), factor.inverse_diagonal(), cross.columns() as f64);
-        let freedom = |term: usize| (1.0 - self.penalties[term] * inverse[term]).max(0.0);
         let (terms, rows) = (0..self.kinds.len(), gram[(0, 0)]);
-        let variance = match noise {
-            Noise::Unit => 1.0,
-            Noise::FromSquares(squares) => {
-                let explained = |target: usize| {
-                    let slopes = fit.row(target);
-                    let part = |term: usize| slopes[term] * (2.0 * cross[(term, target)] - dot(gram.row(term), slopes));
-                    terms.clone().map(part).sum::<f64>()
-                };
-                let residual = (squares - (0..fit.rows()).map(explained).sum::<f64>()).max(JITTER * squares);
-                residual / targets / (rows - terms.clone().map(freedom).sum::<f64>()).max(1.0)
-            }
-        };
-        let mut groups = [(0.0, 0.0); 256];
-        for (term, kinds) in self.kinds.iter().enumerate() {
-            if let Penalty::With(group) = *kinds {
-                let size = fit.column(term).map(|value| value * value).sum::<f64>() / targets;
-                groups[usize::from(group)].0 += freedom(term);
-                groups[usize::from(group)].1 += size;
-            }
-        }
-        for (penalty, kinds) in self.penalties.iter_mut().zip(self.kinds) {
-            if let Penalty::With(group) = *kinds {
-                let (freedom, size) = groups[usize::from(group)];
-                *penalty = (variance * freedom / size.max(1e-30)).clamp(Self::LEAST, 100.0 * (rows + 10.0));
-            }
+        let freedoms = terms.clone().map(|term| (1.0 - self.penalties[term] * inverse[term]).max(0.0)).collect_vec();
+        let variance = squares.map_or(1.0, |squares| {
+            let explained = |target: usize| {
+                let slopes = fit.row(target);
+                let part = |term: usize| slopes[term] * (2.0 * cross[(term, target)] - dot(gram.row(term), slopes));
+                terms.clone().map(part).sum::<f64>()
+            };
+            let residual = (squares - (0..fit.rows()).map(explained).sum::<f64>()).max(JITTER * squares);
+            residual / targets / (rows - freedoms.iter().sum::<f64>()).max(1.0)
+        });
+        for &group in self.kinds.iter().filter(|&&kind| kind != Penalty::Barely).unique() {
+            let members = self.kinds.iter().positions(|&kind| kind == group);
+            let size = |term: usize| fit.column(term).map(|value| value * value).sum::<f64>() / targets;
+            let (freedom, size): (f64, f64) =
+                (members.clone().map(|term| freedoms[term]).sum(), members.clone().map(size).sum());
+            let penalty = (variance * freedom / size.max(1e-30)).clamp(Self::LEAST, 100.0 * (rows + 10.0));
+            members.for_each(|term| self.penalties[term] = penalty);
         }
     }
 }
@@ -123,7 +108,7 @@ pub fn fit_linear(
     }
     let crosses = table.cross(columns, targets);
     let mut ridge = Ridge::new(kinds);
-    (0..3).for_each(|_| ridge.tune(&grams.all, &crosses.all, Noise::FromSquares(squares)));
+    (0..3).for_each(|_| ridge.tune(&grams.all, &crosses.all, Some(squares)));
     ridge.solve_without_each(grams, &crosses)
 }
 
@@ -145,7 +130,7 @@ pub fn fit_logistic(table: &FoldTable, kinds: &[Penalty], y: &[f32]) -> Vec<Matr
         let crosses = table.cross(1, &|row, out| out[0] = weight(row) * index[row] + y[row] - p[row]);
         // The first curvature, at a constant fit, says little about the size of the coefficients.
         if step > 1 {
-            (0..2).for_each(|_| ridge.tune(&grams.all, &crosses.all, Noise::Unit));
+            (0..2).for_each(|_| ridge.tune(&grams.all, &crosses.all, None));
         }
         let proposal = ridge.solve(&grams.all, &crosses.all);
         let proposed_index = table.predict(std::slice::from_ref(&proposal));

@@ -70,10 +70,6 @@ impl<'a> FoldTable<'a> {
         self.starts[fold]..self.starts[fold + 1]
     }
 
-    pub fn design(&self) -> &dyn Design<f32> {
-        &*self.design
-    }
-
     /// Some terms of some rows.
     pub fn gather(&self, rows: &[usize], terms: Range<usize>) -> Matrix {
         let (mut write, mut made) = (self.design.writer(), vec![0.0; self.width()]);

@@ -25,9 +25,7 @@ pub enum Action {
 impl Action {
     /// What it assigns to a treatment, given the history.
     pub fn bind(&self, treatment: &str, bind: Binder) -> Result<DecisionRule> {
-        let mut on_if = |rule: &Expression| {
-            Ok(DecisionRule::If { rule: bind(rule)?, then: Assignment::Value(1.0), otherwise: Assignment::Value(0.0) })
-        };
+        let mut on_if = |rule: &_| Ok(DecisionRule::If(bind(rule)?, Assignment::Value(1.0), Assignment::Value(0.0)));
         match self {
             Self::Set(value) => Ok(DecisionRule::Always(Assignment::Value(*value))),
             Self::Natural => Ok(DecisionRule::Always(Assignment::Natural)),

@@ -13,38 +13,26 @@ use winnow::token::take_till;
 use super::action::Action;
 use crate::error::Result;
 use crate::expression::parse::{
-    MAX_STEPS, Parsed, QUOTES, constant_number, count, expect, keyword, name, rule, run, symbol, word,
+    MAX_STEPS, Parsed, QUOTES, constant_number, count, expect, joined, keyword, name, rule, run, symbol, word,
 };
 use crate::panel::TreatmentKind;
 
-/// A plan as it was written.
-pub(super) struct Written {
-    pub label: Option<String>,
-    /// None for `natural`.
-    pub sequences: Vec<Sequence>,
-}
+/// A treatment's name, and its actions by step.
+type Sequence = (String, Vec<Action>);
 
-pub(super) struct Sequence {
-    pub treatment: String,
-    pub actions: Vec<Action>,
-}
-
-pub(super) fn whole_plan(text: &str) -> Result<Written> {
+/// The label, and the sequences, of which `natural` has none.
+pub(super) fn whole_plan(text: &str) -> Result<(Option<String>, Vec<Sequence>)> {
     run("plan", text, plan, "`,` and another treatment, `/` and another step, or the end")
 }
 
-fn plan(input: &mut &str) -> Parsed<Written> {
+fn plan(input: &mut &str) -> Parsed<(Option<String>, Vec<Sequence>)> {
     let label = take_till(1.., (':', QUOTES)).map(str::trim).verify(|label: &str| !label.is_empty());
     let label = opt(terminated(label, ':')).parse_next(input)?.map(str::to_owned);
     if input.trim().eq_ignore_ascii_case("natural") {
         *input = &input[input.len()..];
-        return Ok(Written { label, sequences: vec![] });
+        return Ok((label, vec![]));
     }
-    let mut sequences = vec![sequence(input)?];
-    while symbol(input, ',')? {
-        sequences.push(sequence(input)?);
-    }
-    Ok(Written { label, sequences })
+    Ok((label, joined(input, |input| symbol(input, ','), sequence)?))
 }
 
 fn sequence(input: &mut &str) -> Parsed<Sequence> {
@@ -63,7 +51,7 @@ fn sequence(input: &mut &str) -> Parsed<Sequence> {
         }
         actions.extend(std::iter::repeat_n(action, repeats));
         if !symbol(input, '/')? {
-            return Ok(Sequence { treatment, actions });
+            return Ok((treatment, actions));
         }
     }
 }

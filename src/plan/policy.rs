@@ -11,15 +11,10 @@ pub enum Assignment {
 }
 
 /// How one treatment's assignment follows from the history.
-#[derive(Debug, Clone, PartialEq)]
 pub enum DecisionRule {
     Always(Assignment),
-    /// A rule that is unknown does not hold.
-    If {
-        rule: Bound,
-        then: Assignment,
-        otherwise: Assignment,
-    },
+    /// The first assignment if the rule holds, and the second if it does not or is unknown.
+    If(Bound, Assignment, Assignment),
 }
 
 /// What a policy does in one step: an assignment for each treatment.
@@ -27,7 +22,6 @@ pub enum DecisionRule {
 pub struct Intervention(Vec<Assignment>);
 
 /// A plan that can be followed on a chart.
-#[derive(Debug, Clone)]
 pub struct Policy {
     /// Per treatment, the rules by step, of which the last repeats.
     pub(super) rules: Vec<Vec<DecisionRule>>,
@@ -44,20 +38,15 @@ impl Policy {
     pub fn intervention(&self, offset: usize, chart: &dyn Chart, step: usize) -> Intervention {
         let assign = |rule: &DecisionRule| match rule {
             DecisionRule::Always(assignment) => *assignment,
-            DecisionRule::If { rule, then, .. } if rule.value(chart, step) == 1.0 => *then,
-            DecisionRule::If { otherwise, .. } => *otherwise,
+            DecisionRule::If(rule, then, _) if rule.value(chart, step) == 1.0 => *then,
+            DecisionRule::If(_, _, otherwise) => *otherwise,
         };
         Intervention(self.rules_at(offset).map(assign).collect())
     }
 
     /// Whether what it does at an offset depends on the history.
     pub fn is_dynamic(&self, offset: usize) -> bool {
-        self.rules_at(offset).any(|rule| matches!(rule, DecisionRule::If { .. }))
-    }
-
-    /// Whether it decides at an offset as it does at the one before.
-    pub fn repeats(&self, offset: usize) -> bool {
-        offset > 0 && self.rules_at(offset).eq(self.rules_at(offset - 1))
+        self.rules_at(offset).any(|rule| matches!(rule, DecisionRule::If(..)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::action::{Action, Binder};
-use super::parse::{Sequence, Written, whole_plan};
+use super::parse::whole_plan;
 use super::policy::Policy;
 use crate::error::{Error, Result};
 use crate::expression::parse::spell_name;
@@ -24,10 +24,10 @@ pub struct Plan {
 impl Plan {
     /// Reads a plan such as `short: antibiotic=1/1/1/0, ventilation=0` for a panel with these treatments.
     pub fn parse(text: &str, treatments: &[String]) -> Result<Self> {
-        let Written { label, sequences } = whole_plan(text)?;
+        let (label, sequences) = whole_plan(text)?;
         let refuse = |problem: String| Error::usage(format!("plan '{text}': {problem}"));
         let mut actions = vec![if sequences.is_empty() { vec![Action::Natural] } else { vec![] }; treatments.len()];
-        for Sequence { treatment, actions: steps } in sequences {
+        for (treatment, steps) in sequences {
             let index = find_name(treatments, &treatment).ok_or_else(|| {
                 refuse(format!("`{treatment}` is not a treatment; the treatments are {}", treatments.join(", ")))
             })?;
@@ -116,6 +116,11 @@ impl Plan {
     pub fn agrees_with(&self, other: &Self, steps: usize) -> bool {
         let mut cells = (0..self.actions.len()).cartesian_product(0..steps);
         cells.all(|(treatment, offset)| self.action(treatment, offset) == other.action(treatment, offset))
+    }
+
+    /// Whether it decides at an offset as it does at the one before.
+    pub fn repeats(&self, offset: usize) -> bool {
+        offset > 0 && (0..self.actions.len()).all(|at| self.action(at, offset) == self.action(at, offset - 1))
     }
 
     /// Whether it never intervenes.

@@ -11,7 +11,7 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-pub use design::{Design, RowWriter, design, put};
+pub use design::{Design, design, put};
 pub use distribution::{Z_95, chi_square_tail, logit, normal_cdf, normal_quantile, sigmoid, softplus, two_sided_p};
 pub use glm::{Family, Glm};
 pub use over_seeds::OverSeeds;

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::contrasts::{Quantity, estimates};
 use super::followers::Weighting;
-use super::interval::SamplingError;
+use super::interval::sampling_error;
 use super::population::{PopulationFit, Weighted};
 use super::results::{EffectEstimator, Estimate, Findings, Measure, NaturalCourse, Truncated, Withheld};
 use super::support::{objection, support};
@@ -91,7 +91,7 @@ pub fn natural_course(fit: &PopulationFit) -> Vec<NaturalCourse> {
         let observed = equal.mean(EffectEstimator::Crude, 0, target, step)?.value;
         let modelled = inverse.mean(EffectEstimator::GComputation, 0, target, step)?.value;
         let weighted = inverse.mean(EffectEstimator::Weighted, 0, target, step)?;
-        let error = SamplingError::new(&fit.patients, |origin| weighted.influence[origin]).standard_error;
+        let (error, _) = sampling_error(&fit.patients, |origin| weighted.influence[origin]);
         let agrees = error == 0.0 || (modelled - weighted.value).abs() <= tolerance * error;
         let outcome = target.estimand.outcome.clone();
         Some(NaturalCourse { outcome, step, observed, weighted: weighted.value, modelled, agrees })

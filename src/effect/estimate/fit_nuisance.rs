@@ -1,12 +1,11 @@
 //! Which regression each nuisance model is.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::nuisance::{Censoring, Nuisance, OutcomeModels, Propensity};
-use super::regression::{Fitter, Predictions, Regression};
-use super::regressors::ModelKind;
-use crate::decisions::{Adjustment, Decision, Fate, Stage, is_recorded_before};
-use crate::effect::question::{MeasuredOutcome, OBSERVED, Outcomes, Window};
+use super::regression::{Fitter, Regression};
+use crate::decisions::{Decision, Fate, Stage, is_recorded_before};
+use crate::effect::question::{MeasuredOutcome, OBSERVED, Question, Window};
 use crate::error::Result;
 use crate::history::Group;
 use crate::linalg::Matrix;
@@ -14,127 +13,100 @@ use crate::panel::InputKind;
 use crate::plan::Intervention;
 use crate::stats::{Family, logit, standardised};
 
-/// Regressions that are fitted together.
-#[derive(Default)]
-struct Regressions<'a>(Vec<Regression<'a>>);
-
-impl<'a> Regressions<'a> {
-    /// Returns its place among the results.
-    fn add(&mut self, regression: Regression<'a>) -> usize {
-        self.0.push(regression);
-        self.0.len() - 1
-    }
-}
-
-pub fn fit_nuisance<'a>(fitter: &Fitter<'a>, outcomes: &'a Outcomes) -> Result<Nuisance<'a>> {
-    let Fitter { window, interventions, .. } = *fitter;
+pub fn fit_nuisance(fitter: Fitter) -> Result<Nuisance> {
+    let Question { window, arms, outcomes, given, .. } = fitter.question;
     let answer = |decision: Decision| move |slot| window.answer(decision, slot);
-    let everywhere = |regression| Regression { under: (0..interventions.len()).collect(), ..regression };
-    let outcome_terms = || fitter.terms_after_treatment(ModelKind::Outcome);
+    let everywhere = |regression| Regression { under: (0..arms.interventions.len()).collect(), ..regression };
+    let outcome_terms = || fitter.terms_after_treatment(&given.outcome);
 
-    let (mut missing, mut concurrent) = (vec![], vec![]);
+    let (mut is_missing, mut concurrent) = (vec![], vec![]);
     for outcome in &outcomes.measured {
         let slots = window.select(|slot| is_measured(window, outcome, slot) == 0.0);
         concurrent.push(concurrent_inputs(window, outcome, &slots));
-        missing.push(!slots.is_empty());
+        is_missing.push(!slots.is_empty());
     }
-    let mut batch = Regressions::default();
-    let impute = |(at, outcome): (usize, &'a MeasuredOutcome)| {
+    let imputations = outcomes.measured.iter().enumerate().map(|(at, outcome)| {
         let name = format!("{} where missing", outcome.name);
         let terms = outcome_terms().with_if_learned(concurrent[at].as_ref());
-        missing[at].then(|| batch.add(Regression::new(name, outcome.family, terms, |slot| outcome.values[slot])))
-    };
-    let places = outcomes.measured.iter().enumerate().map(impute).collect_vec();
-    let imputations = fitter.fit_all(batch.0)?;
-    let imputed = places.into_iter().map(|place| place.map(|place| &imputations[place])).collect_vec();
+        is_missing[at].then(|| Regression::new(name, outcome.family, terms, |slot| outcome.values[slot]))
+    });
+    let imputed = fitter.fit_some(imputations.collect())?;
 
     let drops_out = earlier_outcomes(window, &|row| window.risk_sets.answer(Decision::Stay, row) == 0.0);
     let sees_leavers = window.risk_sets.stages.contains(&Stage::Treated);
     let has_event = sees_leavers.then(|| earlier_outcomes(window, &|row| Fate::of(window.data, row).is_event()));
     let (is_cut, usual_in_time) = panel_end(window);
-    let mut batch = Regressions::default();
-
-    let conditionings = conditionings(interventions, window.data.treatments.columns());
-    let propensity = |Conditioning { treatment, given, interventions }: &Conditioning| {
-        let regression = fitter.propensity(*treatment, fitter.terms(ModelKind::Treatment, given.clone()));
-        batch.add(Regression { under: interventions.clone(), ..regression })
+    let mut regressions = vec![];
+    let mut add = |regression| {
+        regressions.push(regression);
+        regressions.len() - 1
     };
-    let propensities = conditionings.iter().map(propensity).collect_vec();
 
-    let censoring_terms = || fitter.terms_after_treatment(ModelKind::Censoring).additive();
+    let propensities = propensities(&arms.interventions, window.data.treatments.columns());
+    for model in &propensities {
+        let terms = fitter.terms(&given.treatment, model.given.clone());
+        add(Regression {
+            under: model.interventions.clone(),
+            ..Regression::propensity(window, model.treatment, terms)
+        });
+    }
+
+    let censoring_terms = || fitter.terms_after_treatment(&given.censoring).additive();
     let mut censoring = |name: &str, decision, outcomes| {
-        let terms = censoring_terms().with_if_learned(outcomes);
-        batch.add(Regression::new(name, Family::Logistic, terms, answer(decision)))
+        add(Regression::new(name, Family::Logistic, censoring_terms().with_if_learned(outcomes), answer(decision)))
     };
     let followed = censoring("being seen through the step", Decision::Followed, None);
-    let survive = has_event.as_ref().map(|outcomes| censoring("having no event", Decision::Survive, outcomes.as_ref()));
     let stay = censoring("staying under observation", Decision::Stay, drops_out.as_ref());
+    let survive = has_event.as_ref().map(|outcomes| censoring("having no event", Decision::Survive, outcomes.as_ref()));
     // Late origins differ from early ones, so early ones in a like state must be weighted up for them. The row's number
     // decides who is cut short, and is kept from the model.
     let in_time = usual_in_time.as_ref().map(|usual| {
         let terms = censoring_terms().without_row_number().with(Some(usual), Group::Extra);
         let is_at_risk = |slot: usize| is_cut[usize::from(window.slots[slot].offset)];
         let response = move |slot| if is_at_risk(slot) { window.answer(Decision::InTime, slot) } else { f32::NAN };
-        batch.add(Regression::new("not reaching the panel's end", Family::Logistic, terms, response))
+        add(Regression::new("not reaching the panel's end", Family::Logistic, terms, response))
     });
 
     let hazard = |(name, decision): (&String, Decision)| {
-        batch.add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), answer(decision))))
+        add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), answer(decision))))
     };
-    let hazards = outcomes.events.iter().zip([Decision::Event, Decision::Competing]).map(hazard).collect_vec();
+    let hazards = outcomes.events.iter().zip([Decision::Event, Decision::Competing]).map(hazard).collect();
     let later_event = outcomes.later_events.as_ref().map(|later| {
         let response = |slot: usize| match window.slots[slot].fate {
             Fate::Competing => f32::from(later.delays[slot] < window.horizon as f32),
             _ => f32::NAN,
         };
         let name = format!("{} after leaving", later.name);
-        batch.add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), response)))
+        add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), response)))
     });
 
-    let of_outcome = |(at, outcome): (usize, &'a MeasuredOutcome)| {
-        let terms =
-            fitter.terms_after_treatment(ModelKind::Measurement).with_if_learned(concurrent[at].as_ref()).additive();
-        let name = format!("measurement of {}", outcome.name);
-        let measured =
-            batch.add(Regression::new(name, Family::Logistic, terms, |slot| is_measured(window, outcome, slot)));
+    let mut measured = vec![];
+    for (outcome, imputed, concurrent) in izip!(&outcomes.measured, &imputed, &concurrent) {
         // With concurrent inputs, the measured rows alone would give the mean of a selected few.
-        let stand_in = imputed[at].filter(|_| concurrent[at].is_some());
-        let response = move |slot| match stand_in {
-            Some(imputed) if is_measured(window, outcome, slot) == 0.0 => imputed.at(OBSERVED, slot),
+        let response = move |slot| match (imputed, concurrent) {
+            (Some(imputed), Some(_)) if is_measured(window, outcome, slot) == 0.0 => imputed.at(OBSERVED, slot),
             _ => outcome.values[slot],
         };
-        (measured, batch.add(everywhere(Regression::new(&outcome.name, outcome.family, outcome_terms(), response))))
-    };
-    let measured = outcomes.measured.iter().enumerate().map(of_outcome).collect_vec();
+        let mean = add(everywhere(Regression::new(&outcome.name, outcome.family, outcome_terms(), response)));
+        let terms = fitter.terms_after_treatment(&given.measurement).with_if_learned(concurrent.as_ref()).additive();
+        let name = format!("measurement of {}", outcome.name);
+        let chance = add(Regression::new(name, Family::Logistic, terms, |slot| is_measured(window, outcome, slot)));
+        measured.push(OutcomeModels { measured: chance, imputed: imputed.clone(), mean });
+    }
 
-    let fitted = fitter.fit_all(batch.0)?;
-    let take = |place: usize| fitted[place].clone();
-    let propensity = |(Conditioning { treatment, interventions, .. }, place)| Propensity {
-        treatment,
-        interventions,
-        predictions: take(place),
-    };
-    let of_outcome = |((measured, mean), imputed): (_, Option<&Predictions>)| OutcomeModels {
-        measured: take(measured),
-        imputed: imputed.cloned(),
-        mean: take(mean),
-    };
+    let (models, interventions) = (fitter.fit_all(regressions)?, &arms.interventions);
+    let censoring = Censoring { followed, survive, in_time, is_cut, stay };
     Ok(Nuisance {
         window,
         interventions,
         outcomes,
-        adjustment: if fitter.substitutes.is_some() { Adjustment::Substitute } else { Adjustment::Observed },
-        propensities: conditionings.into_iter().zip(propensities).map(propensity).collect(),
-        censoring: Censoring {
-            followed: take(followed),
-            survive: survive.map(take),
-            in_time: in_time.map(take),
-            is_cut: is_cut.clone(),
-            stay: take(stay),
-        },
-        hazards: hazards.into_iter().map(take).collect(),
-        later_event: later_event.map(take),
-        measured: measured.into_iter().zip(imputed).map(of_outcome).collect(),
+        fitter,
+        models,
+        propensities,
+        censoring,
+        hazards,
+        later_event,
+        measured,
     })
 }
 
@@ -143,23 +115,16 @@ fn is_measured(window: &Window, outcome: &MeasuredOutcome, slot: usize) -> f32 {
     if outcome.is_drawn(window, slot) { window.answer(Decision::Measured(outcome.column), slot) } else { f32::NAN }
 }
 
-/// What the model of a treatment is given of the step's others, and the interventions that need that model.
-struct Conditioning {
-    treatment: usize,
-    given: Vec<usize>,
-    interventions: Vec<usize>,
-}
-
 /// A treatment that is set is conditioned on those left to the clinicians, and on the set ones before it. The product
 /// over the set ones is then their joint probability.
-fn conditionings(interventions: &[Intervention], treatments: usize) -> Vec<Conditioning> {
-    let mut found: Vec<Conditioning> = vec![];
+fn propensities(interventions: &[Intervention], treatments: usize) -> Vec<Propensity> {
+    let mut found: Vec<Propensity> = vec![];
     for (index, intervention) in interventions.iter().enumerate() {
         for treatment in intervention.treatments() {
             let given = (0..treatments).filter(|&other| other < treatment || !intervention.sets(other)).collect_vec();
             match found.iter_mut().find(|known| known.treatment == treatment && known.given == given) {
                 Some(known) => known.interventions.push(index),
-                None => found.push(Conditioning { treatment, given, interventions: vec![index] }),
+                None => found.push(Propensity { treatment, given, interventions: vec![index] }),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Who follows a plan, and how many each of them stands for.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::nuisance::Nuisance;
 use crate::decisions::{Fate, Stage};
@@ -22,19 +22,17 @@ pub struct AtRisk {
 pub fn at_risk(nuisance: &Nuisance, origins: &[u32], arm: &Arm) -> Vec<AtRisk> {
     let (window, mut next) = (nuisance.window, (0..origins.len() as u32).collect_vec());
     let step = |offset| {
-        let (count, at_risk) = (next.len(), std::mem::take(&mut next));
-        let mut step =
-            AtRisk { origins: at_risk, chances: Vec::with_capacity(count), ratios: Vec::with_capacity(count) };
-        for &at in &step.origins {
+        let at_risk = std::mem::take(&mut next);
+        let follow = |&at: &u32| {
             let slot = origins[at as usize] as usize + offset;
             let intervention = arm.intervention(offset, slot);
             let chance = nuisance.chance(intervention, slot);
             let ratio = nuisance.interventions[intervention].density_ratio(window.treatments(slot), chance);
-            step.chances.push(chance);
-            step.ratios.push(ratio);
             next.extend((ratio > 0.0 && window.slots[slot].fate == Fate::Continues).then_some(at));
-        }
-        step
+            (chance, ratio)
+        };
+        let (chances, ratios) = at_risk.iter().map(follow).unzip();
+        AtRisk { origins: at_risk, chances, ratios }
     };
     (0..window.horizon).map(step).collect()
 }
@@ -110,7 +108,7 @@ pub fn negligible_chance(origins: usize) -> f32 {
     (5.0 / (origins.sqrt() * origins.ln())).min(0.025)
 }
 
-/// The weights of each step.
+/// The weights of each step: the running product of the followers' factors, from the origin to the horizon.
 pub fn weigh(
     nuisance: &Nuisance,
     origins: &[u32],
@@ -118,121 +116,65 @@ pub fn weigh(
     weighting: Weighting,
     events_are_drop_out: bool,
 ) -> Vec<StepWeights> {
-    let mut product = RunningWeights {
-        nuisance,
-        weighting,
-        events_are_drop_out,
-        count: origins.len() as f64,
-        negligible: negligible_chance(origins.len()),
-        weights: vec![1.0; origins.len()],
-        mass: origins.len() as f64,
-        supported: 1.0,
-        has_gap: false,
-        unscaled: 1.0,
-        unscaled_left: 0.0,
-    };
+    let (count, negligible) = (origins.len() as f64, negligible_chance(origins.len()));
+    let fate = |slot: usize| nuisance.window.slots[slot].fate;
+    // For reaching a stage; 0 for a unit that does not.
+    let factor = |stage, slot| weighting.factor(f32::from(fate(slot).reaches(stage)) / nuisance.reaching(stage, slot));
+    // The weights of those at risk, up to a common factor, and the number that would still be present under the plan.
+    let (mut weights, mut mass) = (vec![1.0; origins.len()], count);
+    // The share that has had a fair chance to follow the plan so far, and whether some step had no follower at all.
+    let (mut supported, mut has_gap) = (1.0, false);
+    // If the weights had never been scaled: the factor by which they would exceed `mass`, and the weight of those who
+    // have left by an event.
+    let (mut unscaled, mut unscaled_left) = (1.0, 0.0);
     let step = |(offset, at_risk): (usize, &AtRisk)| {
-        product.step(at_risk, &at_risk.origins.iter().map(|&at| origins[at as usize] as usize + offset).collect_vec())
-    };
-    steps.iter().enumerate().map(step).collect()
-}
+        let slots = at_risk.origins.iter().map(|&at| origins[at as usize] as usize + offset).collect_vec();
+        let unlikely_to_reach = |stage: Stage, weights: &[f32]| {
+            let is_unlikely = |&at: &usize| weights[at] > 0.0 && nuisance.reaching(stage, slots[at]) < negligible;
+            (0..slots.len()).filter(is_unlikely).map(|at| f64::from(weights[at])).sum::<f64>() / count
+        };
 
-/// The product of the followers' weights, on its way from the origin to the horizon.
-struct RunningWeights<'a> {
-    nuisance: &'a Nuisance<'a>,
-    weighting: Weighting,
-    events_are_drop_out: bool,
-    /// The number of origins.
-    count: f64,
-    negligible: f32,
-    /// Of those at risk in the step, up to a common factor.
-    weights: Vec<f64>,
-    /// The number of origins that would still be present under the plan.
-    mass: f64,
-    /// The share of the population that has had a fair chance to follow the plan so far.
-    supported: f64,
-    /// Whether some step had no follower at all.
-    has_gap: bool,
-    /// The factor by which the weights would exceed `mass` if they had never been scaled.
-    unscaled: f64,
-    /// The unscaled weight of those who have left by an event.
-    unscaled_left: f64,
-}
-
-impl RunningWeights<'_> {
-    /// `slots` are those of `at_risk`.
-    fn step(&mut self, at_risk: &AtRisk, slots: &[usize]) -> StepWeights {
-        let treated = self.treat(at_risk, slots);
-        let mean_weight = (self.unscaled_left + self.unscaled * self.mass) / self.count;
-        let unsupported_before_events = 1.0 - self.supported;
-        let survived = self.survive(slots, &treated);
-        let (unsupported_share, unlikely_to_stay) =
-            (1.0 - self.supported, self.unlikely_to_reach(Stage::Stayed, slots, &survived));
-        self.supported *= 1.0 - unlikely_to_stay;
-        let by_stage = [treated, survived, self.stay(at_risk, slots)];
-        StepWeights { by_stage, unsupported_before_events, unsupported_share, unlikely_to_stay, mean_weight }
-    }
-
-    fn fate(&self, slot: usize) -> Fate {
-        self.nuisance.window.slots[slot].fate
-    }
-
-    /// The factor for reaching a stage; 0 for a unit that does not.
-    fn factor(&self, stage: Stage, slot: usize) -> f64 {
-        self.weighting.factor(f32::from(self.fate(slot).reaches(stage)) / self.nuisance.reaching(stage, slot))
-    }
-
-    /// The share of the population with next to no chance of reaching a stage.
-    fn unlikely_to_reach(&self, stage: Stage, slots: &[usize], weights: &[f32]) -> f64 {
-        let is_unlikely = |&at: &usize| weights[at] > 0.0 && self.nuisance.reaching(stage, slots[at]) < self.negligible;
-        (0..slots.len()).filter(is_unlikely).map(|at| f64::from(weights[at])).sum::<f64>() / self.count
-    }
-
-    fn treat(&mut self, at_risk: &AtRisk, slots: &[usize]) -> Vec<f32> {
-        // Dividing by the total keeps long products in range.
-        let (total, mut unlikely) = (self.weights.iter().sum::<f64>(), 0.0);
-        for (at, &slot) in slots.iter().enumerate() {
-            let (weight, chance) =
-                (self.weights[at] / total, at_risk.chances[at] * self.nuisance.reaching(Stage::Treated, slot));
-            unlikely += if chance < self.negligible { weight } else { 0.0 };
-            self.weights[at] = weight * self.weighting.factor(at_risk.ratios[at]) * self.factor(Stage::Treated, slot);
+        // The treatment. Dividing by the total keeps long products in range.
+        let (total, mut unlikely) = (weights.iter().sum::<f64>(), 0.0);
+        for (weight, &slot, &chance, &ratio) in izip!(&mut weights, &slots, &at_risk.chances, &at_risk.ratios) {
+            let share = *weight / total;
+            unlikely += if chance * nuisance.reaching(Stage::Treated, slot) < negligible { share } else { 0.0 };
+            *weight = share * weighting.factor(ratio) * factor(Stage::Treated, slot);
         }
-        let followed: f64 = self.weights.iter().sum();
-        let unsupported = if followed > 0.0 { unlikely } else { f64::from(!self.has_gap) };
-        self.supported *= 1.0 - self.mass / self.count * unsupported;
-        self.has_gap |= followed <= 0.0 && self.mass > 0.0;
-        self.unscaled *= followed;
-        self.weighting.scaled(&self.weights, self.mass)
-    }
+        let followed: f64 = weights.iter().sum();
+        supported *= 1.0 - mass / count * if followed > 0.0 { unlikely } else { f64::from(!has_gap) };
+        has_gap |= followed <= 0.0 && mass > 0.0;
+        unscaled *= followed;
+        let treated = weighting.scaled(&weights, mass);
+        let (mean_weight, unsupported_before_events) = ((unscaled_left + unscaled * mass) / count, 1.0 - supported);
 
-    fn survive(&mut self, slots: &[usize], treated: &[f32]) -> Vec<f32> {
-        let (has_followers, mut left) = (self.weights.iter().any(|&weight| weight > 0.0), 0.0);
-        for (at, &slot) in slots.iter().enumerate() {
-            if self.fate(slot).is_event() {
-                left += f64::from(treated[at]);
-                self.weights[at] = 0.0;
-            } else if self.events_are_drop_out {
-                self.weights[at] *= self.factor(Stage::Survived, slot);
+        // The events.
+        let (has_followers, mut left) = (weights.iter().any(|&weight| weight > 0.0), 0.0);
+        for (weight, &slot, &scaled) in izip!(&mut weights, &slots, &treated) {
+            if fate(slot).is_event() {
+                left += f64::from(scaled);
+                *weight = 0.0;
+            } else if events_are_drop_out {
+                *weight *= factor(Stage::Survived, slot);
             }
         }
-        if self.events_are_drop_out {
-            self.supported *= 1.0 - self.unlikely_to_reach(Stage::Survived, slots, treated);
+        if events_are_drop_out {
+            supported *= 1.0 - unlikely_to_reach(Stage::Survived, &treated);
         } else {
-            self.unscaled_left += self.unscaled * left;
-            let all_left = has_followers && self.weights.iter().all(|&weight| weight == 0.0);
-            self.mass = if all_left { 0.0 } else { (self.mass - left).max(0.0) };
+            unscaled_left += unscaled * left;
+            let all_left = has_followers && weights.iter().all(|&weight| weight == 0.0);
+            mass = if all_left { 0.0 } else { (mass - left).max(0.0) };
         }
-        self.weighting.scaled(&self.weights, self.mass)
-    }
+        let survived = weighting.scaled(&weights, mass);
 
-    /// Also drops those who are not at risk in the next step.
-    fn stay(&mut self, at_risk: &AtRisk, slots: &[usize]) -> Vec<f32> {
-        for (at, &slot) in slots.iter().enumerate() {
-            self.weights[at] *= self.factor(Stage::Stayed, slot);
-        }
-        let stayed = self.weighting.scaled(&self.weights, self.mass);
-        let goes_on = |&at: &usize| at_risk.ratios[at] > 0.0 && self.fate(slots[at]) == Fate::Continues;
-        self.weights = (0..slots.len()).filter(goes_on).map(|at| self.weights[at].max(f64::MIN_POSITIVE)).collect();
-        stayed
-    }
+        // Drop-out. Only those who are at risk in the next step keep a weight.
+        let (unsupported_share, unlikely_to_stay) = (1.0 - supported, unlikely_to_reach(Stage::Stayed, &survived));
+        supported *= 1.0 - unlikely_to_stay;
+        weights.iter_mut().zip(&slots).for_each(|(weight, &slot)| *weight *= factor(Stage::Stayed, slot));
+        let by_stage = [treated, survived, weighting.scaled(&weights, mass)];
+        let goes_on = |&at: &usize| at_risk.ratios[at] > 0.0 && fate(slots[at]) == Fate::Continues;
+        weights = (0..slots.len()).filter(goes_on).map(|at| weights[at].max(f64::MIN_POSITIVE)).collect();
+        StepWeights { by_stage, unsupported_before_events, unsupported_share, unlikely_to_stay, mean_weight }
+    };
+    steps.iter().enumerate().map(step).collect()
 }

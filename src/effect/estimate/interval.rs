@@ -2,6 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use super::results::Interval;
 use crate::stats::{Z_95, logit, sigmoid};
 
 /// The scale on which an estimate's error is closest to normal.
@@ -14,14 +15,6 @@ pub enum ErrorScale {
     Logit,
 }
 
-/// The sampling error of a mean of influence values.
-#[derive(Debug, Clone, Copy)]
-pub struct SamplingError {
-    pub standard_error: f64,
-    /// Satterthwaite's: few if a few patients decide the standard error.
-    degrees_of_freedom: f64,
-}
-
 /// Sums of consecutive values with the same patient.
 pub fn by_patient(patients: &[u32], value: impl Fn(usize) -> f64) -> impl Iterator<Item = f64> {
     let mut next = 0;
@@ -31,54 +24,46 @@ pub fn by_patient(patients: &[u32], value: impl Fn(usize) -> f64) -> impl Iterat
     })
 }
 
-impl SamplingError {
-    /// `patients` has each origin's patient, and a patient's origins stand together.
-    pub fn new(patients: &[u32], influence: impl Fn(usize) -> f64) -> Self {
-        let add = |(count, squares, fourths): (f64, f64, f64), sum: f64| {
-            (count + 1.0, squares + sum * sum, fourths + sum.powi(4))
-        };
-        let (count, squares, fourths) = by_patient(patients, influence).fold((0.0, 0.0, 0.0), add);
-        let degrees = 2.0 * squares * squares / (fourths - squares * squares / count).max(f64::MIN_POSITIVE);
-        Self { standard_error: squares.sqrt() / patients.len() as f64, degrees_of_freedom: degrees.min(count - 1.0) }
-    }
+/// The standard error of a mean of influence values, and Satterthwaite's degrees of freedom: few if a few patients
+/// decide it. `patients` has each origin's patient, and a patient's origins stand together.
+pub fn sampling_error(patients: &[u32], influence: impl Fn(usize) -> f64) -> (f64, f64) {
+    let add = |[count, squares, fourths]: [f64; 3], sum: f64| [count + 1.0, squares + sum * sum, fourths + sum.powi(4)];
+    let [count, squares, fourths] = by_patient(patients, influence).fold([0.0; 3], add);
+    let degrees = 2.0 * squares * squares / (fourths - squares * squares / count).max(f64::MIN_POSITIVE);
+    (squares.sqrt() / patients.len() as f64, degrees.min(count - 1.0))
+}
 
-    /// The 95% interval, where the spread is that of the estimate's logarithm if the scale is `Log`. With `cautious`
-    /// it widens when few patients decide it. None if the data show no error at all, which only too few can.
-    pub fn interval(self, estimate: f64, scale: ErrorScale, cautious: bool) -> Option<[f64; 2]> {
+impl Interval {
+    /// From a [`sampling_error`], which is that of the estimate's logarithm if the scale is `Log`. With `cautious` it
+    /// widens when few patients decide it. None if the data show no error at all, which only too few can.
+    pub(super) fn around(estimate: f64, error: (f64, f64), scale: ErrorScale, cautious: bool) -> Option<Self> {
         const MANY: f64 = 2000.0;
-        if !(self.standard_error > 1e-9 * estimate.abs() && self.degrees_of_freedom >= 1.0) {
-            return None;
-        }
-        let quantile = match StudentsT::new(0.0, 1.0, self.degrees_of_freedom) {
-            Ok(student) if cautious && self.degrees_of_freedom < MANY => student.inverse_cdf(0.975),
+        let (standard_error, degrees_of_freedom) = error;
+        let quantile = match StudentsT::new(0.0, 1.0, degrees_of_freedom) {
+            _ if !(standard_error > 1e-9 * estimate.abs() && degrees_of_freedom >= 1.0) => return None,
+            Ok(student) if cautious && degrees_of_freedom < MANY => student.inverse_cdf(0.975),
             _ => Z_95,
         };
-        let end = |side: f64| match (scale, side * quantile * self.standard_error) {
+        let end = |side: f64| match (scale, side * quantile * standard_error) {
             (ErrorScale::Plain, error) => estimate + error,
             (ErrorScale::Log, error) => estimate * error.exp(),
             (ErrorScale::Logit, error) => sigmoid(logit(estimate) + error / (estimate * (1.0 - estimate))),
         };
-        Some([-1.0, 1.0].map(end)).filter(|ends| ends.iter().all(|end| end.is_finite()))
+        Some(Self { estimate, lower: end(-1.0), upper: end(1.0), standard_error }).filter(Self::is_finite)
     }
-}
 
-/// An estimate with its 95% interval.
-#[derive(Debug, Clone, Copy)]
-pub struct Bounded {
-    pub estimate: f64,
-    pub ends: [f64; 2],
-    pub standard_error: f64,
-}
+    pub(super) fn is_finite(&self) -> bool {
+        self.lower.is_finite() && self.upper.is_finite()
+    }
 
-impl Bounded {
     fn ln(self) -> Self {
         let standard_error = self.standard_error / self.estimate;
-        Self { estimate: self.estimate.ln(), ends: self.ends.map(f64::ln), standard_error }
+        Self { estimate: self.estimate.ln(), lower: self.lower.ln(), upper: self.upper.ln(), standard_error }
     }
 
     /// The interval of this estimate less `other`, given the `symmetric` one. Each end is built from the two ends that
     /// lead to it (the method of variance estimates recovery), so a risk's skew carries over.
-    pub fn difference(self, other: Self, symmetric: Self) -> [f64; 2] {
+    pub(super) fn difference(self, other: Self, symmetric: Self) -> Self {
         let (error, other_error) = (self.standard_error, other.standard_error);
         let covariance = (error.powi(2) + other_error.powi(2) - symmetric.standard_error.powi(2)) / 2.0;
         let correlation = (covariance / (error * other_error)).clamp(-1.0, 1.0);
@@ -89,17 +74,18 @@ impl Bounded {
             let recovered = (first * first + other * other - 2.0 * correlation * first * other).max(0.0).sqrt();
             (1.0 - shared) * recovered + shared * symmetric.margin(side)
         };
-        [symmetric.estimate - margin(0), symmetric.estimate + margin(1)]
+        Self { lower: symmetric.estimate - margin(0), upper: symmetric.estimate + margin(1), ..symmetric }
     }
 
     /// Likewise for the ratio, whose `symmetric` interval has the standard error of its logarithm.
-    pub fn ratio(self, other: Self, symmetric: Self) -> [f64; 2] {
-        let symmetric = Self { standard_error: symmetric.standard_error, ..symmetric.ln() };
-        self.ln().difference(other.ln(), symmetric).map(f64::exp)
+    pub(super) fn ratio(self, other: Self, symmetric: Self) -> Self {
+        let logs =
+            self.ln().difference(other.ln(), Self { standard_error: symmetric.standard_error, ..symmetric.ln() });
+        Self { lower: logs.lower.exp(), upper: logs.upper.exp(), ..symmetric }
     }
 
     fn margin(self, side: usize) -> f64 {
-        (self.ends[side] - self.estimate).abs()
+        ([self.lower, self.upper][side] - self.estimate).abs()
     }
 }
 
@@ -110,17 +96,18 @@ mod tests {
     #[test]
     fn a_difference_of_wilson_intervals_is_newcombes() {
         // 56 of 70 against 48 of 80, as statsmodels' `confint_proportions_2indep` gives it with `method="newcomb"`.
-        let first = Bounded { estimate: 0.8, ends: [0.691834, 0.876953], standard_error: 3.0 };
-        let other = Bounded { estimate: 0.6, ends: [0.490455, 0.700382], standard_error: 4.0 };
-        let [lower, upper] = first.difference(other, Bounded { estimate: 0.2, ends: [0.0, 0.4], standard_error: 5.0 });
+        let first = Interval { estimate: 0.8, lower: 0.691834, upper: 0.876953, standard_error: 3.0 };
+        let other = Interval { estimate: 0.6, lower: 0.490455, upper: 0.700382, standard_error: 4.0 };
+        let symmetric = Interval { estimate: 0.2, lower: 0.0, upper: 0.4, standard_error: 5.0 };
+        let Interval { lower, upper, .. } = first.difference(other, symmetric);
         assert!((lower - 0.052431).abs() < 1e-5 && (upper - 0.333873).abs() < 1e-5, "{lower} to {upper}");
     }
 
     #[test]
     fn the_skew_of_two_risks_that_move_together_cancels() {
-        let risk = Bounded { estimate: 0.065, ends: [0.047, 0.089], standard_error: 0.0105 };
-        let symmetric = Bounded { estimate: 0.0, ends: [-0.002, 0.002], standard_error: 0.001 };
-        let [lower, upper] = risk.difference(risk, symmetric);
+        let risk = Interval { estimate: 0.065, lower: 0.047, upper: 0.089, standard_error: 0.0105 };
+        let symmetric = Interval { estimate: 0.0, lower: -0.002, upper: 0.002, standard_error: 0.001 };
+        let Interval { lower, upper, .. } = risk.difference(risk, symmetric);
         assert!((lower + 0.002).abs() < 1e-4 && (upper - 0.002).abs() < 1e-4, "{lower} to {upper}");
     }
 }

@@ -18,16 +18,15 @@ use rayon::prelude::*;
 use super::calibration::{bounded_logit, calibrate};
 use super::followers::{AtRisk, ByEvents};
 use super::nuisance::Nuisance;
-use super::regression::{Fitter, Predictions};
-use super::regressors::ModelKind;
-use super::terms::{ModelTerms, exact};
+use super::regression::Predictions;
+use super::terms::ModelTerms;
 use crate::decisions::{Fate, Stage};
 use crate::effect::question::{Arm, OBSERVED, Survivor, Trajectory};
 use crate::error::Result;
 use crate::history::Group;
 use crate::learn::{FoldSums, FoldTable, Penalty, Ridge, fit_linear};
 use crate::linalg::Matrix;
-use crate::progress::Progress;
+
 use crate::stats::{Family, Glm, design};
 
 /// One trajectory under one plan.
@@ -51,7 +50,7 @@ impl ModelTerm<'_> {
     #[inline]
     fn at(&self, intervention: usize, slot: usize) -> f32 {
         match self {
-            Self::LearnedPart(model) => model.under(intervention).learned[slot],
+            Self::LearnedPart(model) => model.under[intervention].learned[slot],
             Self::Hazard(model) => 10.0 * model.at(intervention, slot),
         }
     }
@@ -68,12 +67,10 @@ pub struct Iteration<'a> {
     penalties: Vec<Penalty>,
     /// The places of the terms that a plan can change.
     changing: Vec<usize>,
-    progress: &'a dyn Progress,
 }
 
 /// One step's design.
 struct StepTables<'a> {
-    offset: usize,
     observed: &'a FoldTable<'a>,
     /// The cross products of those who have a next row.
     grams: &'a FoldSums,
@@ -89,17 +86,18 @@ struct Onward {
 }
 
 impl<'a> Iteration<'a> {
-    pub fn new(fitter: &Fitter<'a>, nuisance: &'a Nuisance<'a>, origins: &'a [u32]) -> Self {
-        let terms = fitter.terms_after_treatment(ModelKind::Outcome);
-        let models = nuisance.measured.iter().map(|outcome| &outcome.mean).chain(&nuisance.hazards);
-        let learned = models.filter(|model| !model.under(OBSERVED).learned.is_empty()).map(ModelTerm::LearnedPart);
-        let hazards = nuisance.hazards.iter().filter(|_| terms.regressors.is_learned()).map(ModelTerm::Hazard);
+    pub fn new(nuisance: &'a Nuisance<'a>, origins: &'a [u32]) -> Self {
+        let terms = nuisance.fitter.terms_after_treatment(&nuisance.fitter.question.given.outcome);
+        let hazards = nuisance.hazards.iter().map(|&model| &nuisance.models[model]);
+        let models = nuisance.measured.iter().map(|outcome| &nuisance.models[outcome.mean]).chain(hazards.clone());
+        let learned = models.filter(|model| !model.under[OBSERVED].learned.is_empty()).map(ModelTerm::LearnedPart);
+        let hazards = hazards.filter(|_| terms.regressors.is_learned()).map(ModelTerm::Hazard);
         let (model_terms, mut penalties) = (learned.chain(hazards).collect_vec(), terms.penalties());
         let changing =
             terms.changing().into_iter().chain(penalties.len()..penalties.len() + model_terms.len()).collect();
         penalties.extend(model_terms.iter().map(|_| Penalty::from(Group::Extra)));
         let present = nuisance.window.still_observed(origins);
-        Self { nuisance, origins, present, terms, model_terms, penalties, changing, progress: fitter.progress }
+        Self { nuisance, origins, present, terms, model_terms, penalties, changing }
     }
 
     /// By arm, then trajectory. `at_risk` has each arm's steps.
@@ -115,9 +113,8 @@ impl<'a> Iteration<'a> {
             let observed = self.observed(offset);
             let grams = (offset + 1 < horizon).then(|| observed.grams(&|at| f32::from(self.continues(offset, at))));
             for (index, &arm) in arms.iter().enumerate() {
-                self.progress.check()?;
+                self.nuisance.fitter.progress.check()?;
                 let tables = grams.as_ref().map(|grams| StepTables {
-                    offset,
                     observed: &observed,
                     grams,
                     changes: self.changes(offset, arm),
@@ -131,7 +128,7 @@ impl<'a> Iteration<'a> {
                     let later = trajectory.steps_before(offset + 1);
                     let onward = match &tables {
                         Some(tables) if later < trajectory.steps.len() => {
-                            self.regress(tables, trajectory.family, &result.values, later)?
+                            self.regress(offset, tables, trajectory.family, &result.values, later)?
                         }
                         _ => Onward::default(),
                     };
@@ -172,10 +169,9 @@ impl<'a> Iteration<'a> {
         let mut write = self.terms.writer();
         self.table(offset, self.penalties.len(), move |slot, out| {
             write(slot, out);
-            out.iter_mut()
-                .rev()
-                .zip(self.model_terms.iter().rev())
-                .for_each(|(out, term)| *out = term.at(OBSERVED, slot));
+            for (out, term) in out.iter_mut().rev().zip(self.model_terms.iter().rev()) {
+                *out = term.at(OBSERVED, slot);
+            }
         })
     }
 
@@ -197,7 +193,7 @@ impl<'a> Iteration<'a> {
         let (nuisance, ridge) = (self.nuisance, Ridge::new(&self.penalties));
         let mut leverages: Vec<Vec<ByEvents<Vec<f32>>>> = vec![vec![]; arms.len()];
         for offset in 0..self.present.len() {
-            self.progress.check()?;
+            self.nuisance.fitter.progress.check()?;
             let observed = self.observed(offset);
             let gram = observed.grams(&|_| 1.0).all;
             let stayers = offset
@@ -210,10 +206,8 @@ impl<'a> Iteration<'a> {
                     let (last, at) = (&earlier[offset - 1], stayers[at]);
                     let reaching = |stage| nuisance.reaching(stage, self.slot(offset - 1, at));
                     let stayed = reaching(Stage::Treated) * reaching(Stage::Stayed);
-                    out.copy_from_slice(&[
-                        last.counted[at] / stayed,
-                        last.as_drop_out[at] / reaching(Stage::Survived) / stayed,
-                    ]);
+                    out[0] = last.counted[at] / stayed;
+                    out[1] = last.as_drop_out[at] / reaching(Stage::Survived) / stayed;
                 };
                 let (mut planned, changes) =
                     (observed.cross(2, &carried).all, self.changes(offset, arm).once().cross(2, &carried).all);
@@ -224,18 +218,23 @@ impl<'a> Iteration<'a> {
             }
             let all = observed.predict(&[Matrix::from_values(2 * arms.len(), observed.width(), coefficients)]);
             for (index, leverages) in leverages.iter_mut().enumerate() {
-                leverages.push(ByEvents {
-                    counted: all.column(2 * index).collect(),
-                    as_drop_out: all.column(2 * index + 1).collect(),
-                });
+                let [counted, as_drop_out] = [0, 1].map(|column| all.column(2 * index + column).collect());
+                leverages.push(ByEvents { counted, as_drop_out });
             }
         }
         Ok(leverages)
     }
 
     /// Regresses the columns of `values` from `first` on.
-    fn regress(&self, tables: &StepTables, family: Family, values: &Matrix, first: usize) -> Result<Onward> {
-        let (offset, rows, columns) = (tables.offset, tables.observed.rows(), values.columns() - first);
+    fn regress(
+        &self,
+        offset: usize,
+        tables: &StepTables,
+        family: Family,
+        values: &Matrix,
+        first: usize,
+    ) -> Result<Onward> {
+        let (rows, columns) = (tables.observed.rows(), values.columns() - first);
         let next = |at: usize| &values.row(self.present[offset][at] as usize)[first..];
         let training = (0..rows).filter(|&at| self.continues(offset, at)).collect_vec();
         let is_learned = self.terms.regressors.is_learned();
@@ -249,10 +248,11 @@ impl<'a> Iteration<'a> {
             fit_linear(tables.observed, tables.grams, &self.penalties, columns, &write)
         } else {
             let mut fit = Matrix::filled(columns, self.penalties.len(), 0.0);
+            let slots = (0..rows).map(|at| self.slot(offset, at) as u32).collect_vec();
             let weights = (0..rows).map(|at| f64::from(self.continues(offset, at))).collect_vec();
             for column in (0..columns).filter(|_| !training.is_empty()) {
                 let y = (0..rows).map(|at| f64::from(next(at)[column])).collect_vec();
-                let glm = Glm::fit(family, &exact(tables.observed.design()), &y, Some(&weights), 0.0)?;
+                let glm = Glm::fit(family, &self.terms.exact_design(&slots), &y, Some(&weights), 0.0)?;
                 fit.row_mut(column).copy_from_slice(&[&[glm.intercept], &glm.slopes[..]].concat());
             }
             vec![fit]
@@ -266,10 +266,8 @@ impl<'a> Iteration<'a> {
         if family == Family::Logistic {
             // With no rows, the lines stay as they start: the plain inverse of the link.
             let lines = calibrate(&observed, if is_learned { &training } else { &[] }, &next);
-            for row in [&mut observed, &mut planned]
-                .into_iter()
-                .flat_map(|matrix| matrix.values_mut().chunks_exact_mut(columns))
-            {
+            let both = [&mut observed, &mut planned].map(|indices| indices.values_mut().chunks_exact_mut(columns));
+            for row in both.into_iter().flatten() {
                 row.iter_mut().zip(&lines).for_each(|(index, line)| *index = line.probability(*index));
             }
         }
@@ -301,9 +299,7 @@ impl<'a> Iteration<'a> {
                     (&mut result.values[(origin, column)], &mut result.influence[(origin, column)]);
                 let [observed, planned] = match column.checked_sub(later) {
                     Some(step) => [onward.observed[(at, step)], onward.planned[(at, step)]],
-                    None => {
-                        [OBSERVED, intervention].map(|intervention| nuisance.next_value(trajectory, intervention, slot))
-                    }
+                    None => [OBSERVED, intervention].map(|under| nuisance.next_value(trajectory, under, slot)),
                 };
                 match trajectory.survivor {
                     _ if column >= later => *influence += stayed * (*value - observed),

@@ -14,7 +14,7 @@ mod iterated;
 mod nuisance;
 mod population;
 mod regression;
-mod regressors;
+
 mod results;
 mod row_weights;
 mod support;
@@ -27,11 +27,8 @@ pub use followers::Weighting;
 pub use nuisance::Nuisance;
 pub use population::{PopulationFit, Weighted};
 pub use regression::{Fitter, Prediction, Regression};
-pub use regressors::{ModelKind, ModelRegressors};
-pub use results::{
-    EffectEstimator, Estimate, Findings, Measure, ModelSummary, NaturalCourse, Objection, Subgroup, Support, Truncated,
-    Withheld,
-};
+
+pub use results::*;
 pub use row_weights::row_weights;
 pub use targeting::Seen;
 pub use terms::ModelTerms;

@@ -1,44 +1,47 @@
 //! What the models of treatment, drop-out, measurement, events and outcomes say of each slot.
 
-use super::regression::Predictions;
+use super::regression::{Fitter, Predictions};
 use super::results::ModelSummary;
-use crate::decisions::{Adjustment, Fate, Stage, StepOrder};
+use crate::decisions::{Fate, Stage, StepOrder};
 use crate::effect::question::{EndValue, OBSERVED, Outcomes, Survivor, Trajectory, Window};
 use crate::plan::Intervention;
 
 /// Keeps a weight finite. It is far below any probability that the support checks accept.
 const LEAST_PROBABILITY: f32 = 1e-6;
 
+/// A place in [`Nuisance::models`].
+type Model = usize;
+
 /// The model of a treatment, given the history and some of the step's other treatments.
 pub struct Propensity {
     pub treatment: usize,
+    pub given: Vec<usize>,
     /// The interventions whose probability it is a factor of.
     pub interventions: Vec<usize>,
-    pub predictions: Predictions,
 }
 
 /// The ways of being lost from sight, in their order within a step.
 pub struct Censoring {
     /// That it is known whether the step ended in an event.
-    pub followed: Predictions,
+    pub followed: Model,
     /// No event, given the row's own outcomes. Only where those come first and events count as drop-out.
-    pub survive: Option<Predictions>,
+    pub survive: Option<Model>,
     /// Not yet at the row where the panel ends for everyone. Only where that cuts some origins short and not others.
-    pub in_time: Option<Predictions>,
+    pub in_time: Option<Model>,
     /// By offset, whether it does.
     pub is_cut: Vec<bool>,
     /// No drop-out.
-    pub stay: Predictions,
+    pub stay: Model,
 }
 
 /// The models of one measured outcome.
 pub struct OutcomeModels {
     /// The probability that it is measured, where it exists.
-    pub measured: Predictions,
+    pub measured: Model,
     /// Its mean given everything known when it is drawn; none if it is never missing.
     pub imputed: Option<Predictions>,
     /// Its mean given the history and the step's treatments.
-    pub mean: Predictions,
+    pub mean: Model,
 }
 
 /// Every model's predictions for every slot, from models that did not see the slot's patient.
@@ -46,13 +49,15 @@ pub struct Nuisance<'a> {
     pub window: &'a Window<'a>,
     pub interventions: &'a [Intervention],
     pub outcomes: &'a Outcomes,
-    pub adjustment: Adjustment,
+    pub fitter: Fitter<'a>,
+    /// Those of the `propensities` come first, in their order.
+    pub models: Vec<Predictions>,
     pub propensities: Vec<Propensity>,
     pub censoring: Censoring,
     /// The hazard of the event, and that of any competing event among those without the event.
-    pub hazards: Vec<Predictions>,
+    pub hazards: Vec<Model>,
     /// The risk of the event within a horizon of the competing event.
-    pub later_event: Option<Predictions>,
+    pub later_event: Option<Model>,
     pub measured: Vec<OutcomeModels>,
 }
 
@@ -60,26 +65,26 @@ impl Nuisance<'_> {
     /// The probability that the clinicians would give what an intervention sets.
     pub fn chance(&self, intervention: usize, slot: usize) -> f32 {
         let (kinds, natural) = (&self.window.data.treatment_kinds, self.window.treatments(slot));
-        let density = |&Propensity { treatment, ref predictions, .. }: &Propensity| {
+        let density = |(&Propensity { treatment, .. }, model): (&Propensity, &Predictions)| {
             let value = self.interventions[intervention].value(treatment, natural[treatment]);
-            kinds[treatment].density(value, predictions.at(intervention, slot))
+            kinds[treatment].density(value, model.at(intervention, slot))
         };
-        let factors = self.propensities.iter().filter(|model| model.interventions.contains(&intervention));
+        let factors =
+            self.propensities.iter().zip(&self.models).filter(|(of, _)| of.interventions.contains(&intervention));
         factors.map(density).product::<f32>().max(LEAST_PROBABILITY)
     }
 
     /// The probability that a unit reaches a stage of a slot's step, having reached the one before.
     #[inline]
     pub fn reaching(&self, stage: Stage, slot: usize) -> f32 {
-        let (models, observed) = (&self.censoring, |model: &Predictions| model.at(OBSERVED, slot));
-        let chance = match (stage, &models.survive) {
-            (Stage::Treated, _) => observed(&models.followed),
+        let (models, observed) = (&self.censoring, |model: Model| self.models[model].at(OBSERVED, slot));
+        let chance = match (stage, models.survive) {
+            (Stage::Treated, _) => observed(models.followed),
             (Stage::Survived, Some(model)) => observed(model),
             (Stage::Survived, None) => 1.0 - self.event_chances(OBSERVED, slot).iter().sum::<f32>(),
             (Stage::Stayed, _) => {
-                let in_time =
-                    models.in_time.as_ref().filter(|_| models.is_cut[usize::from(self.window.slots[slot].offset)]);
-                observed(&models.stay) * in_time.map_or(1.0, observed)
+                let in_time = models.in_time.filter(|_| models.is_cut[usize::from(self.window.slots[slot].offset)]);
+                observed(models.stay) * in_time.map_or(1.0, observed)
             }
         };
         chance.max(LEAST_PROBABILITY)
@@ -89,14 +94,14 @@ impl Nuisance<'_> {
     #[inline]
     pub fn event_chances(&self, intervention: usize, slot: usize) -> [f32; 2] {
         let [event, competing] =
-            [0, 1].map(|kind| self.hazards.get(kind).map_or(0.0, |model| model.at(intervention, slot)));
+            [0, 1].map(|kind| self.hazards.get(kind).map_or(0.0, |&model| self.models[model].at(intervention, slot)));
         [event, (1.0 - event) * competing]
     }
 
     /// The probability that an outcome that exists after a slot is measured.
     pub fn measurement(&self, outcome: usize, slot: usize) -> f32 {
         let is_drawn = self.outcomes.measured[outcome].is_drawn(self.window, slot);
-        (f32::from(is_drawn) * self.measured[outcome].measured.at(OBSERVED, slot)).max(LEAST_PROBABILITY)
+        (f32::from(is_drawn) * self.models[self.measured[outcome].measured].at(OBSERVED, slot)).max(LEAST_PROBABILITY)
     }
 
     /// The outcome's expected value given everything known when it is drawn.
@@ -104,7 +109,7 @@ impl Nuisance<'_> {
         let (models, value) = (&self.measured[outcome], self.outcomes.measured[outcome].values[slot]);
         match &models.imputed {
             Some(imputed) => imputed.at(OBSERVED, slot),
-            None if value.is_nan() => models.mean.at(OBSERVED, slot),
+            None if value.is_nan() => self.models[models.mean].at(OBSERVED, slot),
             None => value,
         }
     }
@@ -114,7 +119,7 @@ impl Nuisance<'_> {
     pub fn next_value(&self, trajectory: &Trajectory, intervention: usize, slot: usize) -> f32 {
         match trajectory.survivor {
             Survivor::Fixed(value) => value,
-            Survivor::Outcome(outcome) => self.measured[outcome].mean.at(intervention, slot),
+            Survivor::Outcome(outcome) => self.models[self.measured[outcome].mean].at(intervention, slot),
         }
     }
 
@@ -137,13 +142,15 @@ impl Nuisance<'_> {
     /// What is expected of a unit that leaves in `slot`, with `steps` to go that include the slot's own.
     #[inline]
     fn expected_end(&self, end: EndValue, intervention: usize, slot: usize, steps: usize) -> f32 {
-        match (end, &self.outcomes.later_events, &self.later_event) {
+        match (end, &self.outcomes.later_events, self.later_event) {
             (EndValue::Fixed(value), ..) => value,
             (EndValue::Last(outcome), ..) if self.outcomes.measured[outcome].order == StepOrder::BeforeEvents => {
-                self.measured[outcome].mean.at(intervention, slot)
+                self.models[self.measured[outcome].mean].at(intervention, slot)
             }
             (EndValue::Last(outcome), ..) => self.outcomes.measured[outcome].last(self.window, slot),
-            (EndValue::LaterEvent, Some(later), Some(risk)) => risk.at(intervention, slot) * later.shares[steps],
+            (EndValue::LaterEvent, Some(later), Some(risk)) => {
+                self.models[risk].at(intervention, slot) * later.shares[steps]
+            }
             (EndValue::LaterEvent, ..) => unreachable!("only a question with follow-up has such a trajectory"),
         }
     }
@@ -168,15 +175,7 @@ impl Nuisance<'_> {
     }
 
     pub fn summaries(&self) -> Vec<ModelSummary> {
-        let Censoring { followed, stay, survive, in_time, .. } = &self.censoring;
-        let of_treatments = self.propensities.iter().map(|model| &model.predictions);
-        let of_steps = of_treatments.chain([followed, stay]).chain(survive).chain(in_time);
-        let of_outcomes =
-            self.measured.iter().flat_map(|models| [&models.mean, &models.measured].into_iter().chain(&models.imputed));
-        let summary = |model: &Predictions| {
-            let (target, learner) = (model.name.clone(), model.learner.clone()?);
-            Some(ModelSummary { target, adjustment: self.adjustment, rows: model.rows, learner })
-        };
-        of_steps.chain(&self.hazards).chain(&self.later_event).chain(of_outcomes).filter_map(summary).collect()
+        let imputations = self.measured.iter().flat_map(|models| &models.imputed);
+        self.models.iter().chain(imputations).filter_map(|model| model.summary.clone()).collect()
     }
 }

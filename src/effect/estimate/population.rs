@@ -6,12 +6,11 @@ use rayon::prelude::*;
 use super::followers::{AtRisk, ByEvents, StepWeights, Weighting, at_risk, weigh};
 use super::iterated::{Iterated, Iteration};
 use super::nuisance::Nuisance;
-use super::regression::Fitter;
-use super::regressors::Regressors;
+
 use super::results::EffectEstimator;
 use super::targeting::{Followers, Initial, Mean};
-use super::terms::{ModelTerms, exact};
-use crate::effect::question::{Arm, OutcomeKind, Question, Target};
+use super::terms::ModelTerms;
+use crate::effect::question::{Arm, OutcomeKind, Target};
 use crate::error::Result;
 use crate::stats::{Glm, mean};
 
@@ -31,7 +30,6 @@ pub struct PopulationFit<'a> {
     pub at_risk: Vec<Vec<AtRisk>>,
     /// By arm and trajectory.
     pub regressions: Vec<Vec<Iterated>>,
-    baseline: Option<Regressors<'a>>,
 }
 
 /// A population's followers with their weights.
@@ -44,20 +42,13 @@ pub struct Weighted<'a> {
 
 impl<'a> PopulationFit<'a> {
     /// `chosen` are indices of the question's arms.
-    pub fn new(
-        question: &'a Question,
-        fitter: &Fitter<'a>,
-        nuisance: &'a Nuisance<'a>,
-        origins: &'a [u32],
-        chosen: &[usize],
-    ) -> Result<Self> {
-        let arms = chosen.iter().map(|&arm| &question.arms.list[arm]).collect_vec();
+    pub fn new(nuisance: &'a Nuisance<'a>, origins: &'a [u32], chosen: &[usize]) -> Result<Self> {
+        let arms = chosen.iter().map(|&arm| &nuisance.fitter.question.arms.list[arm]).collect_vec();
         let references = arms.iter().map(|arm| chosen.iter().position(|&other| Some(other) == arm.reference)).collect();
         let at_risk: Vec<_> = arms.par_iter().map(|arm| at_risk(nuisance, origins, arm)).collect();
-        let regressions = Iteration::new(fitter, nuisance, origins).run(&arms, &at_risk)?;
+        let regressions = Iteration::new(nuisance, origins).run(&arms, &at_risk)?;
         let patients = origins.iter().map(|&slot| nuisance.window.slots[slot as usize].patient).collect();
-        let baseline = question.given.baseline.as_ref().map(|terms| Regressors::given(nuisance.window, terms));
-        Ok(Self { nuisance, origins, patients, arms, references, at_risk, regressions, baseline })
+        Ok(Self { nuisance, origins, patients, arms, references, at_risk, regressions })
     }
 
     pub fn weighted(&self, weighting: Weighting) -> Weighted<'_> {
@@ -102,7 +93,7 @@ impl Weighted<'_> {
     }
 
     fn trajectory_mean(&self, estimator: EffectEstimator, arm: usize, index: usize, step: usize) -> Option<Mean> {
-        let PopulationFit { nuisance, origins, arms, at_risk, regressions, baseline, .. } = self.fit;
+        let PopulationFit { nuisance, origins, arms, at_risk, regressions, .. } = self.fit;
         let (trajectory, fit, at_risk) =
             (&nuisance.outcomes.trajectories[index], &regressions[arm][index], &at_risk[arm]);
         let column = trajectory.steps.binary_search(&step).ok()?;
@@ -115,11 +106,8 @@ impl Weighted<'_> {
             EffectEstimator::GComputation => {
                 let values = fit.values.column(column).map(f64::from).collect_vec();
                 let value = mean(&values);
-                let influence = values
-                    .iter()
-                    .zip(fit.influence.column(column))
-                    .map(|(expected, more)| expected - value + f64::from(more));
-                Some(Mean { value, influence: influence.collect(), ..Mean::default() })
+                let influence = |at: usize| values[at] - value + f64::from(fit.influence[(at, column)]);
+                Some(Mean { value, influence: (0..values.len()).map(influence).collect(), ..Mean::default() })
             }
             EffectEstimator::Residual => None,
             // Where few are covered it would be g-computation, with an interval that ignores the regressions' error.
@@ -129,16 +117,15 @@ impl Weighted<'_> {
                 // Without regressions, a part of the population that no follower stands for has no value.
                 let mean = Some(followers.mean(trajectory, column, Initial::Nothing))
                     .filter(|mean| mean.covered_share() >= 0.999)?;
-                let Some(baseline) = baseline.as_ref().filter(|_| estimator == EffectEstimator::Weighted) else {
+                let baseline = nuisance.fitter.question.given.baseline.as_ref();
+                let Some(baseline) = baseline.filter(|_| estimator == EffectEstimator::Weighted) else {
                     return Some(mean);
                 };
                 let terms = ModelTerms::new(nuisance.window, baseline, vec![]);
-                let terms = terms.design(origins);
+                let terms = terms.exact_design(origins);
                 let (weights, y): (Vec<f64>, Vec<f64>) =
                     mean.seen.iter().map(|seen| (f64::from(seen.weight), f64::from(seen.value))).unzip();
-                let expected = Glm::fit(trajectory.family, &exact(&terms), &y, Some(&weights), 0.0)
-                    .ok()?
-                    .predict_all(&exact(&terms));
+                let expected = Glm::fit(trajectory.family, &terms, &y, Some(&weights), 0.0).ok()?.predict_all(&terms);
                 Some(followers.mean(trajectory, column, Initial::Baseline(&expected)))
             }
         }

@@ -1,19 +1,21 @@
 //! Nuisance regressions: learned and cross-fitted, or with given terms.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::regressors::{ModelKind, ModelRegressors, Regressors};
-use super::terms::{ModelTerms, exact};
-use crate::effect::question::{EffectSettings, OBSERVED, Window};
+use super::results::ModelSummary;
+use super::terms::ModelTerms;
+use crate::decisions::Adjustment;
+use crate::effect::question::{OBSERVED, Question, Regressors, Window};
 use crate::error::Result;
 use crate::history::Group;
 use crate::learn::{FoldTable, Indices, Stack, StackSettings, TrainingSet};
 use crate::linalg::{Block, Matrix, View};
-use crate::plan::Intervention;
+
 use crate::progress::Progress;
 use crate::seed;
 use crate::stats::{Family, Glm, sample};
@@ -48,10 +50,18 @@ impl<'a> Regression<'a> {
         Self { name: name.into(), family, terms, response: Box::new(response), split_by: None, under: vec![] }
     }
 
+    /// The probability of a treatment. Starting and continuing are separate decisions, so they get separate models;
+    /// with given terms only if the treatment never stops, when continuing has probability 1.
+    pub fn propensity(window: &'a Window, treatment: usize, terms: ModelTerms<'a>) -> Self {
+        let stops = |slot: usize| window.last_treatments(slot)[treatment] > window.treatments(slot)[treatment];
+        let is_split = terms.regressors.is_learned() || !(0..window.slots.len()).any(stops);
+        let (name, given) = (&window.data.treatment_names[treatment], move |slot| window.treatments(slot)[treatment]);
+        Self { split_by: is_split.then_some(treatment), ..Self::new(name, Family::Logistic, terms.additive(), given) }
+    }
+
     /// Which of its separate models serves a slot.
     fn stratum(&self, window: &Window, slot: usize) -> usize {
-        let per_step = self.terms.regressors.given.is_some_and(|terms| terms.per_step);
-        let step = if per_step { usize::from(window.slots[slot].offset) } else { 0 };
+        let step = if self.terms.regressors.per_step { usize::from(window.slots[slot].offset) } else { 0 };
         2 * step + self.split_by.map_or(0, |treatment| usize::from(window.last_treatments(slot)[treatment] != 0.0))
     }
 }
@@ -75,24 +85,16 @@ impl Prediction {
 /// A model's predictions for every slot, under each intervention.
 #[derive(Debug, Clone)]
 pub struct Predictions {
-    under: Vec<Arc<Prediction>>,
-    pub name: String,
-    /// The rows that it learned from.
-    pub rows: usize,
-    /// The learner's name; none if there was nothing to learn.
-    pub learner: Option<String>,
+    /// Those for the observed treatments stand in where no others were asked for.
+    pub under: Vec<Arc<Prediction>>,
+    /// None if there was nothing to learn.
+    pub summary: Option<ModelSummary>,
 }
 
 impl Predictions {
     #[inline]
     pub fn at(&self, intervention: usize, slot: usize) -> f32 {
         self.under[intervention].mean(slot)
-    }
-
-    /// Those for the observed treatments, if no others were asked for.
-    #[inline]
-    pub fn under(&self, intervention: usize) -> &Arc<Prediction> {
-        &self.under[intervention]
     }
 }
 
@@ -114,38 +116,28 @@ struct FittedRegression<'a> {
 /// Fits regressions on a window's rows under one adjustment.
 #[derive(Clone, Copy)]
 pub struct Fitter<'a> {
-    pub window: &'a Window<'a>,
-    pub interventions: &'a [Intervention],
-    pub regressors: &'a ModelRegressors<'a>,
+    pub question: &'a Question<'a>,
+    /// The regressors of every model whose terms are not given.
+    pub learned: &'a Regressors,
     /// By slot, if they are adjusted for.
     pub substitutes: Option<&'a Matrix>,
-    pub settings: &'a EffectSettings,
     pub progress: &'a dyn Progress,
 }
 
 impl<'a> Fitter<'a> {
-    /// A kind of model's regressors, any substitutes, and the step's `treatments`.
-    pub fn terms(&self, kind: ModelKind, treatments: Vec<usize>) -> ModelTerms<'a> {
-        ModelTerms::new(self.window, self.regressors.of(kind), treatments).with(self.substitutes, Group::Substitutes)
+    pub fn adjustment(&self) -> Adjustment {
+        if self.substitutes.is_some() { Adjustment::Substitute } else { Adjustment::Observed }
+    }
+
+    /// The `given` regressors or else the learned ones, any substitutes, and the step's `treatments`.
+    pub fn terms(&self, given: &'a Option<Regressors>, treatments: Vec<usize>) -> ModelTerms<'a> {
+        let terms = ModelTerms::new(&self.question.window, given.as_ref().unwrap_or(self.learned), treatments);
+        terms.with(self.substitutes, Group::Substitutes)
     }
 
     /// The same with all of the step's treatments.
-    pub fn terms_after_treatment(&self, kind: ModelKind) -> ModelTerms<'a> {
-        self.terms(kind, (0..self.window.data.treatments.columns()).collect())
-    }
-
-    /// The probability of a treatment. Starting and continuing are separate decisions, so they get separate models;
-    /// with given terms only if the treatment never stops, when continuing has probability 1.
-    pub fn propensity<'b>(&self, treatment: usize, terms: ModelTerms<'b>) -> Regression<'b>
-    where
-        'a: 'b,
-    {
-        let window = self.window;
-        let stops = |slot: usize| window.last_treatments(slot)[treatment] > window.treatments(slot)[treatment];
-        let is_split = terms.regressors.is_learned() || !(0..window.slots.len()).any(stops);
-        let (name, given) = (&window.data.treatment_names[treatment], move |slot| window.treatments(slot)[treatment]);
-        let regression = Regression::new(name, Family::Logistic, terms.additive(), given);
-        Regression { split_by: is_split.then_some(treatment), ..regression }
+    pub fn terms_after_treatment(&self, given: &'a Option<Regressors>) -> ModelTerms<'a> {
+        self.terms(given, (0..self.question.window.data.treatments.columns()).collect())
     }
 
     /// Fits each, and then predicts every slot by all of them, so that the slots' features are made only once.
@@ -161,16 +153,25 @@ impl<'a> Fitter<'a> {
             };
             let parts = parts.into_iter().map(Arc::new).collect_vec();
             let part = |index| parts.get(model.under.binary_search(&index).unwrap_or(0)).unwrap_or(&parts[0]).clone();
-            let under = (0..self.interventions.len()).map(part).collect();
-            Predictions { under, name: model.regression.name.clone(), rows: model.rows, learner: model.learner() }
+            let (target, adjustment, rows) = (model.regression.name.clone(), self.adjustment(), model.rows);
+            let summary = model.learner().map(|learner| ModelSummary { target, adjustment, rows, learner });
+            Predictions { under: (0..self.question.arms.interventions.len()).map(part).collect(), summary }
         };
         Ok(fitted.iter().map(gather).collect())
     }
 
+    /// The same, for a list with gaps.
+    pub fn fit_some(&self, regressions: Vec<Option<Regression>>) -> Result<Vec<Option<Predictions>>> {
+        let is_there = regressions.iter().map(Option::is_some).collect_vec();
+        let mut fitted = self.fit_all(regressions.into_iter().flatten().collect())?.into_iter();
+        Ok(is_there.into_iter().map(|is_there| if is_there { fitted.next() } else { None }).collect())
+    }
+
     fn fit<'b>(&self, regression: Regression<'b>) -> Result<FittedRegression<'b>> {
+        let Question { window, arms, settings, .. } = self.question;
         let (mut strata, mut total): (Vec<Vec<u32>>, f64) = (vec![], 0.0);
-        for slot in 0..self.window.slots.len() {
-            let (stratum, y) = (regression.stratum(self.window, slot), (regression.response)(slot));
+        for slot in 0..window.slots.len() {
+            let (stratum, y) = (regression.stratum(window, slot), (regression.response)(slot));
             strata.resize(strata.len().max(stratum + 1), vec![]);
             if !y.is_nan() {
                 strata[stratum].push(slot as u32);
@@ -181,7 +182,7 @@ impl<'a> Fitter<'a> {
         // A probability with no rows to learn from is that of staying or being measured, where nobody was lost.
         let overall = if rows == 0 { 1.0 } else { (total / rows as f64) as f32 };
         let fit = |(stratum, slots): (usize, Vec<u32>)| {
-            let seed = seed::derive(self.settings.seed, &format!("{} {stratum}", regression.name));
+            let seed = seed::derive(settings.seed, &format!("{} {stratum}", regression.name));
             match slots.iter().map(|&slot| (regression.response)(slot as usize)).all_equal_value() {
                 Ok(value) => Ok(StratumFit::Constant(value)),
                 Err(None) => Ok(StratumFit::Constant(overall)),
@@ -190,17 +191,18 @@ impl<'a> Fitter<'a> {
         };
         let by_stratum = strata.into_iter().enumerate().map(fit).try_collect()?;
         let changes_terms = |&index: &usize| {
-            regression.terms.treatments.iter().any(|&treatment| self.interventions[index].sets(treatment))
+            regression.terms.treatments.iter().any(|&treatment| arms.interventions[index].sets(treatment))
         };
         let under = std::iter::once(OBSERVED).chain(regression.under.iter().copied().filter(changes_terms)).collect();
         Ok(FittedRegression { width: regression.terms.penalties().len(), regression, by_stratum, rows, under })
     }
 
     fn fit_stratum(&self, regression: &Regression, slots: Vec<u32>, seed: u64) -> Result<StratumFit> {
-        let (Regression { terms, family, response, .. }, window) = (regression, self.window);
+        let (Regression { terms, family, response, .. }, Question { window, settings, .. }) =
+            (regression, self.question);
         if !terms.regressors.is_learned() {
             let y = slots.iter().map(|&slot| f64::from(response(slot as usize))).collect_vec();
-            return Ok(StratumFit::Given(Glm::fit(*family, &exact(&terms.design(&slots)), &y, None, 0.0)?));
+            return Ok(StratumFit::Given(Glm::fit(*family, &terms.exact_design(&slots), &y, None, 0.0)?));
         }
         let slots = sample(slots, MOST_ROWS);
         let table =
@@ -209,23 +211,20 @@ impl<'a> Fitter<'a> {
         let set =
             TrainingSet { table: &table, family: *family, targets, stopping: None, seed, progress: self.progress };
         let settings =
-            StackSettings { penalties: &terms.penalties(), present: terms.present(), network: self.settings.network };
+            StackSettings { penalties: &terms.penalties(), present: terms.present(), network: settings.network };
         Ok(StratumFit::Learned(Stack::fit(&set, &settings)?))
     }
 
     /// For each model in turn, one prediction under each of its interventions.
     fn predict(&self, models: &[&FittedRegression]) -> Result<Vec<Prediction>> {
-        let slots = &self.window.slots;
+        let slots = &self.question.window.slots;
         let tiles = slots.chunk_by(|a, b| a.fold == b.fold).flat_map(|fold| fold.chunks(TILE_SLOTS));
         let tiles = tiles.scan(0, |end, tile| Some(std::mem::replace(end, *end + tile.len())..*end)).collect_vec();
         let mut all = vec![Prediction::default(); models.iter().map(|model| model.under.len()).sum()];
         for tiles in tiles.chunks(TILES_AT_ONCE) {
             self.progress.check()?;
-            let parts: Vec<_> = tiles
-                .par_iter()
-                .map_init(Block::default, |terms, tile| self.predict_tile(models, tile.clone(), terms))
-                .collect();
-            for parts in parts {
+            let predict = |terms: &mut Block, tile: &Range<usize>| self.predict_tile(models, tile.clone(), terms);
+            for parts in tiles.par_iter().map_init(Block::default, predict).collect::<Vec<_>>() {
                 for (all, part) in all.iter_mut().zip(parts) {
                     for (all, part) in [(&mut all.mean, part.mean), (&mut all.learned, part.learned)] {
                         all.reserve_exact(if part.is_empty() { 0 } else { slots.len() - all.len() });
@@ -238,52 +237,41 @@ impl<'a> Fitter<'a> {
     }
 
     fn predict_tile(&self, models: &[&FittedRegression], tile: Range<usize>, terms: &mut Block) -> Vec<Prediction> {
-        let mut made: Vec<(&Regressors, Matrix)> = vec![];
-        let mut predictions: Vec<Prediction> = vec![];
-        for model in models {
-            let wanted = model.regression.terms.regressors;
-            let place = made.iter().position(|(regressors, _)| std::ptr::eq(*regressors, wanted)).unwrap_or(made.len());
-            if place == made.len() {
-                let (mut rows, mut write) = (Matrix::filled(tile.len(), wanted.columns(), 0.0), wanted.writer(true));
-                tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
-                made.push((wanted, rows));
-            }
-            predictions.extend(self.predict_by(model, tile.clone(), &made[place].1, terms));
-        }
-        predictions
-    }
-
-    /// One model's predictions for a tile, whose rows of the model's regressors are given.
-    fn predict_by(
-        &self,
-        model: &FittedRegression,
-        tile: Range<usize>,
-        regressors: &Matrix,
-        terms: &mut Block,
-    ) -> Vec<Prediction> {
-        let (regression, window, fold) = (&model.regression, self.window, self.window.slots[tile.start].fold.into());
-        let learned = vec![0.0; if model.weights().is_empty() { 0 } else { tile.len() }];
-        let (blank, mut predictions) = (Prediction { mean: vec![0.0; tile.len()], learned }, vec![]);
-        for &index in &model.under {
-            // Where an intervention agrees with what was given, the prediction stands.
-            let (intervention, mut prediction) =
-                (&self.interventions[index], predictions.first().unwrap_or(&blank).clone());
-            let mut by_stratum = vec![vec![]; model.by_stratum.len()];
-            for slot in
-                tile.clone().filter(|&slot| index == OBSERVED || !intervention.agrees_with(window.treatments(slot)))
-            {
-                by_stratum[regression.stratum(window, slot)].push(slot - tile.start);
-            }
-            for (fit, rows) in model.by_stratum.iter().zip(by_stratum).filter(|(_, rows)| !rows.is_empty()) {
-                terms.resize(rows.len(), model.width);
-                for (at, &row) in rows.iter().enumerate() {
-                    regression.terms.fill(tile.start + row, regressors.row(row), intervention, terms.row_mut(at));
+        let Question { window, arms, .. } = self.question;
+        let features = LazyCell::new(|| {
+            let (mut rows, mut write) =
+                (Matrix::filled(tile.len(), self.learned.columns(), 0.0), self.learned.writer(window, true));
+            tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
+            rows
+        });
+        let (fold, mut predictions) = (window.slots[tile.start].fold.into(), vec![]);
+        for model @ FittedRegression { regression, .. } in models {
+            let regressors = |row: usize| match &regression.terms.regressors.given {
+                Some(values) => values.row(tile.start + row),
+                None => features.row(row),
+            };
+            let learned = vec![0.0; if model.weights().is_empty() { 0 } else { tile.len() }];
+            let (blank, first) = (Prediction { mean: vec![0.0; tile.len()], learned }, predictions.len());
+            for &index in &model.under {
+                // Where an intervention agrees with what was given, the prediction stands.
+                let (intervention, mut prediction) =
+                    (&arms.interventions[index], predictions.get(first).unwrap_or(&blank).clone());
+                let is_new = |&slot: &usize| index == OBSERVED || !intervention.agrees_with(window.treatments(slot));
+                let mut by_stratum = vec![vec![]; model.by_stratum.len()];
+                for slot in tile.clone().filter(is_new) {
+                    by_stratum[regression.stratum(window, slot)].push(slot - tile.start);
                 }
-                let found = fit.predict(regression.family, fold, terms.view(0..rows.len()));
-                rows.iter().zip(found.mean).for_each(|(&row, mean)| prediction.mean[row] = mean);
-                rows.iter().zip(found.learned).for_each(|(&row, learned)| prediction.learned[row] = learned);
+                for (fit, rows) in model.by_stratum.iter().zip(by_stratum).filter(|(_, rows)| !rows.is_empty()) {
+                    terms.resize(rows.len(), model.width);
+                    for (at, &row) in rows.iter().enumerate() {
+                        regression.terms.fill(tile.start + row, regressors(row), intervention, terms.row_mut(at));
+                    }
+                    let found = fit.predict(regression.family, fold, terms.view(0..rows.len()));
+                    rows.iter().zip(found.mean).for_each(|(&row, mean)| prediction.mean[row] = mean);
+                    rows.iter().zip(found.learned).for_each(|(&row, learned)| prediction.learned[row] = learned);
+                }
+                predictions.push(prediction);
             }
-            predictions.push(prediction);
         }
         predictions
     }
@@ -312,17 +300,17 @@ impl FittedRegression<'_> {
 
     /// Each learner that joined the GLM, with its largest weight in any stratum.
     fn weights(&self) -> Vec<(&'static str, f32)> {
-        let stacks = self
-            .by_stratum
-            .iter()
-            .filter_map(|fit| if let StratumFit::Learned(stack) = fit { Some(stack) } else { None });
+        let stacks = self.by_stratum.iter().filter_map(|fit| match fit {
+            StratumFit::Learned(stack) => Some(stack),
+            _ => None,
+        });
         stacks.flat_map(Stack::weights).sorted_by(|a, b| b.1.total_cmp(&a.1)).unique_by(|&(name, _)| name).collect()
     }
 
     fn learner(&self) -> Option<String> {
         let members = self.weights().iter().map(|(name, weight)| format!(" and {name} (weight {weight})")).join("");
         let name = match self.regression.terms.regressors.given {
-            Some(terms) if terms.per_step => "GLM with the given terms, by step".into(),
+            Some(_) if self.regression.terms.regressors.per_step => "GLM with the given terms, by step".into(),
             Some(_) => "GLM with the given terms".into(),
             None => format!("ridge GLM{members}"),
         };

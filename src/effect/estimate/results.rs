@@ -62,6 +62,19 @@ pub struct Estimate {
     pub primary: bool,
 }
 
+/// An estimate with its 95% confidence interval, clustered by patient.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Interval {
+    /// The estimate.
+    pub estimate: f64,
+    /// The lower end.
+    pub lower: f64,
+    /// The upper end.
+    pub upper: f64,
+    /// The standard error.
+    pub standard_error: f64,
+}
+
 /// How well the data cover a plan at a step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Support {

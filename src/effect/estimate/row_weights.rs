@@ -6,15 +6,15 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, UInt32Array};
 use itertools::Itertools;
 
 use super::nuisance::Nuisance;
-use super::regression::{Fitter, Predictions};
-use super::regressors::Regressors;
+use super::regression::{Predictions, Regression};
 use super::terms::ModelTerms;
 use crate::decisions::Stage;
-use crate::effect::question::{OBSERVED, Question};
+use crate::effect::question::OBSERVED;
 use crate::error::{Error, Result};
 
 /// One row for each origin and step, in the panel's order. Weights are products from the origin on.
-pub fn row_weights(question: &Question, fitter: &Fitter, nuisance: &Nuisance) -> Result<RecordBatch> {
+pub fn row_weights(nuisance: &Nuisance) -> Result<RecordBatch> {
+    let (fitter, question) = (nuisance.fitter, nuisance.fitter.question);
     let (window, failed) = (&question.window, |error| Error::failed(format!("cannot lay out the weights: {error}")));
     let origins = window.origins.iter().copied().sorted_by_key(|&origin| window.row(origin as usize)).collect_vec();
     let observed = window.still_observed(&origins).into_iter().enumerate();
@@ -40,18 +40,17 @@ pub fn row_weights(question: &Question, fitter: &Fitter, nuisance: &Nuisance) ->
     columns.push(("step".into(), Arc::new(counts(&|_, offset| offset + 1))));
 
     let planned = question.arms.planned();
-    for model in nuisance.propensities.iter().unique_by(|model| model.treatment) {
-        let (treatment, name) = (model.treatment, &window.data.treatment_names[model.treatment]);
-        let regressors =
-            Regressors::given(window, &question.given.numerators[planned.partition_point(|&other| other < treatment)]);
-        let numerator =
-            &fitter.fit_all(vec![fitter.propensity(treatment, ModelTerms::new(window, &regressors, vec![]))])?[0];
+    let models = nuisance.propensities.iter().map(|model| model.treatment).zip(&nuisance.models);
+    for (treatment, model) in models.unique_by(|&(treatment, _)| treatment) {
+        let regressors = &question.given.numerators[planned.partition_point(|&other| other < treatment)];
+        let numerator = Regression::propensity(window, treatment, ModelTerms::new(window, regressors, vec![]));
+        let (numerator, name) = (&fitter.fit_all(vec![numerator])?[0], &window.data.treatment_names[treatment]);
         let kind = window.data.treatment_kinds[treatment];
         let chance = |model: &Predictions, slot: usize| {
             f64::from(kind.density(window.treatments(slot)[treatment], model.at(OBSERVED, slot)))
         };
-        let inverse = |slot: usize| 1.0 / chance(&model.predictions, slot).max(f32::EPSILON.into());
-        let propensities = rows.iter().map(|&(slot, _)| f64::from(model.predictions.at(OBSERVED, slot)));
+        let inverse = |slot: usize| 1.0 / chance(model, slot).max(f32::EPSILON.into());
+        let propensities = rows.iter().map(|&(slot, _)| f64::from(model.at(OBSERVED, slot)));
         columns.push((format!("propensity_{name}"), Arc::new(Float64Array::from_iter_values(propensities))));
         columns.push((format!("weight_{name}"), product(&|slot, _| inverse(slot))));
         columns

@@ -2,13 +2,12 @@
 
 use itertools::Itertools;
 
-use super::regressors::Regressors;
-use crate::effect::question::{TreatmentProduct, Window};
+use crate::effect::question::{Regressors, TreatmentProduct, Window};
 use crate::history::{Clock, Feature, Group};
 use crate::learn::Penalty;
 use crate::linalg::Matrix;
 use crate::plan::Intervention;
-use crate::stats::{Design, RowWriter, design, put};
+use crate::stats::{Design, design, put};
 
 /// Where an input's bumps are, and how far each reaches, in standard deviations.
 const KNOTS: [f32; 4] = [-1.5, -0.5, 0.5, 1.5];
@@ -22,7 +21,7 @@ const MOST_IN_PAIRS: usize = 10;
 #[derive(Clone)]
 pub struct ModelTerms<'a> {
     window: &'a Window<'a>,
-    pub regressors: &'a Regressors<'a>,
+    pub regressors: &'a Regressors,
     pub treatments: Vec<usize>,
     blocks: Vec<(&'a Matrix, Group)>,
     products: Vec<&'a TreatmentProduct>,
@@ -65,11 +64,8 @@ impl<'a> ModelTerms<'a> {
     pub fn flexible(self) -> Self {
         let curved = &self.regressors.curved[..];
         let up_to = |most: usize| if curved.len() <= most { curved } else { &[] };
-        Self {
-            bumps: up_to(MOST_WITH_BUMPS),
-            pairs: up_to(MOST_IN_PAIRS).iter().copied().array_combinations().collect(),
-            ..self
-        }
+        let pairs = up_to(MOST_IN_PAIRS).iter().copied().array_combinations().collect();
+        Self { bumps: up_to(MOST_WITH_BUMPS), pairs, ..self }
     }
 
     /// Keeps the row's number from a learned model.
@@ -130,7 +126,8 @@ impl<'a> ModelTerms<'a> {
 
     /// Writes the terms of one slot after another, as they were observed.
     pub fn writer(&self) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
-        let (mut write, mut regressors) = (self.regressors.writer(true), vec![0.0; self.regressors.columns()]);
+        let (mut write, mut regressors) =
+            (self.regressors.writer(self.window, true), vec![0.0; self.regressors.columns()]);
         let natural = Intervention::natural(self.window.data.treatments.columns());
         move |slot, out| {
             write(slot, &mut regressors);
@@ -144,6 +141,15 @@ impl<'a> ModelTerms<'a> {
         design(slots.len(), self.penalties().len(), move |at, out| write(slots[at] as usize, out))
     }
 
+    /// The same as an exact regression takes them: in double precision, and without the leading 1.
+    pub fn exact_design(&self, slots: &'a [u32]) -> impl Design {
+        let (mut write, mut narrow) = (self.writer(), vec![0.0; self.penalties().len()]);
+        design(slots.len(), narrow.len() - 1, move |at, out| {
+            write(slots[at] as usize, &mut narrow);
+            put(out, narrow[1..].iter().copied());
+        })
+    }
+
     /// The places of the terms that an intervention can change: the treatments, and the products.
     pub fn changing(&self) -> Vec<usize> {
         let first_product = self.leading() + self.regressors.penalties.len();
@@ -152,7 +158,8 @@ impl<'a> ModelTerms<'a> {
 
     /// Writes what an intervention adds to each of those.
     pub fn change_writer(&self) -> impl FnMut(usize, &Intervention, &mut [f32]) + Clone + Sync {
-        let (mut write, mut regressors) = (self.regressors.writer(false), vec![0.0; self.regressors.columns()]);
+        let (mut write, mut regressors) =
+            (self.regressors.writer(self.window, false), vec![0.0; self.regressors.columns()]);
         move |slot, intervention, out| {
             let natural = self.window.treatments(slot);
             if intervention.agrees_with(natural) {
@@ -169,29 +176,6 @@ impl<'a> ModelTerms<'a> {
             }
         }
     }
-}
-
-/// Terms as an exact regression takes them: in double precision, and without the leading 1.
-pub fn exact(terms: &dyn Design<f32>) -> impl Design {
-    struct Exact<'a>(&'a dyn Design<f32>);
-    impl Design for Exact<'_> {
-        fn rows(&self) -> usize {
-            self.0.rows()
-        }
-
-        fn columns(&self) -> usize {
-            self.0.columns() - 1
-        }
-
-        fn writer(&self) -> RowWriter<'_, f64> {
-            let (mut write, mut narrow) = (self.0.writer(), vec![0.0; self.0.columns()]);
-            Box::new(move |row, out| {
-                write(row, &mut narrow);
-                put(out, narrow[1..].iter().copied());
-            })
-        }
-    }
-    Exact(terms)
 }
 
 /// A smooth hill that is 1 at 0, and 0 from ±1 on.

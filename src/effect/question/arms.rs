@@ -30,11 +30,6 @@ pub struct Arms {
     pub interventions: Vec<Intervention>,
 }
 
-/// With none given, each treatment off and then on.
-pub fn parse_plans(treatments: &[String], texts: &[String]) -> Result<Vec<Plan>> {
-    if texts.is_empty() { Ok(Plan::each_off_and_on(treatments)) } else { Plan::parse_all(texts, treatments) }
-}
-
 impl Arms {
     /// The first plan is the reference of the others or, `in_pairs`, each first of a pair is that of the second.
     pub fn new(mut plans: Vec<Plan>, in_pairs: bool, window: &Window, chart: &mut PanelChart) -> Result<Self> {
@@ -47,7 +42,7 @@ impl Arms {
             let policy = plan.policy(&mut |rule| Ok(chart.bind(rule)?.0))?;
             let mut schedule: Vec<Arc<[u8]>> = vec![];
             for offset in 0..window.horizon {
-                if policy.repeats(offset) {
+                if plan.repeats(offset) {
                     schedule.push(schedule[offset - 1].clone());
                     continue;
                 }

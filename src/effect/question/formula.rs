@@ -5,11 +5,13 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::arms::Arms;
+use super::regressors::{Regressors, TreatmentProduct};
 use super::settings::{EffectSettings, Formula};
 use super::window::Window;
 use crate::error::{Error, Result};
-use crate::expression::{Bound, Expression, Known, PanelChart, Reading, TermFactor, parse_term};
+use crate::expression::{Bound, Expression, Known, PanelChart, Reading, TermFactor, bind_filled, parse_term};
 use crate::io::find_name;
+use crate::learn::Penalty;
 use crate::linalg::Matrix;
 use crate::message::message;
 use crate::panel::{Panel, Variable};
@@ -17,41 +19,20 @@ use crate::stats::{mean, variance};
 
 const MOST_COLUMNS: usize = 1000;
 
-/// Some of the step's treatments, times a column if there is one.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TreatmentProduct {
-    pub treatments: Vec<usize>,
-    pub column: Option<usize>,
-}
-
-/// The columns of one formula, rescaled, which changes no fit.
-pub struct GivenTerms {
-    /// By slot. The last columns, one for each of `products`, only enter those.
-    pub values: Matrix,
-    pub products: Vec<TreatmentProduct>,
-    pub per_step: bool,
-}
-
 /// Each is absent if it is to be learned, or is not needed.
 pub struct GivenModels {
-    pub treatment: Option<GivenTerms>,
-    pub censoring: Option<GivenTerms>,
-    pub measurement: Option<GivenTerms>,
-    pub outcome: Option<GivenTerms>,
-    pub baseline: Option<GivenTerms>,
+    pub treatment: Option<Regressors>,
+    pub censoring: Option<Regressors>,
+    pub measurement: Option<Regressors>,
+    pub outcome: Option<Regressors>,
+    pub baseline: Option<Regressors>,
     /// For the row weights, one for each planned treatment.
-    pub numerators: Vec<GivenTerms>,
+    pub numerators: Vec<Regressors>,
 }
 
 impl GivenModels {
-    pub fn new(
-        panel: &Panel,
-        window: &Window,
-        chart: PanelChart,
-        arms: &Arms,
-        settings: &EffectSettings,
-    ) -> Result<Self> {
-        let (models, mut builder) = (&settings.models, TermBuilder { panel, window, chart });
+    pub fn new(mut builder: TermBuilder, arms: &Arms, settings: &EffectSettings) -> Result<Self> {
+        let (models, window) = (&settings.models, builder.window);
         let baseline =
             (!models.baseline.is_empty()).then(|| Formula { terms: models.baseline.clone(), per_step: false });
         let numerator = |treatment: usize| {
@@ -84,14 +65,16 @@ impl TermColumn {
     }
 }
 
-struct TermBuilder<'a, 'b> {
-    panel: &'a Panel,
-    window: &'a Window<'a>,
-    chart: PanelChart<'b>,
+/// Turns formulas into columns.
+pub struct TermBuilder<'a, 'b> {
+    pub panel: &'a Panel,
+    pub window: &'a Window<'a>,
+    pub chart: PanelChart<'b>,
 }
 
 impl TermBuilder<'_, '_> {
-    fn terms(&mut self, formula: &Formula) -> Result<GivenTerms> {
+    /// The columns of one formula, rescaled, which changes no fit.
+    fn terms(&mut self, formula: &Formula) -> Result<Regressors> {
         let mut columns = vec![];
         for term in &formula.terms {
             self.add_term(term, &mut columns).map_err(|error| match error {
@@ -107,11 +90,11 @@ impl TermBuilder<'_, '_> {
         };
         let moments = columns.iter().map(moments).collect_vec();
         let scaled = |slot: usize, at: usize| ((columns[at].values[slot] - moments[at].0) / moments[at].1) as f32;
-        let with_treatments = columns.iter().enumerate().filter(|(_, column)| !column.treatments.is_empty());
-        let products = with_treatments
-            .map(|(at, column)| TreatmentProduct { treatments: column.treatments.clone(), column: Some(at) });
-        let values = Matrix::from_fn(self.window.slots.len(), columns.len(), scaled);
-        Ok(GivenTerms { values, products: products.collect(), per_step: formula.per_step })
+        let present = columns.partition_point(|column| column.treatments.is_empty());
+        let product = |at: usize| TreatmentProduct { treatments: columns[at].treatments.clone(), column: Some(at) };
+        let (products, penalties) = ((present..columns.len()).map(product).collect(), vec![Penalty::Barely; present]);
+        let given = Some(Matrix::from_fn(self.window.slots.len(), columns.len(), scaled));
+        Ok(Regressors { given, per_step: formula.per_step, penalties, present, products, ..Regressors::default() })
     }
 
     fn add_term(&mut self, term: &str, columns: &mut Vec<TermColumn>) -> Result<()> {
@@ -124,9 +107,8 @@ impl TermBuilder<'_, '_> {
                 }
                 product = product.iter().cartesian_product(&factor).map(|(a, b)| a.times(b)).collect();
             }
-            if let Some(slot) =
-                product.iter().find_map(|column| column.values.iter().position(|value| !value.is_finite()))
-            {
+            let not_finite = |column: &TermColumn| column.values.iter().position(|value| !value.is_finite());
+            if let Some(slot) = product.iter().find_map(not_finite) {
                 let place = self.panel.describe_row(self.window.row(slot));
                 return Err(Error::data(format!("model term `{term}` is not a finite number at {place}")));
             }
@@ -156,7 +138,9 @@ impl TermBuilder<'_, '_> {
             let known = by_slot(bound).into_iter().filter(|value| !value.is_nan()).collect_vec();
             if known.is_empty() { 0.0 } else { mean(&known) }
         };
-        let values = by_slot(&if categories.is_empty() { bound.filled(&usual) } else { bound });
+        let bound =
+            if categories.is_empty() { bind_filled(&factor.value, &self.chart.symbols, &usual)? } else { bound };
+        let values = by_slot(&bound);
         if !factor.is_category && categories.is_empty() {
             return Ok(vec![TermColumn { values, treatments: vec![] }]);
         }

@@ -6,6 +6,7 @@ mod controls;
 mod formula;
 mod origins;
 mod outcomes;
+mod regressors;
 mod resolve;
 mod settings;
 mod subgroups;
@@ -13,12 +14,11 @@ mod trajectory;
 mod window;
 
 pub use arms::{Arm, OBSERVED};
-pub use controls::Controls;
-pub use formula::{GivenModels, GivenTerms, TreatmentProduct};
+
 pub use origins::FlowStep;
 pub use outcomes::{Estimand, OutcomeKind, Outcomes, Target};
+pub use regressors::{Regressors, TreatmentProduct};
 pub use resolve::Question;
 pub use settings::{AfterEvent, EffectOrigin, EffectSettings, Formula, Formulas, SensitivitySettings};
-
 pub use trajectory::{EndValue, MeasuredOutcome, Survivor, Trajectory};
 pub use window::{Slot, Window};

@@ -170,15 +170,8 @@ impl Outcomes {
     }
 
     fn add_risk(&mut self, outcome: String, ends: [EndValue; 2], steps: Vec<usize>) {
-        let estimand = Estimand {
-            outcome,
-            kind: OutcomeKind::Event,
-            unit: None,
-            order: None,
-            description: String::new(),
-            steps: steps.clone(),
-        };
-        let trajectory = self.trajectories.len();
+        let (kind, description, trajectory) = (OutcomeKind::Event, String::new(), self.trajectories.len());
+        let estimand = Estimand { outcome, kind, unit: None, order: None, description, steps: steps.clone() };
         self.targets.push(Target { estimand, trajectory, per: None, centre: 0.0, scale: 1.0, has_ratio: true });
         self.trajectories.push(Trajectory::of_events(ends, 0.0, steps));
     }

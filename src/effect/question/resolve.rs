@@ -3,10 +3,10 @@
 use arrow::array::ArrayRef;
 use itertools::Itertools;
 
-use super::arms::{Arms, parse_plans};
-use super::concerns::{cohort_concerns, conventions};
+use super::arms::Arms;
+use super::concerns::question_concerns;
 use super::controls::Controls;
-use super::formula::GivenModels;
+use super::formula::{GivenModels, TermBuilder};
 use super::origins::{FlowStep, Origins};
 use super::outcomes::{Outcomes, chosen_outcomes};
 use super::settings::{AfterEvent, EffectSettings, MAX_HORIZON};
@@ -46,7 +46,8 @@ impl<'a> Question<'a> {
         settings.check()?;
         panel.require_decided()?;
         let chosen = chosen_outcomes(panel, settings)?;
-        let plans = parse_plans(&data.treatment_names, &settings.plans)?;
+        let (names, texts) = (&data.treatment_names, &settings.plans);
+        let plans = if texts.is_empty() { Plan::each_off_and_on(names) } else { Plan::parse_all(texts, names)? };
         let eligible = settings.eligible.as_deref().map(whole_rule).transpose()?;
         refuse_unanswerable(panel, settings, !chosen.is_empty())?;
 
@@ -65,27 +66,25 @@ impl<'a> Question<'a> {
         let arms = Arms::new(plans, settings.plans.is_empty(), &window, &mut chart)?;
         let populations = populations(&window, &mut chart, settings, arms.asked)?;
         let outcomes = Outcomes::new(panel, &window, settings.after_event, &chosen, &steps, &mut concerns)?;
-        concerns.extend(cohort_concerns(panel, &window));
-        concerns.extend(conventions(panel, &window, &arms, &outcomes, &chart, settings));
-        let given = GivenModels::new(panel, &window, chart, &arms, settings)?;
-        let (controls, flow, step_seconds) =
-            (Controls::new(panel, settings)?, origins.flow, panel.metadata.step_seconds);
+
+        concerns.extend(question_concerns(panel, &window, &arms, &outcomes, &chart, settings));
+        let given = GivenModels::new(TermBuilder { panel, window: &window, chart }, &arms, settings)?;
         let key =
             |(name, role): (_, &Option<String>)| Some((name, panel.table.column_by_name(role.as_ref()?)?.clone()));
         let keys = [("id", &panel.roles().id), ("time", &panel.roles().time)];
-        let row_keys = keys.into_iter().filter(|_| settings.weights).filter_map(key).collect();
+
         Ok(Self {
             window,
             arms,
             outcomes,
             populations,
             given,
-            controls,
-            flow,
+            controls: Controls::new(panel, settings)?,
+            flow: origins.flow,
             concerns,
             settings,
-            step_seconds,
-            row_keys,
+            step_seconds: panel.metadata.step_seconds,
+            row_keys: keys.into_iter().filter(|_| settings.weights).filter_map(key).collect(),
         })
     }
 }

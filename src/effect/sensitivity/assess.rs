@@ -11,15 +11,15 @@ use super::corrected::{add_corrected, control_concerns};
 use super::correction::{ResidualFit, next_step_effects};
 use super::factor::LeftoverFactor;
 use super::jackknife::{Groups, Replicates};
-use super::residuals::{NextValues, OutcomeResiduals, TreatmentResiduals};
+use super::residuals::{NextValues, OutcomeResiduals, TreatmentResiduals, treatment_residuals};
 use super::results::{
     Benchmark, GammaBound, Leftover, NegativeOutcome, NextStepEffects, Robustness, Sensitivity, Threshold,
     VarianceShare,
 };
 use super::tilt::{Shifts, shifts_by_quantity, tipping_gamma};
 use crate::caveat::Concern;
-use crate::effect::estimate::{Estimate, Findings, Fitter, Measure, Nuisance, Weighted};
-use crate::effect::question::{Arm, Controls, OutcomeKind};
+use crate::effect::estimate::{Estimate, Findings, Measure, Nuisance, Weighted};
+use crate::effect::question::{Arm, OutcomeKind, Question};
 use crate::error::Result;
 
 /// Below this, the sampling error of a dependence cannot be judged.
@@ -28,8 +28,7 @@ const FEWEST_PATIENTS: usize = 30;
 /// Gathers the analysis, population by population.
 pub struct Assessor<'a> {
     nuisance: &'a Nuisance<'a>,
-    fitter: &'a Fitter<'a>,
-    request: &'a Controls,
+    question: &'a Question<'a>,
     /// None if nothing asks for residuals.
     treatments: Option<TreatmentResiduals>,
     /// By target; none unless it is known after one step.
@@ -40,19 +39,17 @@ pub struct Assessor<'a> {
 }
 
 impl<'a> Assessor<'a> {
-    pub fn new(fitter: &'a Fitter<'a>, nuisance: &'a Nuisance<'a>, request: &'a Controls) -> Result<Self> {
-        let (window, targets) = (nuisance.window, &nuisance.outcomes.targets);
-        let next: Vec<_> = targets.par_iter().map(|target| NextValues::of_target(nuisance, target)).collect();
-        let benchmarks =
-            benchmarks(window, &next, &nuisance.propensities.iter().map(|model| model.treatment).collect_vec())?;
+    pub fn new(nuisance: &'a Nuisance<'a>) -> Result<Self> {
+        let question @ Question { window, outcomes, controls, .. } = nuisance.fitter.question;
+        let next: Vec<_> = outcomes.targets.par_iter().map(|target| NextValues::of_target(nuisance, target)).collect();
+        let benchmarks = benchmarks(window, &next, &question.arms.planned())?;
         let is_needed =
-            window.data.treatments.columns() > 1 || is_next_step(fitter) || !request.negative_outcomes.is_empty();
-        let is_wanted = |at: usize| is_needed && targets[at].estimand.steps.first() == Some(&1);
-        let wanted = next.into_iter().enumerate().filter(|&(at, _)| is_wanted(at)).map(|(_, next)| next);
-        let mut fitted = OutcomeResiduals::fit(fitter, wanted.collect())?.into_iter();
-        let outcomes = (0..targets.len()).map(|at| if is_wanted(at) { fitted.next() } else { None }).collect_vec();
-        let treatments = is_needed.then(|| TreatmentResiduals::fit(fitter, nuisance, &outcomes)).transpose()?;
-        Ok(Self { nuisance, fitter, request, treatments, outcomes, benchmarks, robustness: vec![] })
+            window.data.treatments.columns() > 1 || is_next_step(question) || !controls.negative_outcomes.is_empty();
+        let is_wanted = outcomes.targets.iter().map(|target| is_needed && target.estimand.steps.first() == Some(&1));
+        let wanted = is_wanted.zip(next).map(|(is_wanted, next)| is_wanted.then_some(next));
+        let outcomes = OutcomeResiduals::fit(&nuisance.fitter, wanted.collect())?;
+        let treatments = is_needed.then(|| treatment_residuals(nuisance, &outcomes)).transpose()?;
+        Ok(Self { nuisance, question, treatments, outcomes, benchmarks, robustness: vec![] })
     }
 
     fn residual_fits(&self, groups: &Groups) -> Vec<Option<Replicates<ResidualFit>>> {
@@ -62,11 +59,11 @@ impl<'a> Assessor<'a> {
 
     /// Judges each primary difference of a population.
     pub fn judge(&mut self, subgroup: Option<&str>, weighted: &Weighted, findings: &Findings) {
-        let (fitted, window, targets, gammas) =
-            (weighted.fit, self.nuisance.window, &self.nuisance.outcomes.targets, &self.request.gammas);
+        let Question { window, outcomes, controls, settings, .. } = self.question;
+        let (fitted, targets, gammas) = (weighted.fit, &outcomes.targets, &controls.gammas);
         let fits =
-            if is_next_step(self.fitter) { self.residual_fits(&Groups::new(fitted.origins, window)) } else { vec![] };
-        let has_bounds = !self.fitter.settings.plans.is_empty() || window.horizon > 1;
+            if is_next_step(self.question) { self.residual_fits(&Groups::new(fitted.origins, window)) } else { vec![] };
+        let has_bounds = !settings.plans.is_empty() || window.horizon > 1;
         let of_arm = |arm| if has_bounds { shifts_by_quantity(weighted, arm, gammas) } else { HashMap::new() };
         let shifts: Vec<_> = (0..fitted.arms.len()).into_par_iter().map(of_arm).collect();
         let judge = |difference: &Estimate| {
@@ -125,27 +122,41 @@ impl<'a> Assessor<'a> {
 
     /// The analysis. Adds its corrected estimates to those of all origins, and its concerns to the others.
     pub fn finish(mut self, estimates: &mut Vec<Estimate>, concerns: &mut Vec<Concern>) -> Result<Sensitivity> {
+        let question @ Question { window, outcomes, controls, settings, .. } = self.question;
         let mut sensitivity = Sensitivity { robustness: std::mem::take(&mut self.robustness), ..Default::default() };
-        let window = self.nuisance.window;
-        let rows = if is_next_step(self.fitter) { window.origins.clone() } else { window.select(|_| true) };
-        let groups = Groups::new(&rows, window);
+        let rows = if is_next_step(question) { window.origins.clone() } else { window.select(|_| true) };
+        let (groups, names) = (Groups::new(&rows, window), &window.data.treatment_names);
         if let Some(treatments) = self.treatments.as_ref().filter(|_| groups.patients() >= FEWEST_PATIENTS) {
-            let factor = LeftoverFactor::new(treatments, &groups, &self.request.prompts);
-            sensitivity.leftover = (treatments.count() > 1).then(|| self.leftover(&factor, &groups));
-            sensitivity.negative_outcomes = self.negative_outcomes(treatments, &factor, &groups)?;
+            let factor = LeftoverFactor::new(treatments, &groups, names, &controls.prompts);
+            if names.len() > 1 {
+                let outcomes = outcomes.targets.iter().zip(self.residual_fits(&groups)).filter_map(|(target, fits)| {
+                    let effects = next_step_effects(&target.estimand.outcome, &fits?, &factor, question);
+                    Some(NextStepEffects { as_if_nobody_left: target.per.is_some(), ..effects })
+                });
+                sensitivity.leftover = Some(Leftover { outcomes: outcomes.collect(), ..factor.leftover.clone() });
+            }
+            let next = controls.negative_outcomes.iter().map(|column| Some(NextValues::of_column(window, column)));
+            let residuals = OutcomeResiduals::fit(&self.nuisance.fitter, next.collect())?;
+            let tests = controls.negative_outcomes.iter().zip(residuals).filter_map(|(column, residuals)| {
+                let fits = ResidualFit::new(treatments, &residuals?, &groups)?;
+                let apparent = next_step_effects(&column.name, &fits, &factor, question);
+                let p_value = fits.joint_p_value(apparent.effects.iter().map(|effect| effect.adjusted));
+                Some(NegativeOutcome { apparent, p_value, flagged: p_value < 0.05 })
+            });
+            sensitivity.negative_outcomes = tests.collect();
         }
         match &sensitivity.leftover {
-            _ if self.request.negative_controls.is_empty() => {}
+            _ if controls.negative_controls.is_empty() => {}
             None => concerns.push(Concern::TooFewForControls { needed: FEWEST_PATIENTS }),
             Some(leftover) => {
                 concerns.extend(control_concerns(leftover));
-                concerns.extend(match self.fitter.settings.plans[..] {
-                    [] => add_corrected(leftover, &window.data.treatment_names, self.request.is_primary, estimates),
+                concerns.extend(match settings.plans[..] {
+                    [] => add_corrected(leftover, names, controls.is_primary, estimates),
                     _ => vec![Concern::PlansNotCorrected],
                 });
             }
         }
-        for outcome in self.request.negative_outcomes.iter().map(|column| column.name.clone()) {
+        for outcome in controls.negative_outcomes.iter().map(|column| column.name.clone()) {
             match sensitivity.negative_outcomes.iter().find(|test| test.apparent.outcome == outcome) {
                 Some(test) => concerns.extend(test.flagged.then_some(Concern::NegativeOutcomeAffected { outcome })),
                 None => concerns.push(Concern::NegativeOutcomeUntested { outcome }),
@@ -153,50 +164,11 @@ impl<'a> Assessor<'a> {
         }
         Ok(sensitivity)
     }
-
-    fn leftover(&self, factor: &LeftoverFactor, groups: &Groups) -> Leftover {
-        let (names, targets, errors) =
-            (&self.nuisance.window.data.treatment_names, &self.nuisance.outcomes.targets, groups.errors());
-        let outcomes = targets.iter().zip(self.residual_fits(groups)).filter_map(|(target, fits)| {
-            let effects = next_step_effects(&target.estimand.outcome, &fits?, factor, names, self.request, errors);
-            Some(NextStepEffects { as_if_nobody_left: target.per.is_some(), ..effects })
-        });
-
-        Leftover {
-            factors: factor.finding,
-            summary: String::new(),
-            dependence_p_value: factor.dependence_p_value,
-            fit_p_value: factor.fit_p_value,
-            misfit: factor.misfit,
-            pairs: factor.pairs(names, &self.request.prompts),
-            loadings: factor.loadings(names, errors),
-            outcomes: outcomes.collect(),
-        }
-    }
-
-    fn negative_outcomes(
-        &self,
-        treatments: &TreatmentResiduals,
-        factor: &LeftoverFactor,
-        groups: &Groups,
-    ) -> Result<Vec<NegativeOutcome>> {
-        let (window, errors, columns) = (self.nuisance.window, groups.errors(), &self.request.negative_outcomes);
-        let next = columns.iter().map(|column| NextValues::of_column(window, column)).collect();
-        let mut tests = vec![];
-        for (column, residuals) in columns.iter().zip(OutcomeResiduals::fit(self.fitter, next)?) {
-            let Some(fits) = ResidualFit::new(treatments, &residuals, groups) else { continue };
-            let names = &window.data.treatment_names;
-            let apparent = next_step_effects(&column.name, &fits, factor, names, self.request, errors);
-            let p_value = errors.joint_p_value(apparent.effects.iter().map(|effect| effect.adjusted));
-            tests.push(NegativeOutcome { apparent, p_value, flagged: p_value < 0.05 });
-        }
-        Ok(tests)
-    }
 }
 
 /// Whether the question is about next-step effects at the origins. Otherwise all rows of the plans are pooled for them.
-fn is_next_step(fitter: &Fitter) -> bool {
-    fitter.settings.plans.is_empty() || fitter.window.horizon == 1
+fn is_next_step(question: &Question) -> bool {
+    question.settings.plans.is_empty() || question.window.horizon == 1
 }
 
 /// `strength` gives what it takes to move a value to `null`.

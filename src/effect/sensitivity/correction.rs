@@ -6,11 +6,11 @@
 use itertools::Itertools;
 
 use super::factor::{LeftoverFactor, SIGNIFICANT, symmetric};
-use super::jackknife::{Groups, Replicates, Student};
+use super::jackknife::{Groups, Replicates};
 use super::residuals::{OutcomeResiduals, TreatmentResiduals};
 use super::{Bias, Control, Correction, Factors, Interval, NextStepEffect, NextStepEffects, ShareBound};
 use crate::caveat::CorrectionStatus;
-use crate::effect::question::Controls;
+use crate::effect::question::Question;
 use crate::linalg::{Cholesky, dot};
 
 /// A control's bias per unit of c must be this many standard errors from 0, or the ratio has no usable interval.
@@ -45,19 +45,18 @@ impl ResidualFit {
         outcome: &OutcomeResiduals,
         groups: &Groups,
     ) -> Option<Replicates<Self>> {
-        let count = treatments.count();
+        let count = treatments.columns();
         let (crosses, slopes, totals) = (count * count, count * count + count, count * count + 2 * count);
         let sums = groups.sums(totals + 3, |row, sums| {
             let [weight, residual, response] = outcome.at(row);
             if weight == 0.0 {
                 return;
             }
-            let (residuals, curvatures) = treatments.at(row);
-            for i in 0..count {
-                let weighted = weight * f64::from(residuals[i]);
-                (0..=i).for_each(|j| sums[i * count + j] += weighted * response * f64::from(residuals[j]));
-                sums[crosses + i] += weighted * residual;
-                sums[slopes + i] += weight * response * f64::from(curvatures[i]);
+            let row = treatments.row(row);
+            for (i, [of_treatment, slope]) in row.iter().map(|pair| pair.map(f64::from)).enumerate() {
+                (0..=i).for_each(|j| sums[i * count + j] += weight * of_treatment * response * f64::from(row[j][0]));
+                sums[crosses + i] += weight * of_treatment * residual;
+                sums[slopes + i] += weight * response * slope;
             }
             sums[totals] += weight;
             sums[totals + 1] += weight * response;
@@ -80,8 +79,8 @@ impl ResidualFit {
     }
 
     fn precision(&self, treatment: usize) -> f64 {
-        self.covariance.solve(&(0..self.effects.len()).map(|other| f64::from(other == treatment)).collect_vec())
-            [treatment]
+        let unit = (0..self.effects.len()).map(|other| f64::from(other == treatment)).collect_vec();
+        self.covariance.solve(&unit)[treatment]
     }
 
     fn biased(&self, coefficients: &[f64]) -> Biased {
@@ -110,37 +109,34 @@ pub fn next_step_effects(
     outcome: &str,
     fits: &Replicates<ResidualFit>,
     factor: &LeftoverFactor,
-    names: &[String],
-    request: &Controls,
-    errors: Student,
+    question: &Question,
 ) -> NextStepEffects {
+    let (names, request) = (&question.window.data.treatment_names, &question.controls);
     let biased =
         factor.coefficients.as_ref().map(|loadings| fits.zip(loadings).map(|(fit, loadings)| fit.biased(loadings)));
     let estimable =
         (0..names.len()).filter(|&at| factor.varies[at] && !fits.all.covariance.is_aliased(at)).collect_vec();
-    let analysis = OutcomeAnalysis { fits, biased: biased.as_ref(), estimable: &estimable, names, errors };
-    let (correction, calibrating) = (!request.negative_controls.is_empty())
-        .then(|| analysis.correction(&request.negative_controls, factor.finding))
-        .unzip();
+    let analysis = OutcomeAnalysis { fits, biased: biased.as_ref(), estimable: &estimable, names };
+    let controls =
+        request.negative_controls.iter().copied().filter(|control| estimable.contains(control)).collect_vec();
+    let weigh = |&control: &usize| (control, fits.all.precision(control).recip());
+    let calibrating = controls.iter().filter(|&&control| analysis.calibrates(control)).map(weigh).collect_vec();
+    let correction = (!request.negative_controls.is_empty())
+        .then(|| analysis.correction(&controls, &calibrating, factor.leftover.factors));
+    let is_unbiased = correction.as_ref().is_some_and(|found| found.status == CorrectionStatus::NothingToCorrect);
     let effect = |&treatment: &usize| {
-        let corrected = match (&biased, &correction, &calibrating) {
-            _ if request.negative_controls.contains(&treatment) => None,
-            (_, Some(Correction { status: CorrectionStatus::NothingToCorrect, .. }), _) => {
-                Some(analysis.adjusted(treatment))
-            }
-            (Some(biased), _, Some(controls)) if !controls.is_empty() => {
-                Some(biased.interval(errors, &|fit| fit.corrected(treatment, fit.strength(controls))))
+        let corrected = match &biased {
+            _ if controls.contains(&treatment) => None,
+            _ if is_unbiased => Some(analysis.adjusted(treatment)),
+            Some(biased) if !calibrating.is_empty() => {
+                Some(biased.interval(&|fit| fit.corrected(treatment, fit.strength(&calibrating))))
             }
             _ => None,
         };
         NextStepEffect { corrected, ..analysis.bounded(treatment, &request.shares) }
     };
-    NextStepEffects {
-        outcome: outcome.into(),
-        as_if_nobody_left: false,
-        effects: estimable.iter().map(effect).collect(),
-        correction,
-    }
+    let effects = estimable.iter().map(effect).collect();
+    NextStepEffects { outcome: outcome.into(), as_if_nobody_left: false, effects, correction }
 }
 
 struct OutcomeAnalysis<'a> {
@@ -149,12 +145,11 @@ struct OutcomeAnalysis<'a> {
     /// The treatments that vary given the history and each other.
     estimable: &'a [usize],
     names: &'a [String],
-    errors: Student,
 }
 
 impl OutcomeAnalysis<'_> {
     fn adjusted(&self, treatment: usize) -> Interval {
-        self.fits.interval(self.errors, &|fit| fit.effects[treatment])
+        self.fits.interval(&|fit| fit.effects[treatment])
     }
 
     fn bounded(&self, treatment: usize, shares: &[f64]) -> NextStepEffect {
@@ -167,15 +162,13 @@ impl OutcomeAnalysis<'_> {
             corrected: None,
         };
         let Some(biased) = self.biased else { return effect };
-        let direction = biased.interval(self.errors, &|fit| fit.direction[treatment]);
+        let direction = biased.interval(&|fit| fit.direction[treatment]);
         let bias = if direction.estimate > 0.0 { Bias::Upward } else { Bias::Downward };
         effect.bias_if_factor_raises_outcome = (direction.lower * direction.upper > 0.0).then_some(bias);
         let tipping_share = (effect.adjusted.estimate / (biased.all.most * direction.estimate)).powi(2);
         effect.tipping_share = (tipping_share <= 1.0).then_some(tipping_share);
         let bound = |&share: &f64| {
-            let end = |sign: f64| {
-                biased.interval(self.errors, &|fit| fit.corrected(treatment, sign * share.sqrt() * fit.most))
-            };
+            let end = |sign: f64| biased.interval(&|fit| fit.corrected(treatment, sign * share.sqrt() * fit.most));
             let [one, other] = [-1.0, 1.0].map(end);
             let (low, high) = (one.estimate.min(other.estimate), one.estimate.max(other.estimate));
             ShareBound { share, low, high, lower: one.lower.min(other.lower), upper: one.upper.max(other.upper) }
@@ -187,22 +180,19 @@ impl OutcomeAnalysis<'_> {
         let Some(biased) = self.biased else { return false };
         let size = |treatment: usize| biased.all.direction[treatment].abs() / self.fits.all.precision(treatment).sqrt();
         let largest = self.estimable.iter().map(|&treatment| size(treatment)).fold(0.0, f64::max);
-        biased.interval(self.errors, &|fit| fit.direction[control]).distance() >= STRONG
+        biased.interval(&|fit| fit.direction[control]).distance() >= STRONG
             && size(control) >= LEAST_RELATIVE_BIAS * largest
     }
 
-    /// The correction, and the controls that calibrate it with their weights.
-    fn correction(&self, controls: &[usize], finding: Factors) -> (Correction, Vec<(usize, f64)>) {
-        let controls = controls.iter().copied().filter(|control| self.estimable.contains(control)).collect_vec();
-        let weigh = |&control: &usize| (control, self.fits.all.precision(control).recip());
-        let calibrating = controls.iter().filter(|&&control| self.calibrates(control)).map(weigh).collect_vec();
+    /// `calibrating` are those of the `controls` that calibrate it, with their weights.
+    fn correction(&self, controls: &[usize], calibrating: &[(usize, f64)], finding: Factors) -> Correction {
         let describe = |&control: &usize| Control {
             treatment: self.names[control].clone(),
             uncorrected: self.adjusted(control),
-            p_value: self.errors.p_value(self.adjusted(control)),
+            p_value: self.fits.p_value(self.adjusted(control)),
             calibrates: self.calibrates(control),
         };
-        let bias_p_value = self.errors.joint_p_value(controls.iter().map(|&control| self.adjusted(control)));
+        let bias_p_value = self.fits.joint_p_value(controls.iter().map(|&control| self.adjusted(control)));
         let mut correction = Correction {
             status: match finding {
                 Factors::NoDependence if bias_p_value < SIGNIFICANT => CorrectionStatus::UnexplainedBias,
@@ -217,17 +207,15 @@ impl OutcomeAnalysis<'_> {
             share: None,
             factor_raises_outcome: None,
         };
-        let Some(biased) = self.biased.filter(|_| !calibrating.is_empty()) else { return (correction, calibrating) };
-        let strength = biased.interval(self.errors, &|fit| fit.strength(&calibrating) / fit.most);
+        let Some(biased) = self.biased.filter(|_| !calibrating.is_empty()) else { return correction };
+        let strength = biased.interval(&|fit| fit.strength(calibrating) / fit.most);
         correction.share = Some(strength.estimate.powi(2));
         correction.factor_raises_outcome = (strength.lower * strength.upper > 0.0).then_some(strength.estimate > 0.0);
         if controls.len() > 1 {
-            let left = |&control: &usize| {
-                biased.interval(self.errors, &|fit| fit.corrected(control, fit.strength(&calibrating)))
-            };
+            let left = |&control: &usize| biased.interval(&|fit| fit.corrected(control, fit.strength(calibrating)));
             // A lone calibrating control is corrected to 0 exactly, and tests nothing.
             let tested = controls.iter().filter(|&&control| calibrating.len() > 1 || control != calibrating[0].0);
-            correction.agreement_p_value = Some(self.errors.joint_p_value(tested.map(left).collect_vec().into_iter()));
+            correction.agreement_p_value = Some(self.fits.joint_p_value(tested.map(left)));
         }
         if correction.status == CorrectionStatus::Corrected {
             if correction.agreement_p_value.is_some_and(|p_value| p_value < SIGNIFICANT) {
@@ -236,6 +224,6 @@ impl OutcomeAnalysis<'_> {
                 correction.status = CorrectionStatus::ControlHasEffect;
             }
         }
-        (correction, calibrating)
+        correction
     }
 }

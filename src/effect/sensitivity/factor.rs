@@ -5,9 +5,9 @@
 
 use itertools::Itertools;
 
-use super::jackknife::{Groups, Replicates, Student};
+use super::jackknife::{Groups, Replicates};
 use super::residuals::TreatmentResiduals;
-use super::{Factors, Interval, Loading, TreatmentPair};
+use super::{Factors, Leftover, Loading, TreatmentPair};
 use crate::linalg::{Cholesky, Matrix, symmetric_eigen};
 use crate::stats::chi_square_tail;
 
@@ -21,6 +21,7 @@ const LEAST_VARIANCE: f64 = 1e-4;
 
 /// Means over rows.
 struct Moments {
+    rows: f64,
     /// Of rᵢ rⱼ.
     products: Matrix<f64>,
     /// Of wᵢ wⱼ.
@@ -39,40 +40,33 @@ struct Pairing {
 
 /// The dependence between the treatments, and the factor behind it.
 pub struct LeftoverFactor {
-    pub finding: Factors,
+    /// What is reported of it, as yet without the outcomes.
+    pub leftover: Leftover,
     /// Whether each treatment varies given the history.
     pub varies: Vec<bool>,
-    pub dependence_p_value: f64,
-    pub fit_p_value: Option<f64>,
-    pub misfit: Option<f64>,
     /// λ, for a factor with a residual deviation of 1; none if its direction is unknown.
     pub coefficients: Option<Replicates<Vec<f64>>>,
-    /// If one factor is not enough: the pairs of which leaving out any one would make it so.
-    suspects: Vec<[usize; 2]>,
-    moments: Replicates<Moments>,
 }
 
 impl Moments {
-    fn gather(residuals: &TreatmentResiduals, groups: &Groups) -> (f64, Replicates<Self>) {
-        let count = residuals.count();
+    fn gather(treatments: &TreatmentResiduals, groups: &Groups) -> Replicates<Self> {
+        let count = treatments.columns();
         let square = count * count;
         let sums = groups.sums(2 * square + count + 1, |row, sums| {
-            let (residuals, slopes) = residuals.at(row);
-            for i in 0..count {
-                for j in 0..=i {
-                    sums[i * count + j] += f64::from(residuals[i] * residuals[j]);
-                    sums[square + i * count + j] += f64::from(slopes[i] * slopes[j]);
+            for (i, [residual, slope]) in treatments.row(row).iter().enumerate() {
+                for (j, [other_residual, other_slope]) in treatments.row(row)[..=i].iter().enumerate() {
+                    sums[i * count + j] += f64::from(residual * other_residual);
+                    sums[square + i * count + j] += f64::from(slope * other_slope);
                 }
-                sums[2 * square + i] += f64::from(slopes[i]);
+                sums[2 * square + i] += f64::from(*slope);
             }
             sums[2 * square + count] += 1.0;
         });
-        let moments = sums.map(|sums| {
+        sums.map(|sums| {
             let rows = sums[2 * square + count];
             let [products, overlap] = [0, square].map(|start| symmetric(&sums[start..], count, rows));
-            Self { products, overlap, slopes: sums[2 * square..][..count].iter().map(|sum| sum / rows).collect() }
-        });
-        (sums.all[2 * square + count], moments)
+            Self { rows, products, overlap, slopes: sums[2 * square..][..count].iter().map(|sum| sum / rows).collect() }
+        })
     }
 
     /// The correlation of a treatment's residual with the factor, per unit of λ.
@@ -194,82 +188,59 @@ fn identifies(links: &[Pairing], treatments: &[usize], count: usize) -> bool {
 }
 
 impl LeftoverFactor {
-    pub fn new(residuals: &TreatmentResiduals, groups: &Groups, prompts: &[[usize; 2]]) -> Self {
-        let (count, (rows, moments)) = (residuals.count(), Moments::gather(residuals, groups));
+    pub fn new(residuals: &TreatmentResiduals, groups: &Groups, names: &[String], prompts: &[[usize; 2]]) -> Self {
+        let (count, moments) = (residuals.columns(), Moments::gather(residuals, groups));
         let varies = (0..count).map(|i| moments.all.products[(i, i)] > LEAST_VARIANCE).collect_vec();
         let link = |[i, j]: [usize; 2]| {
             // Two rare treatments that never met would otherwise seem to have next to no sampling error.
-            let if_independent = moments.all.overlap[(i, j)] / rows;
+            let if_independent = moments.all.overlap[(i, j)] / moments.all.rows;
             let variance = moments.variance(&|moments| moments.products[(i, j)]).max(if_independent);
             Pairing { ends: [i, j], precision: variance.max(f64::MIN_POSITIVE).recip() }
         };
-        let links = pairs(&varies).filter(|&pair| !is_named(prompts, pair)).map(link).collect_vec();
-        let dependence_p_value = chi_square_tail(moments.all.dependence(&links), links.len() as f64);
-        let linked = links.iter().flat_map(|link| link.ends).unique().collect_vec();
-        let mut factor = Self {
-            finding: Factors::TooFewTreatments,
-            varies,
-            dependence_p_value,
-            fit_p_value: None,
-            misfit: None,
-            coefficients: None,
-            suspects: vec![],
-            moments,
-        };
-        if !identifies(&links, &linked, count) {
-            return factor;
-        }
-        if dependence_p_value >= SIGNIFICANT {
-            return Self { finding: Factors::NoDependence, ..factor };
-        }
-        let Some(first) = factor.moments.all.first_fit(&links) else { return factor };
-        let coefficients = factor.moments.map(|moments| moments.fit(&links, &first));
-        let misfit = Misfit::new(&factor.moments.all, &links, &first);
-        if misfit.spare > 0 || misfit.rejects() {
-            (factor.fit_p_value, factor.misfit) = (Some(misfit.p_value), Some(misfit.share));
-        }
-        if misfit.rejects() {
-            factor.suspects = suspects(&factor.moments.all, &links);
-        }
-        let loads = |&i: &usize| coefficients.interval(groups.errors(), &|fit| fit[i]).distance() > LOADS;
+        let varying = varies.iter().positions(|&varies| varies);
+        let is_named = |[i, j]: [usize; 2]| prompts.contains(&[i, j]) || prompts.contains(&[j, i]);
+        let links = varying.clone().array_combinations().filter(|&pair| !is_named(pair)).map(link).collect_vec();
+        let (all, linked) = (&moments.all, links.iter().flat_map(|link| link.ends).unique().collect_vec());
+        let dependence_p_value = chi_square_tail(all.dependence(&links), links.len() as f64);
+        let has_enough = identifies(&links, &linked, count);
+        let is_independent = has_enough && dependence_p_value >= SIGNIFICANT;
+
+        let first = if has_enough && !is_independent { all.first_fit(&links) } else { None };
+        let misfit = first.as_ref().map(|first| Misfit::new(all, &links, first));
+        let is_rejected = misfit.as_ref().is_some_and(Misfit::rejects);
+        let tested = misfit.filter(|misfit| misfit.spare > 0 || is_rejected);
+        let (fit_p_value, misfit) = tested.map(|misfit| (misfit.p_value, misfit.share)).unzip();
+        let suspects = if is_rejected { suspects(all, &links) } else { vec![] };
+
+        let fits = first.map(|first| moments.map(|moments| moments.fit(&links, &first)));
+        let loads = |&i: &usize| fits.as_ref().is_some_and(|fits| fits.interval(&|fit| fit[i]).distance() > LOADS);
         let loading = linked.into_iter().filter(loads).collect_vec();
         let among =
             links.iter().copied().filter(|link| link.ends.iter().all(|end| loading.contains(end))).collect_vec();
-        let is_identified = identifies(&among, &loading, count);
-        factor.finding = match (misfit.rejects(), is_identified) {
-            (true, _) => Factors::Several,
-            (false, false) => Factors::TooFewTreatments,
-            (false, true) if among.len() > loading.len() => Factors::One,
-            (false, true) => Factors::OneUntested,
+        let coefficients = fits.filter(|_| identifies(&among, &loading, count));
+        let factors = match coefficients {
+            _ if is_independent => Factors::NoDependence,
+            _ if is_rejected => Factors::Several,
+            None => Factors::TooFewTreatments,
+            Some(_) if among.len() > loading.len() => Factors::One,
+            Some(_) => Factors::OneUntested,
         };
-        Self { coefficients: is_identified.then_some(coefficients), ..factor }
-    }
 
-    pub fn pairs(&self, names: &[String], prompts: &[[usize; 2]]) -> Vec<TreatmentPair> {
-        let all = &self.moments.all;
-        let describe = |[i, j]: [usize; 2]| TreatmentPair {
+        let pair = |[i, j]: [usize; 2]| TreatmentPair {
             treatments: [i, j].map(|treatment| names[treatment].clone()),
             correlation: all.as_correlation(all.products[(i, j)], [i, j]),
-            fitted: self.coefficients.as_ref().map(|fit| all.as_correlation(all.fitted(&fit.all, [i, j]), [i, j])),
-            prompts: is_named(prompts, [i, j]),
-            suspect: self.suspects.contains(&[i, j]),
+            fitted: coefficients.as_ref().map(|fit| all.as_correlation(all.fitted(&fit.all, [i, j]), [i, j])),
+            prompts: is_named([i, j]),
+            suspect: suspects.contains(&[i, j]),
         };
-        pairs(&self.varies).map(describe).collect()
+        let loading = |i: usize| {
+            let correlation = coefficients.as_ref()?.zip(&moments).interval(&|fit| fit.0[i] * fit.1.per_coefficient(i));
+            Some(Loading { treatment: names[i].clone(), correlation })
+        };
+        let pairs = varying.clone().array_combinations().map(pair).collect();
+        let (loadings, summary, outcomes) = (varying.filter_map(loading).collect(), String::new(), vec![]);
+        let leftover =
+            Leftover { factors, summary, dependence_p_value, fit_p_value, misfit, pairs, loadings, outcomes };
+        Self { leftover, varies, coefficients }
     }
-
-    pub fn loadings(&self, names: &[String], errors: Student) -> Vec<Loading> {
-        let Some(coefficients) = &self.coefficients else { return vec![] };
-        let both = coefficients.zip(&self.moments);
-        let correlation = |i: usize| -> Interval { both.interval(errors, &|fit| fit.0[i] * fit.1.per_coefficient(i)) };
-        let loading = |i: usize| Loading { treatment: names[i].clone(), correlation: correlation(i) };
-        self.varies.iter().positions(|&varies| varies).map(loading).collect()
-    }
-}
-
-fn pairs(varies: &[bool]) -> impl Iterator<Item = [usize; 2]> {
-    (0..varies.len()).filter(|&i| varies[i]).tuple_combinations().map(|(i, j)| [i, j])
-}
-
-fn is_named(prompts: &[[usize; 2]], [i, j]: [usize; 2]) -> bool {
-    prompts.contains(&[i, j]) || prompts.contains(&[j, i])
 }

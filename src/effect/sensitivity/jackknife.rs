@@ -19,11 +19,7 @@ pub struct Groups<'a> {
 pub struct Replicates<T> {
     pub all: T,
     without: Vec<T>,
-}
-
-/// Student's t distribution for a number of groups.
-#[derive(Clone, Copy)]
-pub struct Student {
+    /// Student's t distribution for that many groups, and its 97.5% quantile.
     student: StudentsT,
     quantile: f64,
 }
@@ -43,11 +39,6 @@ impl<'a> Groups<'a> {
         self.patients.len().min(MOST_GROUPS)
     }
 
-    pub fn errors(&self) -> Student {
-        let student = StudentsT::new(0.0, 1.0, self.count().max(2) as f64 - 1.0).expect("it has degrees of freedom");
-        Student { student, quantile: student.inverse_cdf(0.975) }
-    }
-
     /// `add` adds a row to `width` sums.
     pub fn sums(&self, width: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Replicates<Vec<f64>> {
         let group = |group: usize| {
@@ -61,17 +52,20 @@ impl<'a> Groups<'a> {
         for sums in &mut without {
             sums.iter_mut().zip(&all).for_each(|(sum, all)| *sum = all - *sum);
         }
-        Replicates { all, without }
+        let student = StudentsT::new(0.0, 1.0, self.count().max(2) as f64 - 1.0).expect("it has degrees of freedom");
+        Replicates { all, without, student, quantile: student.inverse_cdf(0.975) }
     }
 }
 
 impl<T> Replicates<T> {
     pub fn map<U>(&self, function: impl Fn(&T) -> U) -> Replicates<U> {
-        Replicates { all: function(&self.all), without: self.without.iter().map(function).collect() }
+        let without = self.without.iter().map(&function).collect();
+        Replicates { all: function(&self.all), without, student: self.student, quantile: self.quantile }
     }
 
     pub fn zip<'a, U>(&'a self, other: &'a Replicates<U>) -> Replicates<(&'a T, &'a U)> {
-        Replicates { all: (&self.all, &other.all), without: self.without.iter().zip(&other.without).collect() }
+        let without = self.without.iter().zip(&other.without).collect();
+        Replicates { all: (&self.all, &other.all), without, student: self.student, quantile: self.quantile }
     }
 
     pub fn variance(&self, statistic: &dyn Fn(&T) -> f64) -> f64 {
@@ -80,23 +74,21 @@ impl<T> Replicates<T> {
         crate::stats::variance(&values) * (count - 1.0).powi(2) / count
     }
 
-    pub fn interval(&self, errors: Student, statistic: &dyn Fn(&T) -> f64) -> Interval {
+    pub fn interval(&self, statistic: &dyn Fn(&T) -> f64) -> Interval {
         let (estimate, standard_error) = (statistic(&self.all), self.variance(statistic).sqrt());
-        let margin = errors.quantile * standard_error;
+        let margin = self.quantile * standard_error;
         Interval { estimate, lower: estimate - margin, upper: estimate + margin, standard_error }
     }
-}
 
-impl Student {
     /// Of the true value being 0.
-    pub fn p_value(self, interval: Interval) -> f64 {
+    pub fn p_value(&self, interval: Interval) -> f64 {
         2.0 * self.student.sf(interval.distance())
     }
 
     /// Of all the true values being 0, with Bonferroni's correction.
-    pub fn joint_p_value(self, intervals: impl ExactSizeIterator<Item = Interval>) -> f64 {
-        let count = intervals.len() as f64;
-        intervals.map(|interval| count * self.p_value(interval)).fold(1.0, f64::min)
+    pub fn joint_p_value(&self, intervals: impl Iterator<Item = Interval>) -> f64 {
+        let p_values: Vec<f64> = intervals.map(|interval| self.p_value(interval)).collect();
+        p_values.iter().map(|p_value| p_values.len() as f64 * p_value).fold(1.0, f64::min)
     }
 }
 

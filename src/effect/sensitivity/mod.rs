@@ -12,12 +12,8 @@ mod factor;
 mod jackknife;
 mod residuals;
 mod results;
-
 mod tilt;
 
 pub(super) use assess::Assessor;
 pub use factor::SIGNIFICANT;
-pub use results::{
-    Benchmark, Bias, Control, Correction, Factors, GammaBound, Interval, Leftover, Loading, NegativeOutcome,
-    NextStepEffect, NextStepEffects, Robustness, Sensitivity, ShareBound, Threshold, TreatmentPair, VarianceShare,
-};
+pub use results::*;

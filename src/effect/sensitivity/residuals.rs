@@ -5,8 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::decisions::{Fate, Stage};
-use crate::effect::estimate::{Fitter, ModelKind, ModelTerms, Nuisance, Prediction, Regression};
-use crate::effect::question::{OBSERVED, Slot, Survivor, Target, Window};
+use crate::effect::estimate::{Fitter, ModelTerms, Nuisance, Prediction, Regression};
+use crate::effect::question::{OBSERVED, Regressors, Slot, Survivor, Target, Window};
 use crate::error::Result;
 use crate::linalg::Matrix;
 use crate::panel::Variable;
@@ -15,13 +15,8 @@ use crate::stats::{Family, mean, variance};
 /// Keeps one rarely measured row from deciding a regression.
 const MOST_WEIGHT: f32 = 50.0;
 
-/// By slot and treatment.
-pub struct TreatmentResiduals {
-    /// A - p.
-    residuals: Matrix,
-    /// p(1 - p).
-    slopes: Matrix,
-}
+/// By slot and treatment: the residual A - p, and the slope p(1 - p).
+pub type TreatmentResiduals = Matrix<[f32; 2]>;
 
 /// What followed each slot's treatment.
 pub struct NextValues {
@@ -45,43 +40,28 @@ pub struct OutcomeResiduals {
 ///
 /// A curve that these models miss biases every effect the same way. A correction takes that for the factor's doing,
 /// and so doubles it in treatments that load against the control. That is worth the time of many more terms.
-fn history_terms<'a>(fitter: &Fitter<'a>, kind: ModelKind) -> ModelTerms<'a> {
-    let terms = fitter.terms(kind, vec![]);
-    if fitter.settings.sensitivity.negative_controls.is_empty() { terms } else { terms.flexible() }
+fn history_terms<'a>(fitter: &Fitter<'a>, given: &'a Option<Regressors>) -> ModelTerms<'a> {
+    let terms = fitter.terms(given, vec![]);
+    if fitter.question.controls.negative_controls.is_empty() { terms } else { terms.flexible() }
 }
 
-impl TreatmentResiduals {
-    /// The estimators' propensities are given the step's other treatments, which would hide their dependence.
-    ///
-    /// A curve in the history that every treatment's model misses would pass for a hidden factor. The outcomes' networks
-    /// find the curves that confound from far fewer rows than a binary treatment needs, so they are terms here.
-    pub fn fit(fitter: &Fitter, nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<Self> {
-        let (window, count) = (fitter.window, fitter.window.data.treatments.columns());
-        let curves = outcomes.iter().flatten().map(|outcome| &outcome.expected.learned);
-        let curves = curves.filter(|curve| !curve.is_empty()).collect_vec();
-        let curves = Matrix::from_fn(window.slots.len(), curves.len(), |slot, at| curves[at][slot]);
-        let terms = history_terms(fitter, ModelKind::Treatment).with_if_learned(Some(&curves));
-        let models = match &nuisance.propensities[..] {
-            [only] if count == 1 => vec![only.predictions.clone()],
-            _ => fitter.fit_all((0..count).map(|treatment| fitter.propensity(treatment, terms.clone())).collect())?,
-        };
-        let by_slot = |value: &dyn Fn(f32, f32) -> f32| {
-            Matrix::from_fn(window.slots.len(), count, |slot, at| {
-                value(models[at].at(OBSERVED, slot), window.treatments(slot)[at])
-            })
-        };
-        Ok(Self { residuals: by_slot(&|p, given| given - p), slopes: by_slot(&|p, _| p * (1.0 - p)) })
-    }
-
-    pub fn count(&self) -> usize {
-        self.residuals.columns()
-    }
-
-    /// A slot's residuals and slopes.
-    #[inline]
-    pub fn at(&self, slot: usize) -> (&[f32], &[f32]) {
-        (self.residuals.row(slot), self.slopes.row(slot))
-    }
+/// The estimators' propensities are given the step's other treatments, which would hide their dependence.
+///
+/// A curve in the history that every treatment's model misses would pass for a hidden factor. The outcomes' networks
+/// find the curves that confound from far fewer rows than a binary treatment needs, so they are terms here.
+pub fn treatment_residuals(nuisance: &Nuisance, outcomes: &[Option<OutcomeResiduals>]) -> Result<TreatmentResiduals> {
+    let (fitter, window, count) = (&nuisance.fitter, nuisance.window, nuisance.window.data.treatments.columns());
+    let curves = outcomes.iter().flatten().map(|outcome| &outcome.expected.learned);
+    let curves = curves.filter(|curve| !curve.is_empty()).collect_vec();
+    let curves = Matrix::from_fn(window.slots.len(), curves.len(), |slot, at| curves[at][slot]);
+    let terms = history_terms(fitter, &fitter.question.given.treatment).with_if_learned(Some(&curves));
+    let regressions = (0..count).map(|treatment| Regression::propensity(window, treatment, terms.clone()));
+    let is_known = count == 1 && nuisance.propensities.len() == 1;
+    let models = if is_known { nuisance.models[..1].to_vec() } else { fitter.fit_all(regressions.collect())? };
+    Ok(Matrix::from_fn(window.slots.len(), count, |slot, treatment| {
+        let p = models[treatment].at(OBSERVED, slot);
+        [window.treatments(slot)[treatment] - p, p * (1.0 - p)]
+    }))
 }
 
 impl NextValues {
@@ -126,14 +106,20 @@ impl NextValues {
 }
 
 impl OutcomeResiduals {
-    pub fn fit(fitter: &Fitter, outcomes: Vec<NextValues>) -> Result<Vec<Self>> {
-        let terms = history_terms(fitter, ModelKind::Outcome);
+    /// Gaps in the list stay gaps.
+    pub fn fit(fitter: &Fitter, outcomes: Vec<Option<NextValues>>) -> Result<Vec<Option<Self>>> {
+        let terms = history_terms(fitter, &fitter.question.given.outcome);
         let regressions = outcomes.iter().map(|next| {
-            let name = format!("{} from the history", next.name);
-            Regression::new(name, next.family, terms.clone(), |slot| next.values[slot])
+            let NextValues { name, family, values, .. } = next.as_ref()?;
+            Some(Regression::new(format!("{name} from the history"), *family, terms.clone(), |slot| values[slot]))
         });
-        let expected = fitter.fit_all(regressions.collect())?.into_iter().map(|model| model.under(OBSERVED).clone());
-        Ok(outcomes.into_iter().zip(expected).map(|(next, expected)| Self { next, expected }).collect())
+        let models = fitter.fit_some(regressions.collect())?;
+        let expected = models.into_iter().map(|model| Some(model?.under[OBSERVED].clone()));
+        Ok(outcomes
+            .into_iter()
+            .zip(expected)
+            .map(|(next, expected)| Some(Self { next: next?, expected: expected? }))
+            .collect())
     }
 
     /// A slot's weight (0 if it has no value), its residual in the outcome's units, and how strongly the outcome

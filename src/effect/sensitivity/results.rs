@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::caveat::CorrectionStatus;
+pub use crate::effect::estimate::Interval;
 
 /// The analysis of hidden confounding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,19 +15,6 @@ pub struct Sensitivity {
     pub leftover: Option<Leftover>,
     /// The tests on outcomes that no treatment can affect.
     pub negative_outcomes: Vec<NegativeOutcome>,
-}
-
-/// An estimate with its 95% confidence interval, clustered by patient.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Interval {
-    /// The estimate.
-    pub estimate: f64,
-    /// The lower end.
-    pub lower: f64,
-    /// The upper end.
-    pub upper: f64,
-    /// The standard error.
-    pub standard_error: f64,
 }
 
 /// The strength of a hidden cause at which an effect is gone.

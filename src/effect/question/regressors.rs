@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::effect::question::{GivenModels, GivenTerms, TreatmentProduct, Window};
+use super::window::Window;
 use crate::history::{Clock, Feature, Features, Group, History, Lag, Source, Statistic, long_lags};
 use crate::learn::Penalty;
 use crate::linalg::Matrix;
@@ -20,13 +20,21 @@ impl From<Group> for Penalty {
     }
 }
 
+/// Some of the step's treatments, times a column if there is one.
+pub struct TreatmentProduct {
+    pub treatments: Vec<usize>,
+    pub column: Option<usize>,
+}
+
 /// A row of numbers for each slot.
-pub struct Regressors<'a> {
-    window: &'a Window<'a>,
-    /// The user's terms, if there are any; then there are no features.
-    pub given: Option<&'a GivenTerms>,
+#[derive(Default)]
+pub struct Regressors {
+    /// By slot, the user's terms, if there are any; then there are no features.
+    pub given: Option<Matrix>,
+    /// Whether each step gets a separate model.
+    pub per_step: bool,
     pub features: Features,
-    last_outcomes: Matrix,
+    pub(super) last_outcomes: Matrix,
     /// One for each leading column. The columns after them only enter products.
     pub penalties: Vec<Penalty>,
     /// The leading columns that describe the present, which are all that a network reads.
@@ -36,10 +44,10 @@ pub struct Regressors<'a> {
     pub curved: Vec<usize>,
 }
 
-impl<'a> Regressors<'a> {
+impl Regressors {
     /// Time, the last treatments and the inputs; then earlier treatments, the inputs' last values, running means and
     /// squares, and the longer `lags`. The `planned` treatments also interact with the inputs.
-    pub fn learned(window: &'a Window, lags: &[Lag], planned: &[usize]) -> Self {
+    pub fn learned(window: &Window, lags: &[Lag], planned: &[usize]) -> Self {
         let (data, history, info) = (window.data, History::new(window.data), &window.data.input_info);
         let numeric = info.iter().positions(|input| input.kind == InputKind::Value).collect_vec();
         let moving = numeric.iter().copied().filter(|&input| info[input].role != InputRole::Static);
@@ -79,14 +87,7 @@ impl<'a> Regressors<'a> {
             products.extend(planned[..at].iter().take(4).map(pair));
         }
         let curved = curved.iter().filter_map(|&input| place(Source::Input, input)).collect();
-        Self { window, given: None, features, last_outcomes, penalties, present, products, curved }
-    }
-
-    pub fn given(window: &'a Window, terms: &'a GivenTerms) -> Self {
-        let present = terms.values.columns() - terms.products.len();
-        let (features, last_outcomes, products) = (Features::default(), Matrix::default(), terms.products.clone());
-        let penalties = vec![Penalty::Barely; present];
-        Self { window, given: Some(terms), features, last_outcomes, penalties, present, products, curved: vec![] }
+        Self { given: None, per_step: false, features, last_outcomes, penalties, present, products, curved }
     }
 
     pub fn is_learned(&self) -> bool {
@@ -94,43 +95,17 @@ impl<'a> Regressors<'a> {
     }
 
     pub fn columns(&self) -> usize {
-        self.given.map_or(self.features.len(), |terms| terms.values.columns())
+        self.given.as_ref().map_or(self.features.len(), Matrix::columns)
     }
 
     /// Writes a slot's row. With `whole` false it may stop after the columns that enter products, which are quick to make.
-    pub fn writer(&self, whole: bool) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
-        let history = History::new(self.window.data).with_origins(&self.window.first_steps);
+    pub fn writer<'a>(&'a self, window: &'a Window, whole: bool) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
+        let history = History::new(window.data).with_origins(&window.first_steps);
         let features = if whole || !self.is_learned() { &self.features } else { &self.features[..self.present] };
         let mut reader = history.with(Source::LastOutcome, Some(&self.last_outcomes)).reader(features);
-        move |slot, out| match self.given {
-            Some(terms) => out.copy_from_slice(terms.values.row(slot)),
-            None => reader.write(self.window.row(slot), out),
+        move |slot, out| match &self.given {
+            Some(values) => out.copy_from_slice(values.row(slot)),
+            None => reader.write(window.row(slot), out),
         }
-    }
-}
-
-/// Kinds of model, each of which may have terms of its own.
-pub enum ModelKind {
-    Treatment,
-    Censoring,
-    Measurement,
-    Outcome,
-}
-
-/// The regressors of each kind of model. Learned models share theirs.
-pub struct ModelRegressors<'a> {
-    learned: Regressors<'a>,
-    given: [Option<Regressors<'a>>; 4],
-}
-
-impl<'a> ModelRegressors<'a> {
-    pub fn new(window: &'a Window, models: &'a GivenModels, lags: &[Lag], planned: &[usize]) -> Self {
-        let given = [&models.treatment, &models.censoring, &models.measurement, &models.outcome];
-        let given = given.map(|terms| terms.as_ref().map(|terms| Regressors::given(window, terms)));
-        Self { learned: Regressors::learned(window, lags, planned), given }
-    }
-
-    pub fn of(&self, kind: ModelKind) -> &Regressors<'a> {
-        self.given[kind as usize].as_ref().unwrap_or(&self.learned)
     }
 }
