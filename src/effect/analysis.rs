@@ -8,7 +8,7 @@ use super::estimate::{
     Estimate, Fitter, PopulationFit, Subgroup, Weighting, crude_estimates, findings, fit_nuisance, natural_course,
     row_weights, secondary_estimates, truncation,
 };
-use super::question::{EffectSettings, Question, Regressors};
+use super::question::{Question, Regressors};
 use super::sensitivity::Assessor;
 use crate::decisions::Adjustment;
 use crate::error::{Error, Result};
@@ -58,16 +58,12 @@ pub fn estimate_effects(
         progress.step(1)?;
         for (population, findings) in populations.iter().zip(effects.all_findings_mut()) {
             let fit = PopulationFit::new(&nuisance, &population.origins, &population.arms)?;
-            findings.estimates.extend(secondary_estimates(&fit.weighted(weighting(settings))));
+            findings.estimates.extend(secondary_estimates(&fit.weighted(Weighting::Inverse(settings.truncate))));
             progress.step(1)?;
         }
     }
     effects.all_findings_mut().for_each(|findings| sort(question, &mut findings.estimates));
     Ok(analysis)
-}
-
-fn weighting(settings: &EffectSettings) -> Weighting {
-    Weighting::Inverse(settings.truncate.unwrap_or(1.0))
 }
 
 /// All that follows from the primary adjustment.
@@ -84,7 +80,7 @@ fn primary_analysis(fitter @ Fitter { question, progress, .. }: Fitter) -> Resul
         if subgroups.is_empty() {
             truncated = truncation(&fit);
         }
-        let weighted = fit.weighted(weighting(settings));
+        let weighted = fit.weighted(Weighting::Inverse(settings.truncate));
         let mut findings = findings(&weighted);
         let subgroup = (!subgroups.is_empty()).then_some(population.name.as_str());
         assessor.iter_mut().for_each(|assessor| assessor.judge(subgroup, &weighted, &findings));

@@ -35,18 +35,15 @@ pub trait Learner: Sync {
     fn suits(&self, set: &TrainingSet) -> bool;
 
     /// Learns from every fold but `fold` what to add to `offsets`, which are like the targets, on the scale of the link.
-    fn fit(&self, set: &TrainingSet, fold: usize, offsets: &Matrix) -> Result<Box<dyn Predictor>>;
+    fn fit(&self, set: &TrainingSet, fold: usize, offsets: &Matrix) -> Result<Predictor>;
 }
 
-/// What a learner has learned.
-pub trait Predictor: Send + Sync {
-    /// What to add, for each row of terms and each target.
-    fn predict(&self, terms: View) -> Matrix;
-}
+/// What a learner has learned: what to add, for each row of terms and each target.
+pub type Predictor = Box<dyn Fn(View) -> Matrix + Send + Sync>;
 
 /// A learner's fit without one fold.
 pub struct FoldFit {
-    pub predictor: Box<dyn Predictor>,
+    pub predictor: Predictor,
     /// For the rows of that fold, the offsets that it started from,
     pub offsets: Matrix,
     /// and what it adds to them.
@@ -65,7 +62,7 @@ pub fn cross_fit(
         let predictor = learner.fit(set, fold, &offsets)?;
         Ok(FoldFit {
             offsets: Matrix::from_fn(rows.len(), targets, |row, target| offsets[(rows.start + row, target)]),
-            additions: set.table.map(fold..fold + 1, targets, &|_, terms| predictor.predict(terms)),
+            additions: set.table.map(fold..fold + 1, targets, &|_, terms| predictor(terms)),
             predictor,
         })
     };

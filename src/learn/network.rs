@@ -38,11 +38,6 @@ impl SmallNetwork {
     }
 }
 
-struct FittedNetwork {
-    network: Perceptron,
-    terms: Range<usize>,
-}
-
 impl Learner for SmallNetwork {
     fn name(&self) -> &'static str {
         "network"
@@ -53,7 +48,7 @@ impl Learner for SmallNetwork {
         FEWEST_ROWS <= if set.family == Family::Logistic { ones.min(rows - ones) } else { rows / 3.0 }
     }
 
-    fn fit(&self, set: &TrainingSet, fold: usize, offsets: &Matrix) -> Result<Box<dyn Predictor>> {
+    fn fit(&self, set: &TrainingSet, fold: usize, offsets: &Matrix) -> Result<Predictor> {
         let table = set.table;
         let (held_out, next_fold) = (table.rows_of(fold), table.rows_of((fold + 1) % table.folds()));
         let stops = |row: &usize| set.stopping.map_or(next_fold.contains(row), |stops| stops[*row]);
@@ -83,13 +78,9 @@ impl Learner for SmallNetwork {
             Training { network: "small network", items, validation, schedule, seed, progress: &Quiet(set.progress) };
         let targets =
             PerceptronTargets { values: &values, logistic: set.family == Family::Logistic, offsets: &offsets };
-        let network = Perceptron::fit(&inputs, targets, self.units, training)?;
-        Ok(Box::new(FittedNetwork { network, terms: self.terms.clone() }))
-    }
-}
-
-impl Predictor for FittedNetwork {
-    fn predict(&self, terms: View) -> Matrix {
-        self.network.predict(terms.rows, &|row, out| out.copy_from_slice(&terms.row(row)[self.terms.clone()]))
+        let (network, read) = (Perceptron::fit(&inputs, targets, self.units, training)?, self.terms.clone());
+        Ok(Box::new(move |terms: View| {
+            network.predict(terms.rows, &|row, out| out.copy_from_slice(&terms.row(row)[read.clone()]))
+        }))
     }
 }

@@ -42,7 +42,7 @@ pub struct Stack {
 struct Member {
     name: &'static str,
     weight: f32,
-    by_fold: Vec<Box<dyn Predictor>>,
+    by_fold: Vec<Predictor>,
 }
 
 /// Predictions on the scale of the link.
@@ -105,7 +105,7 @@ impl Stack {
         let mut total = self.linear[fold].times(terms).into_values();
         let mut learned = vec![0.0; if self.members.is_empty() { 0 } else { terms.rows }];
         for member in &self.members {
-            let additions = member.by_fold[fold].predict(terms);
+            let additions = member.by_fold[fold](terms);
             learned.iter_mut().zip(additions.values()).for_each(|(sum, addition)| *sum += member.weight * addition);
         }
         total.iter_mut().zip(&learned).for_each(|(total, learned)| *total += learned);

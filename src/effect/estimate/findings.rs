@@ -76,7 +76,7 @@ pub fn truncation(fit: &PopulationFit) -> Vec<Truncated> {
     let measure = if fit.arms.len() == 1 { Measure::Mean } else { Measure::Difference };
     let estimators = [EffectEstimator::Weighted, EffectEstimator::Tmle];
     let at_level = |level| {
-        let mut estimates = beside(&fit.weighted(Weighting::Inverse(level)), &estimators, &quantities);
+        let mut estimates = beside(&fit.weighted(Weighting::Inverse(Some(level))), &estimators, &quantities);
         estimates.retain(|estimate| estimate.measure == measure);
         estimates.into_iter().map(move |estimate| Truncated { level, estimate })
     };
@@ -85,7 +85,7 @@ pub fn truncation(fit: &PopulationFit) -> Vec<Truncated> {
 
 /// For a population whose only arm is the natural course.
 pub fn natural_course(fit: &PopulationFit) -> Vec<NaturalCourse> {
-    let [equal, inverse] = [Weighting::Equal, Weighting::Inverse(1.0)].map(|weighting| fit.weighted(weighting));
+    let [equal, inverse] = [Weighting::Equal, Weighting::Inverse(None)].map(|weighting| fit.weighted(weighting));
     let tolerance = NATURAL_TOLERANCE.max(TRIFLE * (fit.origins.len() as f64).sqrt());
     let compare = |Quantity { target, step }| {
         let observed = equal.mean(EffectEstimator::Crude, 0, target, step)?.value;

@@ -76,7 +76,7 @@ pub fn fit_nuisance(fitter: Fitter) -> Result<Nuisance> {
             Fate::Competing => f32::from(later.delays[slot] < window.horizon as f32),
             _ => f32::NAN,
         };
-        let name = format!("{} after leaving", later.name);
+        let name = format!("{} after leaving", outcomes.events[0]);
         add(everywhere(Regression::new(name, Family::Logistic, outcome_terms(), response)))
     });
 

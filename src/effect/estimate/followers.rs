@@ -55,8 +55,8 @@ impl<T> ByEvents<T> {
 pub enum Weighting {
     /// All alike.
     Equal,
-    /// By inverse probabilities, capped at this quantile.
-    Inverse(f64),
+    /// By inverse probabilities, capped at this quantile if it is below 1.
+    Inverse(Option<f64>),
 }
 
 impl Weighting {
@@ -69,7 +69,7 @@ impl Weighting {
     /// Caps the weights, and scales them to add up to `mass`. They stay 0 if all are.
     pub fn scaled(self, weights: &[f64], mass: f64) -> Vec<f32> {
         let cap = match self {
-            Self::Inverse(level) if level < 1.0 => {
+            Self::Inverse(Some(level)) if level < 1.0 => {
                 quantile(&weights.iter().copied().filter(|&weight| weight > 0.0).collect_vec(), level)
             }
             _ => f64::INFINITY,

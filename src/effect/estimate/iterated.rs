@@ -26,7 +26,6 @@ use crate::error::Result;
 use crate::history::Group;
 use crate::learn::{FoldSums, FoldTable, Penalty, Ridge, fit_linear};
 use crate::linalg::Matrix;
-
 use crate::stats::{Family, Glm, design};
 
 /// One trajectory under one plan.
@@ -114,11 +113,9 @@ impl<'a> Iteration<'a> {
             let grams = (offset + 1 < horizon).then(|| observed.grams(&|at| f32::from(self.continues(offset, at))));
             for (index, &arm) in arms.iter().enumerate() {
                 self.nuisance.fitter.progress.check()?;
-                let tables = grams.as_ref().map(|grams| StepTables {
-                    observed: &observed,
-                    grams,
-                    changes: self.changes(offset, arm),
-                });
+                let with_changes =
+                    |grams| StepTables { observed: &observed, grams, changes: self.changes(offset, arm) };
+                let tables = grams.as_ref().map(with_changes);
                 let leverage = std::mem::take(&mut leverages[index][offset]);
                 let mut places = self.present[offset].iter().enumerate();
                 let place = |origin| places.find(|(_, present)| *present == origin).map(|(place, _)| place);

@@ -15,7 +15,6 @@ use crate::error::Result;
 use crate::history::Group;
 use crate::learn::{FoldTable, Indices, Stack, StackSettings, TrainingSet};
 use crate::linalg::{Block, Matrix, View};
-
 use crate::progress::Progress;
 use crate::seed;
 use crate::stats::{Family, Glm, sample};
@@ -198,8 +197,8 @@ impl<'a> Fitter<'a> {
     }
 
     fn fit_stratum(&self, regression: &Regression, slots: Vec<u32>, seed: u64) -> Result<StratumFit> {
-        let (Regression { terms, family, response, .. }, Question { window, settings, .. }) =
-            (regression, self.question);
+        let Regression { terms, family, response, .. } = regression;
+        let Question { window, settings, .. } = self.question;
         if !terms.regressors.is_learned() {
             let y = slots.iter().map(|&slot| f64::from(response(slot as usize))).collect_vec();
             return Ok(StratumFit::Given(Glm::fit(*family, &terms.exact_design(&slots), &y, None, 0.0)?));
@@ -239,8 +238,8 @@ impl<'a> Fitter<'a> {
     fn predict_tile(&self, models: &[&FittedRegression], tile: Range<usize>, terms: &mut Block) -> Vec<Prediction> {
         let Question { window, arms, .. } = self.question;
         let features = LazyCell::new(|| {
-            let (mut rows, mut write) =
-                (Matrix::filled(tile.len(), self.learned.columns(), 0.0), self.learned.writer(window, true));
+            let mut rows = Matrix::filled(tile.len(), self.learned.columns(), 0.0);
+            let mut write = self.learned.writer(window, true);
             tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
             rows
         });
@@ -254,8 +253,8 @@ impl<'a> Fitter<'a> {
             let (blank, first) = (Prediction { mean: vec![0.0; tile.len()], learned }, predictions.len());
             for &index in &model.under {
                 // Where an intervention agrees with what was given, the prediction stands.
-                let (intervention, mut prediction) =
-                    (&arms.interventions[index], predictions.get(first).unwrap_or(&blank).clone());
+                let mut prediction = predictions.get(first).unwrap_or(&blank).clone();
+                let intervention = &arms.interventions[index];
                 let is_new = |&slot: &usize| index == OBSERVED || !intervention.agrees_with(window.treatments(slot));
                 let mut by_stratum = vec![vec![]; model.by_stratum.len()];
                 for slot in tile.clone().filter(is_new) {

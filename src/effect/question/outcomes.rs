@@ -113,7 +113,7 @@ impl Outcomes {
             outcomes.add_risk(event.clone(), ends, steps.to_vec());
         }
         if let ([event, _], Some(follow_up)) = (&outcomes.events[..], &panel.metadata.follow_up) {
-            let (name, later) = (anywhere(event), LaterEvents::new(event, panel, follow_up, window)?);
+            let (name, later) = (anywhere(event), LaterEvents::new(panel, follow_up, window)?);
             let (known, unknown): (Vec<usize>, Vec<usize>) =
                 steps.iter().partition(|&&step| later.reaches(window, step));
             concerns.extend(unknown.first().map(|&step| Concern::ShortFollowUp { outcome: name.clone(), step }));

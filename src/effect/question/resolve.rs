@@ -66,13 +66,11 @@ impl<'a> Question<'a> {
         let arms = Arms::new(plans, settings.plans.is_empty(), &window, &mut chart)?;
         let populations = populations(&window, &mut chart, settings, arms.asked)?;
         let outcomes = Outcomes::new(panel, &window, settings.after_event, &chosen, &steps, &mut concerns)?;
-
         concerns.extend(question_concerns(panel, &window, &arms, &outcomes, &chart, settings));
         let given = GivenModels::new(TermBuilder { panel, window: &window, chart }, &arms, settings)?;
         let key =
             |(name, role): (_, &Option<String>)| Some((name, panel.table.column_by_name(role.as_ref()?)?.clone()));
         let keys = [("id", &panel.roles().id), ("time", &panel.roles().time)];
-
         Ok(Self {
             window,
             arms,

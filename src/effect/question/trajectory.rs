@@ -80,7 +80,6 @@ impl MeasuredOutcome {
 
 /// Events after a unit has left by the competing event.
 pub struct LaterEvents {
-    pub name: String,
     /// By slot: the steps until the event, 0 for the slot's own; infinite if none is known.
     pub delays: Vec<f32>,
     /// Everyone's status is known for this many rows.
@@ -93,14 +92,14 @@ impl LaterEvents {
     /// A step is estimated only if the follow-up reaches it for this share of the origins.
     const LEAST_KNOWN: f64 = 0.95;
 
-    pub fn new(name: &str, panel: &Panel, follow_up: &FollowUp, window: &Window) -> Result<Self> {
+    pub fn new(panel: &Panel, follow_up: &FollowUp, window: &Window) -> Result<Self> {
         let steps = panel.variable(&follow_up.event_step)?.values().into_owned();
         let delay = |slot: usize| (steps[window.row(slot)] as f32 - window.step(slot) as f32).min(f32::INFINITY);
         let delays = (0..window.slots.len()).map(delay).collect_vec();
         let left = window.select(|slot| window.slots[slot].fate == Fate::Competing);
         let within = |steps: usize| left.iter().filter(|&&slot| delays[slot as usize] < steps as f32).count() as f32;
         let shares = (0..=window.horizon).map(|steps| within(steps) / within(window.horizon).max(1.0)).collect();
-        Ok(Self { name: name.into(), delays, known_rows: follow_up.steps, shares })
+        Ok(Self { delays, known_rows: follow_up.steps, shares })
     }
 
     pub fn reaches(&self, window: &Window, step: usize) -> bool {
