@@ -10,7 +10,7 @@ use crate::plan::Intervention;
 const LEAST_PROBABILITY: f32 = 1e-6;
 
 /// A place in [`Nuisance::models`].
-type Model = usize;
+type ModelIndex = usize;
 
 /// The model of a treatment, given the history and some of the step's other treatments.
 pub struct Propensity {
@@ -23,25 +23,25 @@ pub struct Propensity {
 /// The ways of being lost from sight, in their order within a step.
 pub struct Censoring {
     /// That it is known whether the step ended in an event.
-    pub followed: Model,
+    pub followed: ModelIndex,
     /// No event, given the row's own outcomes. Only where those come first and events count as drop-out.
-    pub survive: Option<Model>,
+    pub survive: Option<ModelIndex>,
     /// Not yet at the row where the panel ends for everyone. Only where that cuts some origins short and not others.
-    pub in_time: Option<Model>,
+    pub in_time: Option<ModelIndex>,
     /// By offset, whether it does.
     pub is_cut: Vec<bool>,
     /// No drop-out.
-    pub stay: Model,
+    pub stay: ModelIndex,
 }
 
 /// The models of one measured outcome.
 pub struct OutcomeModels {
     /// The probability that it is measured, where it exists.
-    pub measured: Model,
+    pub measured: ModelIndex,
     /// Its mean given everything known when it is drawn; none if it is never missing.
     pub imputed: Option<Predictions>,
     /// Its mean given the history and the step's treatments.
-    pub mean: Model,
+    pub mean: ModelIndex,
 }
 
 /// Every model's predictions for every slot, from models that did not see the slot's patient.
@@ -55,9 +55,9 @@ pub struct Nuisance<'a> {
     pub propensities: Vec<Propensity>,
     pub censoring: Censoring,
     /// The hazard of the event, and that of any competing event among those without the event.
-    pub hazards: Vec<Model>,
+    pub hazards: Vec<ModelIndex>,
     /// The risk of the event within a horizon of the competing event.
-    pub later_event: Option<Model>,
+    pub later_event: Option<ModelIndex>,
     pub measured: Vec<OutcomeModels>,
 }
 
@@ -77,7 +77,7 @@ impl Nuisance<'_> {
     /// The probability that a unit reaches a stage of a slot's step, having reached the one before.
     #[inline]
     pub fn reaching(&self, stage: Stage, slot: usize) -> f32 {
-        let (models, observed) = (&self.censoring, |model: Model| self.models[model].at(OBSERVED, slot));
+        let (models, observed) = (&self.censoring, |model: ModelIndex| self.models[model].at(OBSERVED, slot));
         let chance = match (stage, models.survive) {
             (Stage::Treated, _) => observed(models.followed),
             (Stage::Survived, Some(model)) => observed(model),
