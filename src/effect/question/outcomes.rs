@@ -113,7 +113,7 @@ impl Outcomes {
             outcomes.add_risk(event.clone(), ends, steps.to_vec());
         }
         if let ([event, _], Some(follow_up)) = (&outcomes.events[..], &panel.metadata.follow_up) {
-            let (name, later) = (anywhere(event), LaterEvents::new(event, panel, follow_up, window)?);
+            let (name, later) = (anywhere(event), LaterEvents::new(panel, follow_up, window)?);
             let (known, unknown): (Vec<usize>, Vec<usize>) =
                 steps.iter().partition(|&&step| later.reaches(window, step));
             concerns.extend(unknown.first().map(|&step| Concern::ShortFollowUp { outcome: name.clone(), step }));
@@ -170,15 +170,8 @@ impl Outcomes {
     }
 
     fn add_risk(&mut self, outcome: String, ends: [EndValue; 2], steps: Vec<usize>) {
-        let estimand = Estimand {
-            outcome,
-            kind: OutcomeKind::Event,
-            unit: None,
-            order: None,
-            description: String::new(),
-            steps: steps.clone(),
-        };
-        let trajectory = self.trajectories.len();
+        let (kind, description, trajectory) = (OutcomeKind::Event, String::new(), self.trajectories.len());
+        let estimand = Estimand { outcome, kind, unit: None, order: None, description, steps: steps.clone() };
         self.targets.push(Target { estimand, trajectory, per: None, centre: 0.0, scale: 1.0, has_ratio: true });
         self.trajectories.push(Trajectory::of_events(ends, 0.0, steps));
     }
