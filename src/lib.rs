@@ -87,6 +87,7 @@ pub use panel::{
     ColumnSummary, Endings, FollowUp, InputRole, LevelShare, OutcomeTiming, Panel, PanelMetadata, Roles, Split,
     SplitSettings, Spread, Step, StepSummary, Summary, TreatmentSummary,
 };
+pub use plan::PLAN_STEPS;
 pub use progress::{Progress, Silent};
 pub use report::{Demo, DemoRow};
 pub use screen::{

@@ -19,9 +19,9 @@ pub struct EffectArgs {
     output: OutputArgs,
     #[command(flatten)]
     config: ConfigArgs,
-    /// A plan, as 'NAME: TREATMENT=STEP/STEP/...' or 'natural'; the first is the reference. A step is 0, 1, natural,
-    /// 'if RULE' or 'start if RULE', and the last repeats [default: each treatment on against off]
-    #[arg(long = "plan", value_name = "PLAN")]
+    #[arg(long = "plan", value_name = "PLAN", help = format!(
+        "A plan, as 'NAME: TREATMENT=STEP/STEP/...' or 'natural'; the first is the reference. A step is {}, and the \
+         last repeats [default: each treatment on against off]", deconf::PLAN_STEPS))]
     plans: Option<Vec<String>>,
     /// The number of steps [default: 1 with no plan; otherwise 5, or as many as the plans and outcomes need]
     #[arg(long, value_name = "STEPS")]

@@ -72,7 +72,7 @@ fn primary_analysis(fitter @ Fitter { question, progress, .. }: Fitter) -> Resul
     let nuisance = fit_nuisance(fitter)?;
     let mut assessor = (!settings.sensitivity.skip).then(|| Assessor::new(&nuisance)).transpose()?;
     progress.step(1)?;
-    let natural_course = natural_course(&PopulationFit::new(&nuisance, &window.origins, &[arms.natural()])?);
+    let natural_course = natural_course(&PopulationFit::natural(&nuisance)?);
     let (mut subgroups, mut truncated) = (vec![], vec![]);
     for population in &question.populations {
         let fit = PopulationFit::new(&nuisance, &population.origins, &population.arms)?;

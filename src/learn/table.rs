@@ -13,8 +13,6 @@ use crate::stats::Design;
 
 /// Rows summed in single precision before the sum moves to double precision.
 const TILE_ROWS: usize = 1024;
-/// Tiles are kept for the next pass until they hold this many bytes. The rest are made again each time.
-const KEPT_BYTES: usize = 40 << 20;
 /// A fold's sums are split into at most this many parts, whatever the number of threads.
 const PARTS_PER_FOLD: usize = 2;
 
@@ -39,18 +37,19 @@ impl<'a> FoldTable<'a> {
     pub fn new(design: impl Design<f32> + 'a, folds: usize, fold: impl Fn(usize) -> usize) -> Self {
         let mut starts = vec![0; folds + 1];
         (0..design.rows()).for_each(|row| starts[fold(row) + 1..].iter_mut().for_each(|start| *start += 1));
-        let kept_rows = KEPT_BYTES / (size_of::<f32>() * stride_for(design.columns()));
-        let tile = |(fold, first): (usize, usize)| {
-            let rows = first..starts[fold + 1].min(first + TILE_ROWS);
-            Tile { fold, kept: (rows.end <= kept_rows).then(OnceLock::new), rows }
+        let tile = |(fold, first): (usize, usize)| Tile {
+            fold,
+            rows: first..starts[fold + 1].min(first + TILE_ROWS),
+            kept: None,
         };
         let firsts = |fold: usize| (starts[fold]..starts[fold + 1]).step_by(TILE_ROWS).map(move |first| (fold, first));
         Self { tiles: (0..folds).flat_map(firsts).map(tile).collect(), design: Box::new(design), starts }
     }
 
-    /// For a single pass, which gains nothing from keeping tiles.
-    pub fn once(mut self) -> Self {
-        self.tiles.iter_mut().for_each(|tile| tile.kept = None);
+    /// Keeps tiles for the next pass until they hold this many bytes. The rest are made again each time.
+    pub fn keeping(mut self, bytes: usize) -> Self {
+        let rows = bytes / (size_of::<f32>() * stride_for(self.width()));
+        self.tiles.iter_mut().for_each(|tile| tile.kept = (tile.rows.end <= rows).then(OnceLock::new));
         self
     }
 

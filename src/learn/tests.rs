@@ -20,7 +20,8 @@ fn learn(family: Family, rows: usize, noise: usize, truth: fn(f32, f32) -> f32) 
     let mut penalties = vec![Penalty::Barely, Penalty::With(0), Penalty::With(0)];
     penalties.resize(3 + noise, Penalty::With(1));
     let table =
-        FoldTable::new(design(rows, x.columns(), |row, out| out.copy_from_slice(x.row(row))), 5, |row| 5 * row / rows);
+        FoldTable::new(design(rows, x.columns(), |row, out| out.copy_from_slice(x.row(row))), 5, |row| 5 * row / rows)
+            .keeping(1 << 18);
     let targets = &Matrix::from_values(rows, 1, y);
     let set = TrainingSet { table: &table, family, targets, stopping: None, seed: 1, progress: &Silent };
     let stack = Stack::fit(&set, &StackSettings { penalties: &penalties, present: 3, network: true }).unwrap();

@@ -10,5 +10,6 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
+pub use parse::PLAN_STEPS;
 pub use policy::Intervention;
 pub use schedule::Plan;

@@ -17,6 +17,9 @@ use crate::expression::parse::{
 };
 use crate::panel::TreatmentKind;
 
+/// What a step of a plan may be, for help texts.
+pub const PLAN_STEPS: &str = "0, 1, `natural`, `if RULE` or `start if RULE`";
+
 /// A treatment's name, and its actions by step.
 type Sequence = (String, Vec<Action>);
 
@@ -44,7 +47,7 @@ fn sequence(input: &mut &str) -> Parsed<Sequence> {
     expect(expected, '=').parse_next(input)?;
     let mut actions = vec![];
     loop {
-        let action = expect("0, 1, `natural`, `if RULE` or `start if RULE`", action).parse_next(input)?;
+        let action = expect(PLAN_STEPS, action).parse_next(input)?;
         let repeats = if symbol(input, '*')? { count(input)? } else { 1 };
         if actions.len() + repeats > MAX_STEPS {
             return expect("at most 10000 steps", fail).parse_next(input);

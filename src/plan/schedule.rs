@@ -123,6 +123,11 @@ impl Plan {
         offset > 0 && (0..self.actions.len()).all(|at| self.action(at, offset) == self.action(at, offset - 1))
     }
 
+    /// Whether it may take a treatment out of the clinicians' hands in its first `steps` steps.
+    pub fn sets(&self, treatment: usize, steps: usize) -> bool {
+        (0..steps).any(|offset| *self.action(treatment, offset) != Action::Natural)
+    }
+
     /// Whether it never intervenes.
     pub fn is_natural(&self) -> bool {
         self.actions.iter().flatten().all(|action| *action == Action::Natural)

@@ -20,8 +20,7 @@ pub fn effect(model: &Model, panel: &Panel, settings: &EffectSettings, progress:
 
 /// A panel that is owned is freed before the estimation, which reads only its encoding.
 fn analyse(model: &Model, panel: Cow<Panel>, settings: &EffectSettings, progress: &dyn Progress) -> Result<Analysis> {
-    if let Some(event) = model.manifest.roles.events().find(|&event| panel.roles().columns().all(|name| name != event))
-    {
+    if let Some(event) = model.manifest.roles.events().find(|&event| panel.roles().events().all(|name| name != event)) {
         let problem = format!("it has no column `{event}`, so units that left by it would pass for censored");
         return Err(panel.error(problem));
     }

@@ -28,12 +28,15 @@ use crate::learn::{FoldSums, FoldTable, Penalty, Ridge, fit_linear};
 use crate::linalg::Matrix;
 use crate::stats::{Family, Glm, design};
 
+/// A step's terms are read twice for each plan and trajectory, and one step's are kept at a time.
+const KEPT_BYTES: usize = 64 << 20;
+
 /// One trajectory under one plan.
 pub struct Iterated {
     /// Q at each origin, with a column for each of the trajectory's steps.
     pub values: Matrix,
-    /// What each origin adds to the error of their mean through the regressions.
-    pub influence: Matrix,
+    /// What each origin adds to the error of their mean through the regressions, if that was asked for.
+    pub influence: Option<Matrix>,
     /// By offset, m under the plan: a column for each origin at risk, and a row for each of the trajectory's steps
     /// after the next.
     pub onward: Vec<Matrix>,
@@ -61,6 +64,8 @@ pub struct Iteration<'a> {
     origins: &'a [u32],
     /// By offset, the positions of the origins that have a row there.
     present: Vec<Vec<u32>>,
+    /// Their slots.
+    slots: Vec<Vec<u32>>,
     terms: ModelTerms<'a>,
     model_terms: Vec<ModelTerm<'a>>,
     penalties: Vec<Penalty>,
@@ -96,16 +101,24 @@ impl<'a> Iteration<'a> {
             terms.changing().into_iter().chain(penalties.len()..penalties.len() + model_terms.len()).collect();
         penalties.extend(model_terms.iter().map(|_| Penalty::from(Group::Extra)));
         let present = nuisance.window.still_observed(origins);
-        Self { nuisance, origins, present, terms, model_terms, penalties, changing }
+        let slots = present
+            .iter()
+            .zip(0..)
+            .map(|(places, offset)| places.iter().map(|&at| origins[at as usize] + offset).collect());
+        Self { nuisance, origins, slots: slots.collect(), present, terms, model_terms, penalties, changing }
     }
 
     /// By arm, then trajectory. `at_risk` has each arm's steps.
-    pub fn run(&self, arms: &[&'a Arm], at_risk: &[Vec<AtRisk>]) -> Result<Vec<Vec<Iterated>>> {
+    pub fn run(&self, arms: &[&'a Arm], at_risk: &[Vec<AtRisk>], with_influence: bool) -> Result<Vec<Vec<Iterated>>> {
         let (trajectories, horizon) = (&self.nuisance.outcomes.trajectories, self.nuisance.window.horizon);
-        let mut leverages = self.leverages(arms)?;
+        let leverages = with_influence.then(|| self.leverages(arms)).transpose()?;
         let blank = |trajectory: &Trajectory| {
             let zeros = || Matrix::filled(self.origins.len(), trajectory.steps.len(), 0.0);
-            Iterated { values: zeros(), influence: zeros(), onward: vec![Matrix::default(); horizon] }
+            Iterated {
+                values: zeros(),
+                influence: with_influence.then(zeros),
+                onward: vec![Matrix::default(); horizon],
+            }
         };
         let mut results: Vec<Vec<Iterated>> = arms.iter().map(|_| trajectories.iter().map(blank).collect()).collect();
         for offset in (0..horizon).rev().filter(|&offset| !self.present[offset].is_empty()) {
@@ -116,7 +129,7 @@ impl<'a> Iteration<'a> {
                 let with_changes =
                     |grams| StepTables { observed: &observed, grams, changes: self.changes(offset, arm) };
                 let tables = grams.as_ref().map(with_changes);
-                let leverage = std::mem::take(&mut leverages[index][offset]);
+
                 let mut places = self.present[offset].iter().enumerate();
                 let place = |origin| places.find(|(_, present)| *present == origin).map(|(place, _)| place);
                 let followers =
@@ -129,7 +142,16 @@ impl<'a> Iteration<'a> {
                         }
                         _ => Onward::default(),
                     };
-                    self.step_back(offset, arm, trajectory, &onward, leverage.of(trajectory), result);
+                    if let Some(leverages) = &leverages {
+                        self.add_influence(
+                            offset,
+                            trajectory,
+                            &onward.observed,
+                            leverages[index][offset].of(trajectory),
+                            result,
+                        );
+                    }
+                    self.step_back(offset, arm, trajectory, &onward.planned, &mut result.values);
                     result.onward[offset] = Matrix::from_fn(onward.planned.columns(), followers.len(), |step, at| {
                         onward.planned[(followers[at], step)]
                     });
@@ -142,7 +164,7 @@ impl<'a> Iteration<'a> {
 
     #[inline]
     fn slot(&self, offset: usize, at: usize) -> usize {
-        self.origins[self.present[offset][at] as usize] as usize + offset
+        self.slots[offset][at] as usize
     }
 
     #[inline]
@@ -157,9 +179,9 @@ impl<'a> Iteration<'a> {
         width: usize,
         mut write: impl FnMut(usize, &mut [f32]) + Clone + Sync + 'b,
     ) -> FoldTable<'b> {
-        let window = self.nuisance.window;
-        let design = design(self.present[offset].len(), width, move |at, out| write(self.slot(offset, at), out));
-        FoldTable::new(design, window.folds, |at| window.slots[self.slot(offset, at)].fold.into())
+        let (window, slots) = (self.nuisance.window, &self.slots[offset]);
+        let design = design(slots.len(), width, move |at, out| write(window.read_ahead(slots, at), out));
+        FoldTable::new(design, window.folds, |at| window.slots[slots[at] as usize].fold.into()).keeping(KEPT_BYTES)
     }
 
     fn observed(&self, offset: usize) -> FoldTable<'_> {
@@ -207,7 +229,7 @@ impl<'a> Iteration<'a> {
                     out[1] = last.as_drop_out[at] / reaching(Stage::Survived) / stayed;
                 };
                 let (mut planned, changes) =
-                    (observed.cross(2, &carried).all, self.changes(offset, arm).once().cross(2, &carried).all);
+                    (observed.cross(2, &carried).all, self.changes(offset, arm).keeping(0).cross(2, &carried).all);
                 for ((at, &term), column) in self.changing.iter().enumerate().cartesian_product(0..2) {
                     planned[(term, column)] += changes[(at, column)];
                 }
@@ -245,11 +267,11 @@ impl<'a> Iteration<'a> {
             fit_linear(tables.observed, tables.grams, &self.penalties, columns, &write)
         } else {
             let mut fit = Matrix::filled(columns, self.penalties.len(), 0.0);
-            let slots = (0..rows).map(|at| self.slot(offset, at) as u32).collect_vec();
+
             let weights = (0..rows).map(|at| f64::from(self.continues(offset, at))).collect_vec();
             for column in (0..columns).filter(|_| !training.is_empty()) {
                 let y = (0..rows).map(|at| f64::from(next(at)[column])).collect_vec();
-                let glm = Glm::fit(family, &self.terms.exact_design(&slots), &y, Some(&weights), 0.0)?;
+                let glm = Glm::fit(family, &self.terms.exact_design(&self.slots[offset]), &y, Some(&weights), 0.0)?;
                 fit.row_mut(column).copy_from_slice(&[&[glm.intercept], &glm.slopes[..]].concat());
             }
             vec![fit]
@@ -271,35 +293,45 @@ impl<'a> Iteration<'a> {
         Ok(Onward { observed, planned })
     }
 
-    /// Turns Q(t + 1) into Q(t), and adds the step's residuals, times their leverage, to the influence values.
-    fn step_back(
+    /// Turns Q(t + 1) into Q(t), given m under the plan.
+    fn step_back(&self, offset: usize, arm: &Arm, trajectory: &Trajectory, onward: &Matrix, values: &mut Matrix) {
+        let (nuisance, first, later) =
+            (self.nuisance, trajectory.steps_before(offset), trajectory.steps_before(offset + 1));
+        for (at, &origin) in self.present[offset].iter().enumerate() {
+            let (slot, values) = (self.slot(offset, at), values.row_mut(origin as usize));
+            let intervention = arm.intervention(offset, slot);
+            for (column, step) in trajectory.steps.iter().enumerate().skip(first) {
+                let next = || nuisance.next_value(trajectory, intervention, slot);
+                let planned = column.checked_sub(later).map_or_else(next, |column| onward[(at, column)]);
+                values[column] = nuisance.before_events(trajectory, intervention, slot, step - offset, planned);
+            }
+        }
+    }
+
+    /// Adds the step's residuals, times their leverage, given Q(t + 1) and m under the observed treatments.
+    fn add_influence(
         &self,
         offset: usize,
-        arm: &Arm,
         trajectory: &Trajectory,
-        onward: &Onward,
+        onward: &Matrix,
         leverage: &[f32],
         result: &mut Iterated,
     ) {
-        let nuisance = self.nuisance;
-        let (first, later) = (trajectory.steps_before(offset), trajectory.steps_before(offset + 1));
+        let Iterated { values, influence: Some(influence), .. } = result else { return };
+        let (nuisance, first, later) =
+            (self.nuisance, trajectory.steps_before(offset), trajectory.steps_before(offset + 1));
         for (at, &origin) in self.present[offset].iter().enumerate() {
             let (origin, slot) = (origin as usize, self.slot(offset, at));
-            let (fate, intervention) = (nuisance.window.slots[slot].fate, arm.intervention(offset, slot));
-            let treated =
-                f32::from(fate.reaches(Stage::Treated)) * leverage[at] / nuisance.reaching(Stage::Treated, slot);
-            let survived =
-                treated / if trajectory.ends.is_none() { nuisance.reaching(Stage::Survived, slot) } else { 1.0 };
-            let stayed = f32::from(fate.reaches(Stage::Stayed)) * survived / nuisance.reaching(Stage::Stayed, slot);
+            let (fate, reaching) = (nuisance.window.slots[slot].fate, |stage| nuisance.reaching(stage, slot));
+            let treated = f32::from(fate.reaches(Stage::Treated)) * leverage[at] / reaching(Stage::Treated);
+            let survived = treated / if trajectory.ends.is_none() { reaching(Stage::Survived) } else { 1.0 };
+            let stayed = f32::from(fate.reaches(Stage::Stayed)) * survived / reaching(Stage::Stayed);
             for column in first..trajectory.steps.len() {
-                let (value, influence) =
-                    (&mut result.values[(origin, column)], &mut result.influence[(origin, column)]);
-                let [observed, planned] = match column.checked_sub(later) {
-                    Some(step) => [onward.observed[(at, step)], onward.planned[(at, step)]],
-                    None => [OBSERVED, intervention].map(|under| nuisance.next_value(trajectory, under, slot)),
-                };
+                let (influence, next) =
+                    (&mut influence[(origin, column)], || nuisance.next_value(trajectory, OBSERVED, slot));
+                let observed = column.checked_sub(later).map_or_else(next, |column| onward[(at, column)]);
                 match trajectory.survivor {
-                    _ if column >= later => *influence += stayed * (*value - observed),
+                    _ if column >= later => *influence += stayed * (values[(origin, column)] - observed),
                     Survivor::Outcome(index) if fate.reaches(nuisance.outcomes.measured[index].stage) => {
                         let (outcome, imputed) = (&nuisance.outcomes.measured[index], nuisance.imputed(index, slot));
                         let drawn = outcome.values[slot];
@@ -314,7 +346,6 @@ impl<'a> Iteration<'a> {
                 let realised = nuisance.realised_end(trajectory, slot, steps).unwrap_or(observed);
                 *influence +=
                     treated * (realised - nuisance.before_events(trajectory, OBSERVED, slot, steps, observed));
-                *value = nuisance.before_events(trajectory, intervention, slot, steps, planned);
             }
         }
     }

@@ -43,10 +43,19 @@ pub struct Weighted<'a> {
 impl<'a> PopulationFit<'a> {
     /// `chosen` are indices of the question's arms.
     pub fn new(nuisance: &'a Nuisance<'a>, origins: &'a [u32], chosen: &[usize]) -> Result<Self> {
+        Self::fit(nuisance, origins, chosen, true)
+    }
+
+    /// The natural course of all origins. It is only held against the data, so g-computation gives no influence values.
+    pub fn natural(nuisance: &'a Nuisance<'a>) -> Result<Self> {
+        Self::fit(nuisance, &nuisance.window.origins, &[nuisance.fitter.question.arms.natural()], false)
+    }
+
+    fn fit(nuisance: &'a Nuisance<'a>, origins: &'a [u32], chosen: &[usize], with_influence: bool) -> Result<Self> {
         let arms = chosen.iter().map(|&arm| &nuisance.fitter.question.arms.list[arm]).collect_vec();
         let references = arms.iter().map(|arm| chosen.iter().position(|&other| Some(other) == arm.reference)).collect();
         let at_risk: Vec<_> = arms.par_iter().map(|arm| at_risk(nuisance, origins, arm)).collect();
-        let regressions = Iteration::new(nuisance, origins).run(&arms, &at_risk)?;
+        let regressions = Iteration::new(nuisance, origins).run(&arms, &at_risk, with_influence)?;
         let patients = origins.iter().map(|&slot| nuisance.window.slots[slot as usize].patient).collect();
         Ok(Self { nuisance, origins, patients, arms, references, at_risk, regressions })
     }
@@ -106,8 +115,10 @@ impl Weighted<'_> {
             EffectEstimator::GComputation => {
                 let values = fit.values.column(column).map(f64::from).collect_vec();
                 let value = mean(&values);
-                let influence = |at: usize| values[at] - value + f64::from(fit.influence[(at, column)]);
-                Some(Mean { value, influence: (0..values.len()).map(influence).collect(), ..Mean::default() })
+                let through_fits = fit.influence.iter().flat_map(|influence| influence.column(column));
+                let influence =
+                    values.iter().zip(through_fits).map(|(expected, more)| expected - value + f64::from(more));
+                Some(Mean { value, influence: influence.collect(), ..Mean::default() })
             }
             EffectEstimator::Residual => None,
             // Where few are covered it would be g-computation, with an interval that ignores the regressions' error.

@@ -21,6 +21,8 @@ use crate::stats::{Family, Glm, sample};
 
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;
+/// Each thread fits a model at a time, and keeps this much of its terms between passes.
+const KEPT_BYTES: usize = 24 << 20;
 /// Slots are predicted this many at a time, and this many tiles are handed to the threads at once.
 const TILE_SLOTS: usize = 480;
 const TILES_AT_ONCE: usize = 64;
@@ -204,8 +206,8 @@ impl<'a> Fitter<'a> {
             return Ok(StratumFit::Given(Glm::fit(*family, &terms.exact_design(&slots), &y, None, 0.0)?));
         }
         let slots = sample(slots, MOST_ROWS);
-        let table =
-            FoldTable::new(terms.design(&slots), window.folds, |at| window.slots[slots[at] as usize].fold.into());
+        let fold = |at: usize| window.slots[slots[at] as usize].fold.into();
+        let table = FoldTable::new(terms.design(&slots), window.folds, fold).keeping(KEPT_BYTES);
         let targets = &Matrix::from_fn(slots.len(), 1, |at, _| response(slots[at] as usize));
         let set =
             TrainingSet { table: &table, family: *family, targets, stopping: None, seed, progress: self.progress };

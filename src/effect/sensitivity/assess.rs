@@ -106,9 +106,8 @@ impl<'a> Assessor<'a> {
 
     /// The treatments that either arm sets up to a step.
     fn set_by(&self, arms: [&Arm; 2], step: usize) -> Vec<usize> {
-        let interventions =
-            arms.into_iter().cartesian_product(0..step).map(|(arm, offset)| arm.intervention(offset, 0));
-        interventions.flat_map(|index| self.nuisance.interventions[index].treatments()).sorted().dedup().collect()
+        let is_set = |&treatment: &usize| arms.iter().any(|arm| arm.plan.sets(treatment, step));
+        (0..self.nuisance.window.data.treatments.columns()).filter(is_set).collect()
     }
 
     /// The treatment that one arm gives and the other withholds at every origin, if they do nothing else.

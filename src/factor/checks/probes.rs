@@ -141,7 +141,7 @@ impl<'a> ProbeTerms<'a> {
         let Self { sample, order, values, .. } = self;
         let (rows, treatments, patient) = (order.len(), sample.treatments(), |at: usize| sample.patients[order[at]]);
         let design = design(rows, terms.len(), |at, out| out.copy_from_slice(&values.row(at)[terms.clone()]));
-        let table = &FoldTable::new(design, FOLDS as usize, |at| (patient(at) % FOLDS) as usize).once();
+        let table = &FoldTable::new(design, FOLDS as usize, |at| (patient(at) % FOLDS) as usize);
         let targets = &Matrix::from_fn(rows, treatments, |at, treatment| sample.treated(order[at], treatment) as f32);
         let stops = (0..rows).map(|at| (patient(at) / FOLDS).is_multiple_of(VALIDATION_SHARE)).collect_vec();
         let set = TrainingSet { table, family: Family::Logistic, targets, stopping: Some(&stops), seed, progress };
