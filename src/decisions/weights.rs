@@ -3,40 +3,36 @@
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::logits::Logits;
 use super::modelled::Decisions;
 use super::step::{Decision, Fate, Stage};
-use crate::error::{Result, require};
+use crate::error::{Result, require_within};
 use crate::linalg::Matrix;
 use crate::panel::{Cohort, Encoded};
 use crate::stats::{quantile, sigmoid, softplus};
 
 /// The weights with which the outcome models are trained.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WeightSettings {
     /// Conditions each treatment on those before it in the step, in place of treating them as independent.
+    #[default(true)]
     pub joint: bool,
     /// Lets the R-MSN's numerator know what the origin says of later decisions. The network conditions on the origin
     /// already, so that part of a weight mostly adds variance. The MSM, being linear, needs it and keeps it.
+    #[default(true)]
     pub stabilise_on_origin: bool,
     /// Caps each step's weights at this quantile, such as 0.99, and raises the smallest likewise. Left out, it is from
     /// 0.99 in a small cohort to 0.999 in one of 10,000 training rows or more.
     pub truncate: Option<f64>,
 }
 
-impl Default for WeightSettings {
-    fn default() -> Self {
-        Self { joint: true, stabilise_on_origin: true, truncate: None }
-    }
-}
-
 impl WeightSettings {
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        let quantile = self.truncate.unwrap_or(1.0);
-        require((0.5..=1.0).contains(&quantile), "weights.truncate", quantile, "from 0.5 to 1")
+        require_within("weights.truncate", self.truncate.unwrap_or(1.0), 0.5, 1.0)
     }
 
     /// A cap leaves confounding that more data do not remove, so it rises with the cohort's size.

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::decisions::WeightSettings;
 use crate::error::{Result, require, require_within};
@@ -26,14 +27,16 @@ pub enum Preset {
 }
 
 /// The settings of `fit`, as in its config file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FitSettings {
     /// Decides the split of the patients and every random number.
     pub seed: u64,
     /// The most steps that `predict` can be asked for.
+    #[default(5)]
     pub horizon: usize,
     /// The outcome models to fit. With none, the model serves `check`, `effect` and the substitutes of `augment`.
+    #[default(vec![Estimator::Msm, Estimator::Rmsn])]
     pub estimators: Vec<Estimator>,
     /// Forecasts changes relative to the last value. Left out, it does for outcomes whose changes grow with them.
     pub relative_changes: Option<bool>,
@@ -59,28 +62,6 @@ pub struct FitSettings {
     pub msm: MsmSettings,
     /// The recurrent marginal structural network.
     pub rmsn: RmsnSettings,
-}
-
-impl Default for FitSettings {
-    fn default() -> Self {
-        Self {
-            seed: 0,
-            horizon: 5,
-            estimators: vec![Estimator::Msm, Estimator::Rmsn],
-            relative_changes: None,
-            lags: Vec::new(),
-            no_screen: false,
-            prune: false,
-            roles: Roles::default(),
-            split: SplitSettings::default(),
-            screen: ScreenSettings::default(),
-            factor: FactorSettings::default(),
-            checks: CheckSettings::default(),
-            weights: WeightSettings::default(),
-            msm: MsmSettings::default(),
-            rmsn: RmsnSettings::default(),
-        }
-    }
 }
 
 impl FitSettings {

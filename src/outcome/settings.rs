@@ -2,25 +2,21 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-use crate::error::{Result, require};
+use crate::error::{Result, require, require_within};
 use crate::nn::{Network, NetworkSettings};
 use crate::panel::Cohort;
 
 /// The marginal structural model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MsmSettings {
     /// Lets the effects of treatment vary with the history. Left out, it does where validation patients favour that.
     pub interactions: Option<bool>,
     /// The penalty on each slope of a logistic regression, which keeps it finite in small cohorts.
+    #[default(1.0)]
     pub ridge: f64,
-}
-
-impl Default for MsmSettings {
-    fn default() -> Self {
-        Self { interactions: None, ridge: 1.0 }
-    }
 }
 
 impl MsmSettings {
@@ -31,7 +27,7 @@ impl MsmSettings {
 }
 
 /// The recurrent marginal structural network.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RmsnSettings {
     /// The propensity network that sees only the earlier treatments.
@@ -44,17 +40,12 @@ pub struct RmsnSettings {
     pub members: Option<usize>,
     /// Where changes are relative, weighs each origin by its last value to this power: 0 minimises the relative
     /// error, and 2 the error in the outcome's units.
+    #[default(0.5)]
     pub emphasis: f32,
     /// Adds the substitutes to the next-step forecast and to the decoder's first state, in place of feeding them to the
     /// encoder. They track past treatment, and an encoder that reads them takes that for a patient's response to it.
+    #[default(true)]
     pub additive_substitutes: bool,
-}
-
-impl Default for RmsnSettings {
-    fn default() -> Self {
-        let [numerator, denominator, network] = [NetworkSettings::default(); 3];
-        Self { numerator, denominator, network, members: None, emphasis: 0.5, additive_substitutes: true }
-    }
 }
 
 impl RmsnSettings {
@@ -78,9 +69,8 @@ impl RmsnSettings {
 
     /// Refuses values out of range.
     pub fn check(&self) -> Result<()> {
-        let members = self.members.unwrap_or(1);
-        require((1..=32).contains(&members), "rmsn.members", members, "from 1 to 32")?;
-        require((0.0..=2.0).contains(&self.emphasis), "rmsn.emphasis", self.emphasis, "from 0 to 2")?;
+        require_within("rmsn.members", self.members.unwrap_or(1), 1, 32)?;
+        require_within("rmsn.emphasis", self.emphasis, 0.0, 2.0)?;
         self.numerator.check("rmsn.numerator")?;
         self.denominator.check("rmsn.denominator")?;
         self.network.check("rmsn.network")
