@@ -1,6 +1,6 @@
 //! `deconf augment`
 
-use super::Context;
+use super::Terminal;
 use super::args::{ModelArgs, OutputArgs};
 
 /// Write each row of a panel with its substitutes, propensities, weights and split
@@ -13,10 +13,10 @@ pub struct AugmentArgs {
     output: OutputArgs,
 }
 
-pub fn run(args: AugmentArgs, context: &Context) -> anyhow::Result<()> {
-    let summary = deconf::augment_file(&args.input.model, &args.input.panel, args.output.file()?, context.progress())?;
+pub fn run(args: AugmentArgs, terminal: &Terminal) -> anyhow::Result<()> {
+    let summary = deconf::augment_file(&args.input.model, &args.input.panel, args.output.file()?, terminal)?;
     let path = args.output.output.display();
-    context.print(&summary, || {
+    terminal.print(&summary, || {
         format!("Wrote {} rows to {path}, with the new columns {}.", summary.rows, summary.added.join(", "))
     })
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use deconf::{CheckPatients, Verdict};
 
-use super::Context;
+use super::Terminal;
 
 /// Print a model's checks and their verdict, or redo them on other patients
 #[derive(Debug, clap::Args)]
@@ -27,10 +27,9 @@ pub struct CheckArgs {
     seed: Option<u64>,
 }
 
-pub fn run(args: CheckArgs, context: &Context) -> anyhow::Result<()> {
-    let (panel, progress) = (args.panel.as_deref(), context.progress());
-    let checks = deconf::check_file(&args.model, panel, args.patients, args.seed, progress)?;
-    context.print(&checks, || checks.to_string())?;
+pub fn run(args: CheckArgs, terminal: &Terminal) -> anyhow::Result<()> {
+    let checks = deconf::check_file(&args.model, args.panel.as_deref(), args.patients, args.seed, terminal)?;
+    terminal.print(&checks, || checks.to_string())?;
     anyhow::ensure!(!args.strict || checks.verdict != Verdict::Fail, "the checks failed. {}.", checks.headline);
     Ok(())
 }

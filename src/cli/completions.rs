@@ -13,5 +13,5 @@ pub struct CompletionsArgs {
 pub fn run(args: CompletionsArgs) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut super::Cli::command(), "deconf", &mut script);
-    super::context::print_out(&script)
+    super::terminal::print_out(&script)
 }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use deconf::{BUILT_IN_CONCEPTS, CohortPreset, Conversion, ConvertSettings, Format, Length};
 
-use super::Context;
 use super::args::{ConfigArgs, OutputArgs, overlay};
-use super::context::print_out;
+use super::terminal::{Terminal, print_out};
 
 /// Turn raw MIMIC, MEDS or event tables into a panel
 #[derive(Debug, clap::Subcommand)]
@@ -102,7 +101,7 @@ pub struct Options {
 
 const LATER: &str = "Cohort, by facts from after time zero (the panel records these, and they bias effects)";
 
-pub fn run(args: ConvertArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ConvertArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let (format, options) = match args {
         ConvertArgs::Mimic(options) => (Format::Mimic, options),
         ConvertArgs::Meds(options) => (Format::Meds, options),
@@ -115,9 +114,9 @@ pub fn run(args: ConvertArgs, context: &Context) -> anyhow::Result<()> {
     overlay!(settings.cohort, options; min_length, max_length, min_steps, ever);
     settings.tight_ranges |= options.tight_ranges;
     settings.cohort.first_stay |= options.first_stay;
-    let done = deconf::convert_files(format, &options.source, &settings, options.output.file()?, context.progress())?;
+    let done = deconf::convert_files(format, &options.source, &settings, options.output.file()?, terminal)?;
     let Conversion { source, rows, units, patients, deaths, .. } = &done;
     let size =
         format!("{rows} rows of {}, {units} stays, {patients} patients, {deaths} deaths in a stay", settings.step);
-    context.print(&done, || format!("{done}\n\nWrote {} from {source}: {size}", options.output.output.display()))
+    terminal.print(&done, || format!("{done}\n\nWrote {} from {source}: {size}", options.output.output.display()))
 }

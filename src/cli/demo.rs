@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use deconf::Output;
 
-use super::Context;
+use super::Terminal;
 
 /// Simulate an ICU cohort, fit it, forecast, and hold the estimated effects against the truth
 #[derive(Debug, clap::Args)]
@@ -28,12 +28,12 @@ fn usual_folder(force: bool) -> PathBuf {
     names.map(PathBuf::from).find(|folder| force || folder.symlink_metadata().is_err()).expect("there is no last name")
 }
 
-pub fn run(args: DemoArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: DemoArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let folder = args.output.unwrap_or_else(|| usual_folder(args.force));
-    let demo = deconf::demo(args.seed, Output::folder(&folder, "demo", args.force)?, context.progress())?;
+    let demo = deconf::demo(args.seed, Output::folder(&folder, "demo", args.force)?, terminal)?;
     let path = |name: &str| folder.join(name).display().to_string();
     let [report, checks, forecasts] = ["report.html", "model/report.html", "predictions.parquet"].map(path);
-    context.print(&demo, || {
+    terminal.print(&demo, || {
         format!("{demo}\n\nReport:        {report}\nModel checks:  {checks}\nForecasts:     {forecasts}")
     })
 }

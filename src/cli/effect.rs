@@ -3,7 +3,7 @@
 use deconf::{Adjustment, AfterEvent, EffectOrigin, EffectSettings};
 use itertools::Itertools;
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, overlay};
 
 /// Estimate the population effects of treatment plans, with confidence intervals
@@ -93,7 +93,7 @@ fn pair(text: &str) -> Result<[String; 2], &'static str> {
     names.ok_or("expected two treatments, as in ventilation:vasopressor")
 }
 
-pub fn run(args: EffectArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: EffectArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let mut settings = args.config.read(EffectSettings::default())?;
     overlay!(settings, args; plans, horizon, steps, origin, eligible, by, outcomes, after_event);
     overlay!(settings, args; truncate, primary, seed);
@@ -103,6 +103,6 @@ pub fn run(args: EffectArgs, context: &Context) -> anyhow::Result<()> {
     settings.weights |= args.weights;
     settings.sensitivity.skip |= args.sensitivity.no_sensitivity;
     let output = args.output.folder("effect")?;
-    let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, context.progress())?;
-    context.print(&effects, || format!("{effects}\n\n{}", args.output.report()))
+    let effects = deconf::effect_files(&args.input.model, &args.input.panel, &settings, output, terminal)?;
+    terminal.print(&effects, || format!("{effects}\n\n{}", args.output.report()))
 }

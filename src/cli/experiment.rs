@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use deconf::{FitSettings, PaperSettings, Preset};
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, FitSettingsArgs, OutputArgs, overlay};
 
 /// Repeat an experiment of the Time Series Deconfounder paper
@@ -54,20 +54,20 @@ pub struct AblationArgs {
     fit: FitSettingsArgs,
 }
 
-pub fn run(args: ExperimentArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ExperimentArgs, terminal: &Terminal) -> anyhow::Result<()> {
     match args {
         ExperimentArgs::Paper(args) => {
             let fit = FitSettings::preset(args.preset);
             let mut settings = args.config.read(PaperSettings { fit, ..Default::default() })?;
             overlay!(settings, args; gammas, seeds, patients);
             let output = args.output.folder("experiment paper")?;
-            let experiment = deconf::paper_experiment(&settings, output, context.progress())?;
-            context.print(&experiment, || experiment.to_string())
+            let experiment = deconf::paper_experiment(&settings, output, terminal)?;
+            terminal.print(&experiment, || experiment.to_string())
         }
         ExperimentArgs::Ablation(args) => {
             let (settings, output) = (args.fit.settings()?, args.output.folder("experiment ablation")?);
-            let ablation = deconf::ablation(args.panel.as_deref(), &settings, args.seeds, output, context.progress())?;
-            context.print(&ablation, || format!("{ablation}\n\n{}", args.output.report()))
+            let ablation = deconf::ablation(args.panel.as_deref(), &settings, args.seeds, output, terminal)?;
+            terminal.print(&ablation, || format!("{ablation}\n\n{}", args.output.report()))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use deconf::{Estimator, FitSummary};
 
-use super::Context;
+use super::Terminal;
 use super::args::{FitSettingsArgs, OutputArgs, overlay};
 
 /// Fit the factor model, its checks and the outcome models, and write a model folder with a report
@@ -40,14 +40,14 @@ pub struct FitArgs {
     fit: FitSettingsArgs,
 }
 
-pub fn run(args: FitArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: FitArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let mut settings = args.fit.settings()?;
     overlay!(settings, args; horizon, estimators);
     overlay!(settings.factor, args; substitutes);
     settings.no_screen = args.no_screen || (settings.no_screen && !args.prune);
     settings.prune = args.prune || (settings.prune && !args.no_screen);
-    let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder("fit")?, context.progress())?;
+    let summary = deconf::fit_file(&args.panel, &settings, args.tune, args.output.folder("fit")?, terminal)?;
     let FitSummary { report, unused_columns: unused, checks, metrics } = &summary;
     let unused = if unused.is_empty() { String::new() } else { format!("Unused columns: {}\n", unused.join(", ")) };
-    context.print(&summary, || format!("{unused}{metrics}\n\n{checks}\n\nReport: {report}"))
+    terminal.print(&summary, || format!("{unused}{metrics}\n\n{checks}\n\nReport: {report}"))
 }

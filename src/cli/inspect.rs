@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use deconf::Roles;
 use serde::{Deserialize, Serialize};
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, RoleArgs};
 
 /// Validate a panel and summarise its cohort, treatments and missing values
@@ -28,8 +28,8 @@ struct RolesConfig {
     roles: Roles,
 }
 
-pub fn run(args: InspectArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: InspectArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let roles = args.roles.over(&args.config.read(RolesConfig::default())?.roles);
-    let summary = deconf::inspect_file(&args.panel, &roles, context.progress())?;
-    context.print(&summary, || summary.to_string())
+    let summary = deconf::inspect_file(&args.panel, &roles, terminal)?;
+    terminal.print(&summary, || summary.to_string())
 }

@@ -4,7 +4,6 @@ mod args;
 mod augment;
 mod check;
 mod completions;
-mod context;
 mod convert;
 mod demo;
 mod effect;
@@ -12,16 +11,15 @@ mod experiment;
 mod fit;
 mod inspect;
 mod predict;
-mod progress;
 mod screen;
 mod simulate;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use context::Context;
-use deconf::Error;
-use progress::Terminal;
+use deconf::{Error, Progress};
+use terminal::{Terminal, print_diagnostic};
 
 /// Treatment effects over time from health records, with checks, intervals and sensitivity analyses.
 #[derive(Debug, Parser)]
@@ -62,19 +60,19 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, context: &Context) -> anyhow::Result<()> {
+    fn run(self, terminal: &Terminal) -> anyhow::Result<()> {
         match self {
-            Self::Demo(args) => demo::run(args, context),
-            Self::Convert(args) => convert::run(args, context),
-            Self::Simulate(args) => simulate::run(args, context),
-            Self::Inspect(args) => inspect::run(args, context),
-            Self::Screen(args) => screen::run(args, context),
-            Self::Fit(args) => fit::run(args, context),
-            Self::Check(args) => check::run(args, context),
-            Self::Augment(args) => augment::run(args, context),
-            Self::Predict(args) => predict::run(args, context),
-            Self::Effect(args) => effect::run(args, context),
-            Self::Experiment(args) => experiment::run(args, context),
+            Self::Demo(args) => demo::run(args, terminal),
+            Self::Convert(args) => convert::run(args, terminal),
+            Self::Simulate(args) => simulate::run(args, terminal),
+            Self::Inspect(args) => inspect::run(args, terminal),
+            Self::Screen(args) => screen::run(args, terminal),
+            Self::Fit(args) => fit::run(args, terminal),
+            Self::Check(args) => check::run(args, terminal),
+            Self::Augment(args) => augment::run(args, terminal),
+            Self::Predict(args) => predict::run(args, terminal),
+            Self::Effect(args) => effect::run(args, terminal),
+            Self::Experiment(args) => experiment::run(args, terminal),
             Self::Completions(args) => completions::run(args),
         }
     }
@@ -88,14 +86,13 @@ pub fn run() -> ExitCode {
         deconf::discard_unfinished_outputs();
         std::process::exit(130);
     });
-    let context = Context { json: cli.json, terminal: Terminal::new(cli.quiet, &Cli::command()) };
-    let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&context));
-    context.terminal.clear();
+    let terminal = Terminal::new(cli.json, cli.quiet, &Cli::command());
+    let outcome = set_threads(cli.threads).and_then(|()| cli.command.run(&terminal));
+    terminal.clear();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let library: Option<&Error> = error.downcast_ref();
-    let text = library
-        .map_or_else(|| format!("{error:#}"), |error| error.spelled(|setting| context.progress().spell(setting)));
-    progress::print_diagnostic(&format!("error: {text}"));
+    let text = library.map_or_else(|| format!("{error:#}"), |error| error.spelled(|setting| terminal.spell(setting)));
+    print_diagnostic(&format!("error: {text}"));
     ExitCode::from(if matches!(library, Some(Error::Usage(_))) { 2 } else { 1 })
 }
 

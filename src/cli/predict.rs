@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use deconf::{Adjustment, Estimator, ForecastPlot, Origin, PredictSettings};
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, ModelArgs, OutputArgs, adjustment, overlay};
 
 /// Forecast each patient's outcomes under treatment plans
@@ -50,14 +50,13 @@ pub struct PredictArgs {
     plot_ids: Vec<String>,
 }
 
-pub fn run(args: PredictArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: PredictArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let mut settings = args.config.read(PredictSettings::default())?;
     overlay!(settings, args; plans, origin, horizon, estimator, adjustment);
     settings.all |= args.all;
     let (output, plans) = (args.output.file()?, args.plans_file.as_deref());
     let plot = args.plot.map(|path| ForecastPlot::new(&path, args.output.force, args.plot_ids)).transpose()?;
-    let summary =
-        deconf::predict_file(&args.input.model, &args.input.panel, &settings, plans, output, plot, context.progress())?;
+    let summary = deconf::predict_file(&args.input.model, &args.input.panel, &settings, plans, output, plot, terminal)?;
     let (rows, origins, path) = (summary.rows, summary.origins, args.output.output.display());
-    context.print(&summary, || format!("Wrote {rows} forecasts from {origins} origins to {path}.\n\n{summary}"))
+    terminal.print(&summary, || format!("Wrote {rows} forecasts from {origins} origins to {path}.\n\n{summary}"))
 }

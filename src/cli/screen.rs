@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use deconf::{Method, Preset, ScreenRun, ScreenSettings};
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, OutputArgs, RoleArgs, overlay};
 
 /// Find which series predict which, after what delay, and what each covariate is to your question
@@ -63,7 +63,7 @@ struct NetworkArgs {
     epochs: Option<usize>,
 }
 
-pub fn run(args: ScreenArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: ScreenArgs, terminal: &Terminal) -> anyhow::Result<()> {
     let screen = if args.preset == Preset::Paper { ScreenSettings::paper() } else { ScreenSettings::default() };
     let mut run = args.config.read(ScreenRun { screen, ..ScreenRun::default() })?;
     run.roles = args.roles.over(&run.roles);
@@ -76,6 +76,6 @@ pub fn run(args: ScreenArgs, context: &Context) -> anyhow::Result<()> {
     overlay!(run.screen.attention, args.networks; hidden_layers, kernel_size, dilation, epochs);
 
     let (output, truth) = (args.output.folder("screen")?, args.truth.as_deref());
-    let screen = deconf::screen_file(&args.panel, &run, truth, output, context.progress())?;
-    context.print(&screen, || format!("{screen}\n\n{}", args.output.report()))
+    let screen = deconf::screen_file(&args.panel, &run, truth, output, terminal)?;
+    terminal.print(&screen, || format!("{screen}\n\n{}", args.output.report()))
 }

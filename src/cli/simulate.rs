@@ -2,7 +2,7 @@
 
 use deconf::{SimulateSettings, Simulator};
 
-use super::Context;
+use super::Terminal;
 use super::args::{ConfigArgs, OutputArgs, overlay};
 
 /// Simulate a cohort, with its true effects and counterfactuals
@@ -138,7 +138,7 @@ impl CommonArgs {
     fn run(
         self,
         simulator: Simulator,
-        context: &Context,
+        terminal: &Terminal,
         configure: impl FnOnce(&mut SimulateSettings),
     ) -> anyhow::Result<()> {
         let mut settings = self.config.read(SimulateSettings::default())?;
@@ -147,26 +147,26 @@ impl CommonArgs {
         configure(&mut settings);
         let truth = deconf::simulate_files(simulator, &settings, self.output.folder("simulate")?)?;
         let (rows, patients, panel) = (truth.rows, truth.settings.patients, self.output.output.join("panel.parquet"));
-        context.print(&truth, || format!("{truth}\n\nWrote {rows} rows of {patients} patients to {}", panel.display()))
+        terminal.print(&truth, || format!("{truth}\n\nWrote {rows} rows of {patients} patients to {}", panel.display()))
     }
 }
 
-pub fn run(args: SimulateArgs, context: &Context) -> anyhow::Result<()> {
+pub fn run(args: SimulateArgs, terminal: &Terminal) -> anyhow::Result<()> {
     match args {
-        SimulateArgs::Icu(args) => args.common.run(Simulator::Icu, context, |SimulateSettings { icu, .. }| {
+        SimulateArgs::Icu(args) => args.common.run(Simulator::Icu, terminal, |SimulateSettings { icu, .. }| {
             overlay!(icu, args.hidden; strength, persistence, nonlinearity);
             overlay!(icu, args; effect_scale, dropout, extra_covariates);
             icu.events &= !args.no_events;
             icu.missing_labs &= !args.no_missing_labs;
         }),
-        SimulateArgs::Linear(args) => args.common.run(Simulator::Linear, context, |settings| {
+        SimulateArgs::Linear(args) => args.common.run(Simulator::Linear, terminal, |settings| {
             overlay!(settings.linear, args.hidden; strength, persistence, nonlinearity);
             overlay!(settings.linear, args; effects, loadings, second_loadings, prompting, control_confounding);
         }),
-        SimulateArgs::Autoregressive { gamma, common } => common.run(Simulator::Autoregressive, context, |settings| {
+        SimulateArgs::Autoregressive { gamma, common } => common.run(Simulator::Autoregressive, terminal, |settings| {
             settings.autoregressive.gamma = gamma.unwrap_or(settings.autoregressive.gamma);
         }),
-        SimulateArgs::Tumour { gamma, common } => common.run(Simulator::Tumour, context, |settings| {
+        SimulateArgs::Tumour { gamma, common } => common.run(Simulator::Tumour, terminal, |settings| {
             settings.tumour.gamma = gamma.unwrap_or(settings.tumour.gamma);
         }),
     }

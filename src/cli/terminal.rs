@@ -1,14 +1,16 @@
-//! Messages and progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
+//! Results on standard output. Messages and progress on standard error: a bar on a terminal, and plain lines elsewhere.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::sync::Mutex;
 
-use deconf::{Progress, Setting};
+use deconf::{Progress, Setting, to_json};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 
 pub struct Terminal {
     bar: ProgressBar,
+    is_json: bool,
     is_quiet: bool,
     /// Each flag, by the key of its setting.
     flags: HashMap<String, String>,
@@ -17,12 +19,19 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(is_quiet: bool, command: &clap::Command) -> Self {
+    pub fn new(is_json: bool, is_quiet: bool, command: &clap::Command) -> Self {
         let style = ProgressStyle::with_template("{msg} [{bar:30}] {percent:>3}%, {eta} left").expect("it is valid");
         let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
         let (mut flags, warned) = (HashMap::new(), Mutex::default());
         add_flags(command, &mut flags);
-        Self { bar: bar.with_style(style.progress_chars("=> ")), is_quiet, flags, warned }
+        Self { bar: bar.with_style(style.progress_chars("=> ")), is_json, is_quiet, flags, warned }
+    }
+
+    /// Prints a command's result: `result` with `--json`, and otherwise what `text` returns.
+    pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        self.clear();
+        let text = if self.is_json { to_json("the result", result)? } else { printable(&text()) };
+        print_out(format!("{}\n", text.trim_end()).as_bytes())
     }
 
     pub fn clear(&self) {
@@ -73,12 +82,21 @@ impl Progress for Terminal {
     }
 }
 
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+pub fn print_out(bytes: &[u8]) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => anyhow::bail!("standard output: {cause}"),
+        _ => Ok(()),
+    }
+}
+
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
 pub fn print_diagnostic(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(line));
 }
 
 /// Text from a user's file must not steer the terminal.
-pub fn printable(text: &str) -> String {
+fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
