@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array, Int8Array, Int32Array, RecordBatch, UInt64Array, new_empty_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, SchemaRef};
 use itertools::Either::{Left, Right};
@@ -18,7 +18,7 @@ use super::grid::RunningSums;
 use super::recipe::{Chosen, Recipe};
 use super::{ConceptCounts, Conversion, ConvertSettings, ConvertWarning, Converted, TreatmentCounts};
 use crate::error::{Error, Result};
-use crate::io::plain_name;
+use crate::io::{float_array, numbers, plain_name};
 use crate::panel::{Ending, FollowUp, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles, with_metadata};
 
 const GROUP: &str = "subject_id";
@@ -149,12 +149,11 @@ impl Assembly<'_> {
                 let unknown = values.iter_mut().zip(self.rows()).filter(|(_, (stay, _))| !recorded[*stay]);
                 unknown.for_each(|(value, _)| *value = f64::NAN);
             }
-            let known = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
             PanelColumn {
                 name: if position == 0 { name.clone() } else { format!("{name}_{}", summary.name()) },
                 role: if position > 0 && concept.role == Role::Outcome { Role::Covariate } else { concept.role },
                 unit: concept.entry.unit.clone().filter(|_| summary != Aggregate::Count),
-                array: Arc::new(Float64Array::new(values.into(), Some(known.into()))),
+                array: Arc::new(float_array(values)),
             }
         };
         match concept.kind {
@@ -191,7 +190,7 @@ impl Assembly<'_> {
     /// The roles, without the columns from which nothing could be learned.
     fn roles(&self, columns: &[PanelColumn], account: &mut Account) -> Roles {
         let varies = |column: &PanelColumn| {
-            let values = crate::io::numbers(&column.array).unwrap_or_default();
+            let values = numbers(&column.array).unwrap_or_default();
             let counts = |(_, (_, time)): &(f64, (usize, usize))| *time > 0 || column.role == Role::Treatment;
             let after_treatment = values.into_iter().zip(self.rows()).filter(counts).map(|(value, _)| value);
             !after_treatment.filter(|value| !value.is_nan()).all_equal()

@@ -181,8 +181,8 @@ fn listed(path: &Path, all: &Stays, account: &mut Account) -> Result<Vec<bool>> 
     let only = table.names().exactly_one().ok().map(|name| (name, &all.stay_ids));
     let (name, ids) =
         named.or(only).ok_or_else(|| table.error("a list of ids needs a column `stay_id` or `subject_id`"))?;
-    let as_text = |array| labels(array).map_err(|bad| table.cell_error(name, bad));
-    let (ids, given) = (as_text(ids)?, as_text(table.column(name)?)?);
+    let ids = labels(ids).map_err(|bad| table.cell_error(name, bad.row, bad.problem))?;
+    let given = table.labels(name)?;
     let present: HashSet<&str> = ids.iter().flatten().collect();
     // In a bare list, what was read as the header is the first id.
     let header = Some(name).filter(|name| present.contains(name) || name.parse::<i64>().is_ok());

@@ -47,10 +47,8 @@ impl Recipe {
         let filtering = settings.cohort.ever.iter().chain(&settings.cohort.before_zero);
         let named = settings.treatments.iter().chain(&settings.outcomes).chain(filtering.clone()).collect_vec();
         if let Some(name) = named.iter().copied().chain(&settings.exclude).find(|name| !entries.contains_key(*name)) {
-            return Err(Error::usage(format!(
-                "there is no concept `{name}`{}",
-                hint(name, "concepts", entries.keys())
-            )));
+            let hint = hint(name, "concepts", entries.keys());
+            return Err(Error::usage(format!("there is no concept `{name}`{hint}")));
         }
         if let Some(name) = named.iter().find(|name| settings.exclude.contains(name)) {
             return Err(Error::usage(format!("the concept `{name}` is both asked for and excluded")));

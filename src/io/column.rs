@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use arrow::util::display::array_value_to_string;
@@ -96,6 +97,12 @@ pub(crate) fn floats(array: &ArrayRef) -> Option<Vec<f64>> {
         (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
     }
     Some(values)
+}
+
+/// The reverse of [`floats`]: a column that is null where a value is NaN.
+pub(crate) fn float_array(values: Vec<f64>) -> Float64Array {
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()));
+    Float64Array::new(values.into(), Some(nulls).filter(|nulls| nulls.null_count() > 0))
 }
 
 fn parse_numbers(text: &StringArray) -> Result<Vec<f64>, BadCell> {

@@ -5,14 +5,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, Float64Array, Int64Array, StringArray, new_null_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, StringArray, new_null_array};
 use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::column::{is_missing, labels, parse_number};
+use super::column::{float_array, is_missing, labels, parse_number};
 
 /// A column that is being read.
 pub(super) enum ColumnBuilder {
@@ -73,13 +72,8 @@ fn exact_number(cell: &[u8]) -> Option<(f64, bool)> {
 }
 
 fn number_array(values: Vec<f64>, whole: bool) -> ArrayRef {
-    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()));
-    let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
-    if whole {
-        Arc::new(Int64Array::new(values.into_iter().map(|value| value as i64).collect_vec().into(), nulls))
-    } else {
-        Arc::new(Float64Array::new(values.into(), nulls))
-    }
+    let floats = float_array(values);
+    if whole { Arc::new(floats.unary::<_, Int64Type>(|value| value as i64)) } else { Arc::new(floats) }
 }
 
 /// One column from its pieces. Types that were inferred piece by piece may differ.

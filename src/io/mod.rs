@@ -24,7 +24,7 @@ mod time;
 mod write;
 
 pub(crate) use cell::{Cell, CellColumn, round_to_digits};
-pub(crate) use column::{BadCell, cell_text, floats, is_categorical, is_text, labels, numbers};
+pub(crate) use column::{BadCell, cell_text, float_array, floats, is_categorical, is_text, labels, numbers};
 pub use config::read_config;
 pub(crate) use input::{in_file, visible_files};
 pub use json::to_json;

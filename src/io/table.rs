@@ -1,10 +1,10 @@
 //! A table in memory.
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use itertools::Itertools;
 
 use super::input::{damaged, unusable};
-use super::{BadCell, hint, numbers, plain_name};
+use super::{BadCell, hint, labels, numbers, plain_name};
 use crate::error::{Error, Result};
 use crate::message::{Message, Place};
 
@@ -53,11 +53,8 @@ impl Table {
             found.extend(self.names().positions(|other| plain_name(other) == plain));
         }
         let [first, second, ..] = found[..] else { return Ok(found.pop()) };
-        Err(self.error(format!(
-            "columns {} and {} are both called `{name}`; rename one of them",
-            first + 1,
-            second + 1
-        )))
+        let (first, second) = (first + 1, second + 1);
+        Err(self.error(format!("columns {first} and {second} are both called `{name}`; rename one of them")))
     }
 
     /// Like [`find`](Self::find), but an absent column is an error.
@@ -73,18 +70,26 @@ impl Table {
 
     /// A column as finite numbers, with NaN where it is missing.
     pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
-        numbers(self.column(name)?).map_err(|bad| self.cell_error(name, bad))
+        self.read(name, numbers)
     }
 
     /// A column as text, with null where it is missing.
-    pub fn labels(&self, name: &str) -> Result<arrow::array::StringArray> {
-        super::labels(self.column(name)?).map_err(|bad| self.cell_error(name, bad))
+    pub fn labels(&self, name: &str) -> Result<StringArray> {
+        self.read(name, labels)
     }
 
-    /// An error that points at one cell of the column `name`.
-    pub(crate) fn cell_error(&self, name: &str, bad: BadCell) -> Error {
-        let (source, column) = (Some(self.source.clone()), Some(name.to_owned()));
-        Error::Data(Message::from(bad.problem).at(Place { source, column, row: Some(bad.row + 1), ..Place::default() }))
+    /// A column as `parse` reads it.
+    pub(crate) fn read<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&ArrayRef) -> std::result::Result<T, BadCell>,
+    ) -> Result<T> {
+        parse(self.column(name)?).map_err(|bad| self.cell_error(name, bad.row, bad.problem))
+    }
+
+    /// An error that points at one cell. `row` counts from 0.
+    pub(crate) fn cell_error(&self, column: &str, row: usize, problem: impl Into<Message>) -> Error {
+        self.error(problem.into().at(Place { column: Some(column.to_owned()), row: Some(row + 1), ..Place::default() }))
     }
 
     /// An error about this table.

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, StringArray};
+use arrow::array::{ArrayRef, StringArray};
 
 use super::Model;
 use crate::decisions::Ratios;
 use crate::error::Result;
 use crate::factor::Inference;
+use crate::io::float_array;
 use crate::outcome::Frame;
 use crate::panel::Encoded;
 use crate::progress::Progress;
 
 /// NaN becomes a missing value.
 fn numbers(values: impl Iterator<Item = impl Into<f64>>) -> ArrayRef {
-    Arc::new(Float64Array::from_iter(values.map(Into::into).map(|value| (!value.is_nan()).then_some(value))))
+    Arc::new(float_array(values.map(Into::into).collect()))
 }
 
 impl Model {

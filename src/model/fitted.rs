@@ -10,10 +10,11 @@ use crate::error::{Error, Result};
 use crate::factor::checks::{Checks, Roster};
 use crate::factor::{FactorModel, Inference};
 use crate::history::{Feature, Source, Statistic};
+use crate::io::{Table, read_table};
 use crate::linalg::Matrix;
 use crate::message::{Message, message, setting};
 use crate::outcome::{Estimator, ForecastTargets, OutcomeModel};
-use crate::panel::{Encoded, Encoder, Panel};
+use crate::panel::{Encoded, Encoder, IN_MEMORY, Panel};
 use crate::progress::Progress;
 use crate::screen::Screen;
 
@@ -67,12 +68,12 @@ impl Learned {
 impl Model {
     /// Reads a panel file by the model's roles.
     pub fn read_panel(&self, path: &Path) -> Result<Panel> {
-        Panel::read_for_model(path, &self.manifest.roles)
+        Panel::for_model(read_table(path)?, &self.manifest.roles)
     }
 
     /// Reads an Arrow table as a panel, by the model's roles.
     pub fn panel_from(&self, table: RecordBatch) -> Result<Panel> {
-        Panel::from_batch_for_model(table, &self.manifest.roles)
+        Panel::for_model(Table::new(IN_MEMORY, table), &self.manifest.roles)
     }
 
     /// Each row's substitute, if there is a factor model. It spares the heads that [`Self::infer`] runs.

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::questions::{ForecastRequest, QueryBatch};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::io::{Table, list_names, plain_name};
-use crate::message::{Message, Place, message, setting};
+use crate::message::{Message, message, setting};
 use crate::panel::{Encoded, Panel};
 
 /// One row of the table, in the order in which rows are answered.
@@ -28,14 +28,10 @@ fn same_query(a: &PlanRow, b: &PlanRow) -> bool {
     (a.origin, a.plan) == (b.origin, b.plan)
 }
 
-fn at(table: &Table, column: &str, row: usize, problem: impl Into<Message>) -> Error {
-    table.error(problem.into().at(Place { column: Some(column.to_owned()), row: Some(row + 1), ..Place::default() }))
-}
-
 fn texts(table: &Table, column: &str) -> Result<StringArray> {
     let texts = table.labels(column)?;
     match texts.iter().position(|text| text.is_none()) {
-        Some(row) => Err(at(table, column, row, "it is empty; fill it in")),
+        Some(row) => Err(table.cell_error(column, row, "it is empty; fill it in")),
         None => Ok(texts),
     }
 }
@@ -43,11 +39,10 @@ fn texts(table: &Table, column: &str) -> Result<StringArray> {
 /// A column of whole numbers from `least` to `most`.
 fn whole_numbers(table: &Table, column: &str, least: f64, most: f64, advice: Message) -> Result<Vec<f64>> {
     let values = table.numbers(column)?;
-    match values.iter().position(|value| !(least..=most).contains(value) || value.fract() != 0.0) {
-        Some(row) if values[row].is_nan() => Err(at(table, column, row, message!("it is empty; ", advice))),
-        Some(row) => Err(at(table, column, row, message!(values[row].to_string(), " is not allowed; ", advice))),
-        None => Ok(values),
-    }
+    let is_refused = |value: &f64| !(least..=most).contains(value) || value.fract() != 0.0;
+    let Some(row) = values.iter().position(is_refused) else { return Ok(values) };
+    let fault = if values[row].is_nan() { "it is empty".into() } else { format!("{} is not allowed", values[row]) };
+    Err(table.cell_error(column, row, message!("{fault}; ", advice)))
 }
 
 pub(super) fn read_plans(table: &Table, panel: &Panel, data: &Encoded, horizon: usize) -> Result<ForecastRequest> {
@@ -71,7 +66,7 @@ pub(super) fn read_plans(table: &Table, panel: &Panel, data: &Encoded, horizon: 
     let (mut plan_numbers, mut plan_names) = (HashMap::new(), Vec::new());
     let (mut lines, mut too_late) = (Vec::with_capacity(steps.len()), HashSet::new());
     for row in 0..steps.len() {
-        let unknown = || at(table, id, row, format!("unit {} is not in {}", ids.value(row), panel.source));
+        let unknown = || table.cell_error(id, row, format!("unit {} is not in {}", ids.value(row), panel.source));
         let rows = data.units.rows(*units.get(ids.value(row)).ok_or_else(unknown)?);
         let plan = *plan_numbers.entry(plans.value(row)).or_insert_with(|| {
             plan_names.push(plans.value(row).to_owned());
@@ -94,7 +89,11 @@ pub(super) fn read_plans(table: &Table, panel: &Panel, data: &Encoded, horizon: 
                 let fault = if step < expected { format!("step {step} twice") } else { format!("no step {expected}") };
                 let (plan, unit, origin) = (&plan_names[line.plan], ids.value(row), origins[row]);
                 let query = format!("plan `{plan}` of unit {unit} from origin {origin}");
-                return Err(at(table, "step", row, format!("{query} has {fault}; give each step once, from 1 on")));
+                return Err(table.cell_error(
+                    "step",
+                    row,
+                    format!("{query} has {fault}; give each step once, from 1 on"),
+                ));
             }
         }
     }

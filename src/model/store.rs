@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::format::{StoredTensors, restore, store, v1};
 use super::{FORMAT_VERSION, Manifest, Model};
 use crate::error::{Error, Result};
-use crate::io::{Output, to_json};
+use crate::io::{Output, in_file, to_json};
 
 const MANIFEST: &str = "manifest.json";
 const LEARNED: &str = "model.json";
@@ -43,17 +43,15 @@ impl Model {
     /// Opens a folder that `fit` wrote. Refuses one that is damaged or in a newer format.
     pub fn load(folder: &Path) -> Result<Self> {
         if !folder.join(MANIFEST).is_file() {
-            return Err(Error::data(format!(
-                "{}: not a model folder, as it has no {MANIFEST}; give the folder that `deconf fit` wrote",
-                folder.display()
-            )));
+            let problem =
+                format!("not a model folder, as it has no {MANIFEST}; give the folder that `deconf fit` wrote");
+            return Err(Error::data(in_file(folder, problem)));
         }
         let version = read_json::<Value>(folder, MANIFEST)?["format_version"].as_u64().unwrap_or(0);
         if version > FORMAT_VERSION.into() {
-            return Err(Error::data(format!(
-                "{}: the model is in format {version}, which is newer than this deconf's ({FORMAT_VERSION}); upgrade deconf",
-                folder.display()
-            )));
+            let newer =
+                format!("the model is in format {version}, which is newer than this deconf's ({FORMAT_VERSION})");
+            return Err(Error::data(in_file(folder, newer + "; upgrade deconf")));
         }
         let manifest: Manifest = read_json(folder, MANIFEST)?;
         let verified = |name| match read(folder, name)? {
@@ -91,6 +89,6 @@ fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
 }
 
 fn damaged(path: &Path, cause: impl Display) -> Error {
-    let path = path.display();
-    Error::data(format!("{path}: the model is damaged ({cause}); restore the folder from a copy, or fit it again"))
+    let advice = "restore the folder from a copy, or fit it again";
+    Error::data(in_file(path, format!("the model is damaged ({cause}); {advice}")))
 }

@@ -56,11 +56,6 @@ impl Units {
     pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + '_ {
         self.starts.windows(2).map(|pair| pair[0]..pair[1])
     }
-
-    /// The unit that a row belongs to.
-    pub fn unit_of(&self, row: usize) -> usize {
-        self.starts.partition_point(|&start| start <= row) - 1
-    }
 }
 
 /// A long table, one row per unit and step, validated and sorted by unit and time.
@@ -102,11 +97,6 @@ impl Panel {
     /// Every column, sorted by unit and time. Its schema carries the metadata, which Parquet keeps.
     pub fn batch(&self) -> &RecordBatch {
         &self.table
-    }
-
-    /// Which rows belong to which unit.
-    pub(crate) fn units(&self) -> &Units {
-        &self.units
     }
 
     /// The number of rows.

@@ -76,11 +76,11 @@ impl Encoder {
             return Err(panel.error(obstacle));
         }
         let splitter = Splitter::fit(panel, settings, seed)?;
-        let spans = panel.units.spans().zip(splitter.assign(&panel.units));
-        let training = spans.filter(|(_, split)| *split == Split::Train).map(|(rows, _)| rows).collect_vec();
-        if let Some(obstacle) = lacks_variation(panel, &training, " among the training patients").into_iter().next() {
+        let units = splitter.assign(&panel.units).into_iter().positions(|split| split == Split::Train).collect_vec();
+        if let Some(obstacle) = lacks_variation(panel, &units, " among the training patients").into_iter().next() {
             return Err(panel.error(obstacle));
         }
+        let training = units.iter().map(|&unit| panel.units.rows(unit)).collect_vec();
         let fit = |(role, variable): (InputRole, &Variable)| {
             ColumnCode::fit(variable, role, &training, panel.roles().delay(role))
         };

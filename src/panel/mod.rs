@@ -27,6 +27,7 @@ pub use data::{Ending, Panel, Units};
 pub use encoded::{Encoded, Input, InputKind, Novelty, Split, Unfamiliar};
 pub use encoder::{Coding, ColumnCode, Encoder, Standardisation};
 pub use inputs::Inputs;
+pub(crate) use read::IN_MEMORY;
 pub(crate) use roles::with_metadata;
 pub use roles::{FollowUp, InputRole, OutcomeTiming, PANEL_FORMAT_VERSION, PanelMetadata, Roles};
 pub use split::{SplitSettings, Splitter};

@@ -1,7 +1,5 @@
 //! What stops a fit: columns from which nothing can be learned, or only something wrong.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -15,7 +13,7 @@ pub(super) const ENOUGH: usize = 30;
 impl Panel {
     /// Why no model could be fitted to this panel, though one could forecast for it.
     pub(crate) fn obstacles(&self) -> Vec<Message> {
-        let found = lacks_variation(self, &self.units.spans().collect_vec(), "");
+        let found = lacks_variation(self, &(0..self.units.count()).collect_vec(), "");
         if found.is_empty() { self.miscodings() } else { found }
     }
 
@@ -33,13 +31,13 @@ impl Panel {
     }
 }
 
-/// What the units in `spans` show too little of.
-pub(super) fn lacks_variation(panel: &Panel, spans: &[Range<usize>], among: &str) -> Vec<Message> {
+/// What these units show too little of.
+pub(super) fn lacks_variation(panel: &Panel, units: &[usize], among: &str) -> Vec<Message> {
     let mut found = Vec::new();
     // `Err(None)` if nothing is measured from each unit's row `first` on, `Ok` if all of it is one value.
     let only_value = |variable: &Variable, first: usize| {
         let all = variable.values();
-        let values = spans.iter().flat_map(|rows| &all[rows.start + first..rows.end]);
+        let values = units.iter().flat_map(|&unit| &all[panel.units.rows(unit)][first..]);
         values.copied().filter(|value| !value.is_nan()).all_equal_value()
     };
     for treatment in &panel.treatments {
@@ -64,9 +62,8 @@ pub(super) fn lacks_variation(panel: &Panel, spans: &[Range<usize>], among: &str
         };
         found.push(message!("the outcome `", &outcome.name, "` ", problem));
     }
-    let has_event = |rows: &Range<usize>| panel.units.endings[panel.units.unit_of(rows.start)] == Ending::Event;
     if let Some(event) = panel.roles().event.as_ref().filter(|_| panel.outcomes.is_empty())
-        && !spans.iter().any(has_event)
+        && units.iter().all(|&unit| panel.units.endings[unit] != Ending::Event)
     {
         found.push(message!("the event `{event}` never occurs{among}, and there is no other outcome"));
     }

@@ -9,7 +9,7 @@ use super::ids::Ids;
 use super::time::read_times;
 use super::{Ending, Roles, Step, Units};
 use crate::error::{Error, Result};
-use crate::io::{BadCell, Table, Times, cell_text};
+use crate::io::{Table, Times, cell_text};
 use crate::message::{Message, message, setting};
 
 pub(super) const MAX_STEPS: usize = 10_000;
@@ -17,8 +17,8 @@ pub(super) const MAX_STEPS: usize = 10_000;
 /// Sorts a table by unit and time, and gives its units, whose endings are not read yet, and its step.
 pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Result<(RecordBatch, Units, Option<Step>)> {
     let id = roles.id.as_deref().expect("the roles are complete");
-    let ids = read_key(&table, id, Ids::read)?;
-    let times = roles.time.as_ref().map(|time| read_key(&table, time, read_times)).transpose()?;
+    let ids = table.read(id, Ids::read)?;
+    let times = roles.time.as_ref().map(|time| table.read(time, read_times)).transpose()?;
     let time_of = |row: u32| times.as_ref().map_or(0.0, |times| times.values[row as usize]);
     let mut order = (0..ids.ranks.len() as u32).collect_vec();
     let by_unit_and_time = |&a: &u32, &b: &u32| {
@@ -43,10 +43,6 @@ pub(super) fn order_rows(table: Table, roles: &Roles, most_steps: usize) -> Resu
     spans.iter().for_each(|span| starts.push(starts[starts.len() - 1] + span.len()));
     let units = Units { starts, patient, patient_keys, endings: vec![Ending::Censored; spans.len()] };
     Ok((if was_sorted { table.batch } else { reorder(table.batch, order) }, units, step))
-}
-
-fn read_key<T>(table: &Table, name: &str, read: fn(&ArrayRef) -> std::result::Result<T, BadCell>) -> Result<T> {
-    read(table.column(name)?).map_err(|bad| table.cell_error(name, bad))
 }
 
 /// Each column is freed as soon as it is copied.
@@ -118,7 +114,7 @@ impl UnitRows<'_> {
 
     /// Each unit's patient, and each patient's key.
     fn patients(&self, group: &str) -> Result<(Vec<u32>, Vec<u64>)> {
-        let Ids { ranks, keys } = read_key(self.table, group, Ids::read)?;
+        let Ids { ranks, keys } = self.table.read(group, Ids::read)?;
         if let Some((a, b)) = self.pairs().find(|&(a, b)| ranks[a] != ranks[b]) {
             let column = self.table.column(group)?;
             let both = format!("{} and {}", cell_text(column, a), cell_text(column, b));

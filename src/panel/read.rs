@@ -24,7 +24,7 @@ pub(super) enum ReadFor {
 }
 
 /// How messages name a table that did not come from a file.
-const IN_MEMORY: &str = "the panel";
+pub(crate) const IN_MEMORY: &str = "the panel";
 
 impl Panel {
     /// Reads and validates a file or a folder of parts. The roles given override those stored in it.
@@ -49,20 +49,11 @@ impl Panel {
         Self::build(Table::new(IN_MEMORY, batch), metadata, ReadFor::User)
     }
 
-    /// Reads a file by the resolved roles of a fitted model.
+    /// Validates a table by the resolved roles of a fitted model.
     ///
     /// The treatments of a unit's last row may be undecided (see [`require_decided`](Self::require_decided)). Event
     /// columns may be absent, and so may outcomes that are not inputs.
-    pub fn read_for_model(path: &Path, roles: &Roles) -> Result<Self> {
-        Self::build_for_model(read_table(path)?, roles)
-    }
-
-    /// Like [`read_for_model`](Self::read_for_model), for an Arrow table.
-    pub fn from_batch_for_model(batch: RecordBatch, roles: &Roles) -> Result<Self> {
-        Self::build_for_model(Table::new(IN_MEMORY, batch), roles)
-    }
-
-    fn build_for_model(mut table: Table, roles: &Roles) -> Result<Self> {
+    pub(crate) fn for_model(table: Table, roles: &Roles) -> Result<Self> {
         let mut roles = roles.clone();
         let is_absent = |name: &String| matches!(table.find(name), Ok(None));
         if roles.event.iter().chain(&roles.competing).all(is_absent) {
@@ -72,7 +63,7 @@ impl Panel {
         let absent = roles.outcomes.iter().filter(|name| roles.no_outcome_history && is_absent(name));
         let columns = table.names().zip(table.batch.columns().iter().cloned());
         let columns = columns.chain(absent.map(|name| (name.as_str(), blank.clone())));
-        table.batch = RecordBatch::try_from_iter(columns).map_err(|cause| table.error(cause.to_string()))?;
+        let table = table.with_columns(columns)?;
         let metadata = PanelMetadata { roles, ..stored_metadata(&table)? };
         Self::build(table, metadata, ReadFor::Model)
     }

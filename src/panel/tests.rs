@@ -11,6 +11,7 @@ use rand_distr::{Distribution, LogNormal, Normal};
 
 use super::*;
 use crate::error::Result;
+use crate::io::Table;
 use crate::seed::stream;
 
 const NA: f64 = f64::NAN;
@@ -65,7 +66,7 @@ fn fit(rows: &[Record], timing: OutcomeTiming) -> Encoder {
 }
 
 fn encode(encoder: &Encoder, rows: &[Record]) -> Encoded {
-    encoder.encode(&Panel::from_batch_for_model(batch(rows), &encoder.roles).unwrap()).unwrap()
+    encoder.encode(&Panel::for_model(Table::new(IN_MEMORY, batch(rows)), &encoder.roles).unwrap()).unwrap()
 }
 
 fn input(data: &Encoded, name: &str) -> Vec<f32> {
@@ -156,8 +157,8 @@ fn only_a_last_treatment_may_be_undecided_and_only_for_a_model() {
     let roles = fit(&cohort(60, 6), OutcomeTiming::Before).roles;
     let rows = |first, last| batch(&[[0.0, 0.0, first, NA, 1.0, 1.0], [0.0, 1.0, last, NA, 1.0, 1.0]]);
     let with_event = Roles { event: Some("death".into()), ..roles.clone() };
-    assert!(Panel::from_batch_for_model(rows(0.0, NA), &with_event).unwrap().require_decided().is_err());
-    assert!(Panel::from_batch_for_model(rows(NA, 0.0), &roles).is_err());
+    assert!(Panel::for_model(Table::new(IN_MEMORY, rows(0.0, NA)), &with_event).unwrap().require_decided().is_err());
+    assert!(Panel::for_model(Table::new(IN_MEMORY, rows(NA, 0.0)), &roles).is_err());
     assert!(Panel::from_batch(rows(0.0, NA), PanelMetadata { roles, ..PanelMetadata::default() }).is_err());
 }
 

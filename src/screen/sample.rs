@@ -35,7 +35,7 @@ impl<'a> ScreenSample<'a> {
         if series.len() > MOST_SERIES {
             return Err(Error::data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
         }
-        let timeline = UnitTimeline::new(panel.units(), units, settings, series.len(), seed);
+        let timeline = UnitTimeline::new(&panel.units, units, settings, series.len(), seed);
         let encode = |series| progress.check().map(|()| SeriesColumns::new(series, &timeline, settings.method));
         let features = series.par_iter().map(encode).collect::<Result<_>>()?;
         Ok(Self { series, features, timeline, settings, seed, progress })

@@ -68,7 +68,7 @@ impl<'a> PanelSeries<'a> {
 
     fn event(panel: &Panel, name: &str, ending: Ending) -> Self {
         let mut values = vec![0.0; panel.rows()];
-        for (rows, &actual) in panel.units().spans().zip(&panel.units().endings) {
+        for (rows, &actual) in panel.units.spans().zip(&panel.units.endings) {
             values[rows.end - 1] = if actual == Ending::Unknown { f64::NAN } else { f64::from(actual == ending) };
         }
         let variable = Cow::Owned(Variable::from_values(name, values));

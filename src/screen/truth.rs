@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::graph::{Accuracy, Score, Screen};
 use super::series::PanelSeries;
 use crate::error::Result;
-use crate::io::{BadCell, Table, did_you_mean, labels, plain_name};
+use crate::io::{Table, did_you_mean, plain_name};
 use crate::panel::Panel;
 use crate::stats::mean;
 
@@ -23,8 +23,7 @@ impl TrueGraph {
         for (row, pair) in causes.into_iter().zip(effects).enumerate() {
             let delay = delays.get(row).filter(|delay| !delay.is_nan());
             if let Some(delay) = delay.filter(|delay| **delay < 0.0 || delay.fract() != 0.0) {
-                let problem = format!("{delay} is not a number of steps");
-                return Err(table.cell_error("delay", BadCell { row, problem }));
+                return Err(table.cell_error("delay", row, format!("{delay} is not a number of steps")));
             }
             edges.entry(pair).or_default().extend(delay.map(|&delay| delay as usize));
         }
@@ -61,14 +60,14 @@ impl TrueGraph {
 }
 
 fn named_series(table: &Table, column: &str, series: &[PanelSeries]) -> Result<Vec<String>> {
-    let cells = labels(table.column(column)?).map_err(|bad| table.cell_error(column, bad))?;
+    let cells = table.labels(column)?;
     let names = series.iter().map(PanelSeries::name);
     let resolve = |(row, cell): (usize, Option<&str>)| {
         let cell = cell.unwrap_or_default();
         let loosely = || names.clone().find(|name| plain_name(name) == plain_name(cell));
         names.clone().find(|&name| name == cell).or_else(loosely).map(str::to_owned).ok_or_else(|| {
             let hint = did_you_mean(cell, names.clone()).unwrap_or_default();
-            table.cell_error(column, BadCell { row, problem: format!("`{cell}` is not a screened series{hint}") })
+            table.cell_error(column, row, format!("`{cell}` is not a screened series{hint}"))
         })
     };
     cells.iter().enumerate().map(resolve).collect()

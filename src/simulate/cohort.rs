@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int8Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, Int8Array, Int64Array, RecordBatch, StringArray};
 use rayon::prelude::*;
 
 use super::autoregressive::Autoregressive;
@@ -14,7 +14,7 @@ use super::unit::World;
 use super::{counterfactuals, truth};
 use crate::error::{Error, Result};
 use crate::expression::parse::whole_rule;
-use crate::io::MAX_CELLS;
+use crate::io::{MAX_CELLS, float_array};
 use crate::panel::{Ending, Panel, PanelMetadata, Roles};
 use crate::plan::Plan;
 use crate::seed::{derive, stream};
@@ -108,8 +108,7 @@ fn table(layout: &ChartLayout, stays: Vec<ChartedStay>) -> RecordBatch {
     ];
     columns.par_extend(layout.columns.par_iter().enumerate().map(|(index, column)| -> (&str, ArrayRef) {
         if column.levels.is_empty() {
-            let numbers: Float64Array = values(index).map(|value| (!value.is_nan()).then_some(value)).collect();
-            return (&column.name, Arc::new(numbers));
+            return (&column.name, Arc::new(float_array(values(index).collect())));
         }
         let levels: Vec<&str> = values(index).map(|value| column.levels[value as usize]).collect();
         (&column.name, Arc::new(StringArray::from(levels)))

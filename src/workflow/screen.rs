@@ -59,7 +59,7 @@ pub fn screen(table: Table, run: &ScreenRun, truth: Option<&Table>, progress: &d
     }
     let panel = if run.series { as_one_unit(table, &run.roles)? } else { Panel::for_screen(table, &run.roles)? };
     let truth = truth.map(|edges| TrueGraph::new(edges, &panel)).transpose()?;
-    let units: Vec<u32> = (0..panel.units().count() as u32).collect();
+    let units: Vec<u32> = (0..panel.units.count() as u32).collect();
     let mut screen = word_screen(screen::panel(&panel, &units, &run.screen, run.seed, progress)?, &panel);
     if screen.nodes.iter().all(|node| node.skipped.is_some()) {
         return Err(panel.error("there is nothing to screen: no series varies and has 20 measurements"));

@@ -82,12 +82,11 @@ pub(super) fn open(path: &Path, settings: &ConvertSettings, account: &mut Accoun
 impl Events {
     fn read_stays(&mut self, table: &Table, spec: &StaysTable) -> Result<Stays> {
         let rows = table.batch.num_rows();
-        let at = |name: &str, row, problem: &str| table.cell_error(name, BadCell { row, problem: problem.into() });
         let patient_column = spec.patient.as_ref().unwrap_or(&spec.id);
         let number = |known: &mut HashMap<String, i64>, name: &str| -> Result<Vec<i64>> {
             let ids = table.labels(name)?;
             let numbered = ids.iter().enumerate().map(|(row, id)| {
-                let id = id.ok_or_else(|| at(name, row, "the id is missing"))?;
+                let id = id.ok_or_else(|| table.cell_error(name, row, "the id is missing"))?;
                 Ok(*known.entry(id.to_owned()).or_insert(row as i64))
             });
             numbered.collect()
@@ -108,18 +107,18 @@ impl Events {
         let mut stays = Vec::with_capacity(rows);
         for row in 0..rows {
             if ids[row] != row as i64 {
-                return Err(at(&spec.id, row, "the stay is listed twice"));
+                return Err(table.cell_error(&spec.id, row, "the stay is listed twice"));
             }
-            let start = starts[row].ok_or_else(|| at(&spec.start, row, "the stay has no start"))?;
+            let start = starts[row].ok_or_else(|| table.cell_error(&spec.start, row, "the stay has no start"))?;
             if ends[row].is_some_and(|end| end < start) {
-                return Err(at(&spec.end, row, "the stay ends before it starts"));
+                return Err(table.cell_error(&spec.end, row, "the stay ends before it starts"));
             }
             let death = deaths.get(&dying[row]).copied();
             let date_of_death = death.filter(|&time| self.is_date(time));
             let discharge = ends[row].filter(|&end| records_end.is_none_or(|last| end <= last));
             let open = "the stay has no end; fill it in, or give `records_end` under [stays] to censor open stays then";
             let end = discharge.or(records_end).or(date_of_death.map(end_of_day)).or(death);
-            let end = end.ok_or_else(|| at(&spec.end, row, open))?;
+            let end = end.ok_or_else(|| table.cell_error(&spec.end, row, open))?;
             let stay = HospitalStay {
                 index: row,
                 id: ids[row],
@@ -182,7 +181,7 @@ impl Events {
     }
 
     fn times(&self, table: &Table, name: &str) -> Result<Vec<Option<i64>>> {
-        self.seconds(table.column(name)?).map_err(|bad| table.cell_error(name, bad))
+        table.read(name, |column| self.seconds(column))
     }
 
     fn time_of(&self, text: &str) -> Result<i64> {
