@@ -3,11 +3,12 @@
 use std::fmt;
 
 use itertools::Itertools;
+use serde::Serialize;
 
 use super::toolkit::format::{ABSENT, count, fixed, interval, number, percent};
 use super::toolkit::{Axis, Colour, Figure, Forest, Mark, Page, Plot, Section, TextTable, Trace};
 use crate::factor::checks::Status;
-use crate::panel::{ColumnSummary, InputRole, OutcomeTiming, Summary, describe_seconds};
+use crate::panel::{ColumnSummary, OutcomeTiming, Summary, describe_seconds};
 
 /// A longer table of columns would push the checks out of sight, and goes to the end.
 const MOST_COLUMNS: usize = 20;
@@ -16,24 +17,17 @@ const MOST_COLUMNS: usize = 20;
 const MOST_MISSING: usize = 12;
 const LEAST_MISSING: f64 = 0.02;
 
+const TYPICAL: &str = "median (quartiles), or shares";
+
 /// The cohort, the treatments and the columns.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let treatments = self.treatments.iter().map(|each| {
-            let [rows, units] = [each.share_of_rows, each.share_of_units].map(percent);
-            [each.name.clone(), rows, units, each.starts.to_string(), each.stops.to_string()]
-        });
-        let treatments = TextTable::new(["treatment", "rows on", "units ever on", "starts", "stops"], treatments);
-        let columns = self.columns.iter().map(|column| {
-            [name(column), role(column), percent(column.missing), percent(column.never_measured), values(column)]
-        });
-        let columns =
-            TextTable::new(["column", "role", "missing", "units with none", "median [quartiles], range"], columns);
+        let columns = columns(self, "median [quartiles], range", values);
         let lists =
             [("Unused columns", &self.unused_columns, ", "), ("Filters on later facts", &self.later_filters, "; ")];
         let lists = lists.into_iter().filter(|(_, items, _)| !items.is_empty());
         let notes = lists.map(|(title, items, separator)| format!("{title}: {}", items.join(separator))).join("\n");
-        Section::default().paragraph(outline(self)).table(treatments).table(columns).paragraph(notes).fmt(f)
+        Section::default().paragraph(outline(self)).table(treatments(self)).table(columns).paragraph(notes).fmt(f)
     }
 }
 
@@ -71,17 +65,13 @@ pub(super) fn add_section(page: &mut Page, cohort: &Summary) {
     if cohort.columns.len() > MOST_COLUMNS {
         section.paragraph(format!("The {} columns are described at the end of the page.", cohort.columns.len()));
     } else {
-        section.table(columns(cohort));
+        section.table(columns(cohort, TYPICAL, typical));
     }
     if !cohort.unused_columns.is_empty() {
         let names = cohort.unused_columns.iter().map(|name| format!("`{name}`")).join(", ");
         section.paragraph(format!("Not used: {names}."));
     }
-    let header = ["Treatment", "Units ever treated", "Rows treated", "Starts after the first row", "Stops"];
-    let rows = cohort.treatments.iter().map(|of| {
-        [of.name.clone(), percent(of.share_of_units), percent(of.share_of_rows), count(of.starts), count(of.stops)]
-    });
-    section.figure(missing(cohort)).heading("Treatments").table(TextTable::new(header, rows));
+    section.figure(missing(cohort)).heading("Treatments").table(treatments(cohort));
     if cohort.steps.len() > 1 {
         section.figure(over_time(cohort));
     }
@@ -89,7 +79,7 @@ pub(super) fn add_section(page: &mut Page, cohort: &Summary) {
 
 pub(super) fn add_appendix(page: &mut Page, cohort: &Summary) {
     if cohort.columns.len() > MOST_COLUMNS {
-        page.section("Columns").table(columns(cohort));
+        page.section("Columns").table(columns(cohort, TYPICAL, typical));
     }
 }
 
@@ -108,21 +98,21 @@ fn facts(cohort: &Summary) -> Vec<(String, String)> {
     facts
 }
 
-fn columns(cohort: &Summary) -> TextTable {
-    let row = |column| [name(column), role(column), typical(column), percent(column.missing)];
-    TextTable::new(["Column", "Role", "Median (quartiles), or shares", "Missing"], cohort.columns.iter().map(row))
+fn treatments(cohort: &Summary) -> TextTable {
+    let rows = cohort.treatments.iter().map(|of| {
+        [of.name.clone(), percent(of.share_of_rows), percent(of.share_of_units), count(of.starts), count(of.stops)]
+    });
+    TextTable::new(["treatment", "rows on", "units ever on", "starts after the first row", "stops"], rows)
 }
 
-fn name(column: &ColumnSummary) -> String {
-    column.unit.as_ref().map_or(column.name.clone(), |unit| format!("{} ({unit})", column.name))
-}
-
-fn role(column: &ColumnSummary) -> String {
-    String::from(match column.role {
-        InputRole::Outcome => "outcome",
-        InputRole::Covariate => "covariate",
-        InputRole::Static => "static",
-    })
+/// The last column, under `heading`, has what `describe` says of the values.
+fn columns(cohort: &Summary, heading: &str, describe: fn(&ColumnSummary) -> String) -> TextTable {
+    let rows = cohort.columns.iter().map(|column| {
+        let name = column.unit.as_ref().map_or(column.name.clone(), |unit| format!("{} ({unit})", column.name));
+        let role = fmt::from_fn(|f| column.role.serialize(f)).to_string();
+        [name, role, percent(column.missing), percent(column.never_measured), describe(column)]
+    });
+    TextTable::new(["column", "role", "missing", "units with none", heading], rows)
 }
 
 /// For the terminal.

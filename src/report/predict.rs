@@ -148,7 +148,7 @@ fn treatment_plot(panel: &Panel, unit: &UnitForecasts, x: Axis) -> Plot {
         // NaN breaks the band after each run of rows.
         let runs = rows.chunk_by(|row, next| row + 1 == *next);
         let ends = runs.flat_map(|run| [run[0] as f64, (run[0] + run.len()) as f64, f64::NAN]);
-        plot.add(Trace::band("", ends.map(|step| (step, lane - 0.25, lane + 0.25))).colour(Colour::Black).solid());
+        plot.add(Trace::band("", ends.map(|step| (step, lane - 0.25, lane + 0.25))).colour(Colour::Black).opacity(0.8));
     }
     plot
 }

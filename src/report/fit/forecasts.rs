@@ -19,29 +19,32 @@ impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut splits = self.splits.iter().map(|size| format!("{} {}", count(size.patients), size.split.name()));
         let patients = format!("Patients: {}", splits.join(", "));
+        let lead = "Root mean squared error on the test patients (a low error does not show that effects are unbiased)";
+        let errors = (!self.errors.is_empty()).then(|| format!("{lead}:\n{}", error_table(&self.errors)));
         Section::default()
             .paragraph(patients)
-            .paragraph(errors_by_model(&self.errors))
+            .paragraph(errors.unwrap_or_default())
             .paragraph(self.notes.join("\n"))
             .fmt(f)
     }
 }
 
-/// A row for each outcome at the first and the last step, and a column for each model.
-fn errors_by_model(errors: &[HeldOutError]) -> String {
-    let Some(horizon) = errors.iter().map(|error| error.step).max() else { return String::new() };
-    let shown = errors.iter().filter(|error| [1, horizon].contains(&error.step));
+/// A row for each outcome at its first and last step, and a column for each model. The intervals are those of the
+/// last model, which `predict` uses by default.
+fn error_table(errors: &[HeldOutError]) -> TextTable {
+    let is_last = |of: &HeldOutError| errors.iter().all(|other| other.outcome != of.outcome || other.step <= of.step);
+    let shown = errors.iter().filter(|error| error.step == 1 || is_last(error));
     let rows = shown.map(|error| (&error.outcome, error.step)).unique().map(|(outcome, step)| {
         let by_model = errors.iter().filter(|error| (&error.outcome, error.step) == (outcome, step)).collect_vec();
-        let default = by_model[by_model.len() - 1];
-        let lead = [outcome.clone(), step.to_string(), default.last_value_rmse.map_or(ABSENT.into(), number)];
-        let coverage = default.coverage.map_or(ABSENT.into(), percent);
-        chain!(lead, by_model.into_iter().map(|error| number(error.rmse)), [coverage])
+        let HeldOutError { last_value_rmse, coverage, forecasts, interval_width, .. } = *by_model[by_model.len() - 1];
+        let [last_value, width] = [last_value_rmse, interval_width].map(|of| of.map_or(ABSENT.into(), number));
+        let coverage = coverage.map_or(ABSENT.into(), percent);
+        let by_model = by_model.into_iter().map(|error| number(error.rmse));
+        chain!([outcome.clone(), step.to_string(), count(forecasts), last_value], by_model, [coverage, width])
     });
     let models = errors.iter().map(|error| format!("{} {}", error.estimator.name(), error.adjustment.name())).unique();
-    let header = chain!(["outcome", "step", "last value"].map(String::from), models, ["in 95% interval".into()]);
-    let lead = "Root mean squared error on the test patients (a low error does not show that effects are unbiased)";
-    format!("{lead}:\n{}", TextTable::new(header, rows))
+    let lead = ["outcome", "step", "n", "last value"].map(String::from);
+    TextTable::new(chain!(lead, models, ["in 95% interval", "width"].map(String::from)), rows)
 }
 
 pub(super) fn add_training(page: &mut Page, curves: &[Curve]) {
@@ -83,8 +86,7 @@ pub(super) fn add_errors(page: &mut Page, errors: &[HeldOutError], cohort: &Summ
     let models = errors.iter().map(model_of).sorted().rev().dedup().collect_vec();
     let Some(&default) = models.first() else { return };
     let of = |outcome: &String| errors.iter().filter(|error| error.outcome == *outcome).collect_vec();
-    let by_outcome = errors.iter().map(|error| &error.outcome).unique().map(of).collect_vec();
-    let plots = by_outcome.iter().map(|errors| error_plot(errors, &models, cohort));
+    let plots = errors.iter().map(|error| &error.outcome).unique().map(|name| error_plot(&of(name), &models, cohort));
     let reading = "The root mean squared error of forecasts under the treatments that were really given; lower is better. \
          A lower error shows better prediction, not less bias in the effects.";
     page.section("Forecast errors")
@@ -93,8 +95,11 @@ pub(super) fn add_errors(page: &mut Page, errors: &[HeldOutError], cohort: &Summ
              network) is a weighted neural network that reads the whole history.",
         )
         .figure(Figure::new("Error on test patients", reading, plots))
-        .paragraph(format!("`deconf predict` uses the {} by default. At its first and last step:", model_name(default)))
-        .table(error_table(&by_outcome, default));
+        .paragraph(format!(
+            "The errors of n forecasts, and the intervals of the {}, the default of `deconf predict`:",
+            model_name(default)
+        ))
+        .table(error_table(errors));
 }
 
 /// One outcome's errors by step.
@@ -113,21 +118,6 @@ fn error_plot(errors: &[&HeldOutError], models: &[(Estimator, Adjustment)], coho
         plot.add(Trace::line("last value carried forward", last_value).colour(Colour::Grey));
     }
     plot
-}
-
-fn error_table(by_outcome: &[Vec<&HeldOutError>], model: (Estimator, Adjustment)) -> TextTable {
-    let of_errors = ["Outcome", "Step", "Forecasts", "Error", "Error of the last value"];
-    let first_and_last = by_outcome.iter().flat_map(|errors| {
-        let mut steps = errors.iter().filter(|error| model_of(error) == model);
-        [steps.next(), steps.next_back()]
-    });
-    let rows = first_and_last.flatten().map(|error| {
-        let [last_value, width] =
-            [error.last_value_rmse, error.interval_width].map(|of| of.map_or(ABSENT.into(), number));
-        let (step, coverage) = (error.step.to_string(), error.coverage.map_or(ABSENT.into(), percent));
-        [error.outcome.clone(), step, count(error.forecasts), number(error.rmse), last_value, coverage, width]
-    });
-    TextTable::new(chain(of_errors, ["Inside the 95% interval", "Interval width"]), rows)
 }
 
 fn unit_of<'a>(cohort: &'a Summary, column: &str) -> Option<&'a str> {

@@ -1,7 +1,6 @@
 //! The report of a fit: the verdict first, then the evidence.
 
 mod checks;
-
 mod forecasts;
 mod methods;
 mod weights;

@@ -47,8 +47,8 @@ fn overlap(treatment: &TreatmentDiagnostics) -> Plot {
     for (name, counts) in [("untreated", &treatment.untreated), ("treated", &treatment.treated)] {
         let (total, width) = (counts.iter().sum::<usize>().max(1) as f64, 1.0 / counts.len() as f64);
         let bins = (0..).map(f64::from).zip(counts);
-        let columns = bins.map(|(bin, &rows)| (bin * width, (bin + 1.0) * width, rows as f64 / total));
-        plot.add(Trace::columns(name, columns));
+        let steps = bins.flat_map(|(bin, &rows)| [bin, bin + 1.0].map(|edge| (edge * width, 0.0, rows as f64 / total)));
+        plot.add(Trace::band(name, steps).opacity(0.35));
     }
     plot
 }

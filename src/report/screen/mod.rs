@@ -63,13 +63,7 @@ impl Screen {
         if let Some(accuracy) = &self.truth {
             opening.callout(Status::Note, "Against the known graph", &[describe_accuracy(accuracy)]);
         }
-        draw(page.section("Graph"), self);
-        if !self.covariates.is_empty() {
-            covariates(page.section("Covariates"), self);
-        }
-        if !self.hidden_causes.is_empty() {
-            page.section("Suspected hidden causes").list(&describe_hidden_causes(self));
-        }
+        add_findings(page.section("Graph"), self);
         if !self.edges.is_empty() {
             page.section("Edges").paragraph(describe_scores(self, progress)).table(edge_table(self.edges.iter()));
         }
@@ -81,18 +75,22 @@ impl Screen {
 pub(super) fn add_section(page: &mut Page, screen: &Screen, pruned: &[String], progress: &dyn Progress) {
     let section = page.section("Temporal structure");
     section.paragraph(format!("{} {CAUTION} Every edge is in `screen.json`.", describe_sample(screen)));
-    draw(section, screen);
-    if !screen.covariates.is_empty() {
-        covariates(section.heading("Covariates"), screen);
-    }
+    add_findings(section, screen);
     if pruned.is_empty() {
         section.paragraph("No covariate was dropped.");
     } else {
         let headline = format!("Dropped by `{}`", progress.spell(&setting("prune")));
         section.callout(Status::Warn, &headline, &[pruned.join(", ")]);
     }
+}
+
+fn add_findings(section: &mut Section, screen: &Screen) {
+    draw(section, screen);
     if !screen.hidden_causes.is_empty() {
         section.heading("Suspected hidden causes").list(&describe_hidden_causes(screen));
+    }
+    if !screen.covariates.is_empty() {
+        covariates(section.heading("Covariates"), screen);
     }
 }
 
@@ -100,21 +98,22 @@ pub(super) fn add_section(page: &mut Page, screen: &Screen, pruned: &[String], p
 impl fmt::Display for Screen {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let edges = edge_table(self.edges.iter().filter(|edge| edge.cause != edge.effect));
-        let persistent = self.nodes.iter().map(|node| &node.name).filter(|name| self.has_self_link(name)).join(", ");
-        let related = Some(related_covariates(self)).filter(|table| !table.rows.is_empty());
+        let persistent = self.nodes.iter().map(|node| &node.name).filter(|name| self.has_self_link(name));
         Section::default()
             .paragraph(describe_sample(self))
             .paragraph(if edges.rows.is_empty() { NO_EDGES.into() } else { edges.to_string() })
-            .paragraph(if persistent.is_empty() {
-                persistent
-            } else {
-                format!("Depend on their own past: {persistent}.")
-            })
+            .paragraph(listed("Depend on their own past", persistent.collect()))
             .paragraph(describe_hidden_causes(self).join("\n"))
-            .paragraph(related.iter().map(TextTable::to_string).chain(unrelated_covariates(self)).join("\n"))
+            .table(related_covariates(self))
+            .paragraph(unrelated_covariates(self))
             .paragraph(self.truth.iter().map(describe_accuracy).join(""))
             .fmt(f)
     }
+}
+
+/// A sentence that lists some series, or nothing if there are none.
+fn listed(lead: &str, names: Vec<&String>) -> String {
+    if names.is_empty() { String::new() } else { format!("{lead}: {}.", names.iter().join(", ")) }
 }
 
 /// What was screened, in a sentence.
@@ -152,10 +151,9 @@ fn related_covariates(screen: &Screen) -> TextTable {
 }
 
 /// The names of the covariates with no link, if there are any.
-fn unrelated_covariates(screen: &Screen) -> Option<String> {
+fn unrelated_covariates(screen: &Screen) -> String {
     let unrelated = screen.covariates.iter().filter(|covariate| covariate.role == CovariateRole::Unrelated);
-    let names = unrelated.map(|covariate| &covariate.name).join(", ");
-    (!names.is_empty()).then(|| format!("Unrelated, as far as these rows show: {names}."))
+    listed("Unrelated, as far as these rows show", unrelated.map(|covariate| &covariate.name).collect())
 }
 
 fn edge_table<'a>(edges: impl Iterator<Item = &'a Edge>) -> TextTable {
@@ -217,7 +215,7 @@ fn key(screen: &Screen) -> String {
 }
 
 fn covariates(section: &mut Section, screen: &Screen) {
-    section.table(related_covariates(screen)).paragraph(unrelated_covariates(screen).unwrap_or_default());
+    section.table(related_covariates(screen)).paragraph(unrelated_covariates(screen));
     let has = |role| screen.covariates.iter().any(|covariate| covariate.role == role);
     if has(CovariateRole::TreatmentPredictor) {
         section.paragraph(

@@ -18,14 +18,15 @@ pub struct Mark {
     interval: Option<(f64, f64)>,
     /// A grey band behind the mark: its name and its ends.
     band: Option<(String, f64, f64)>,
-    is_bar: bool,
+    glyph: Glyph,
     colour: Option<Colour>,
 }
 
 impl Mark {
     /// A marker.
     pub fn point(name: impl Into<String>, value: f64) -> Self {
-        Self { name: name.into(), value, interval: None, band: None, is_bar: false, colour: None }
+        let glyph = if value.is_finite() { Glyph::Marker } else { Glyph::Line };
+        Self { name: name.into(), value, interval: None, band: None, glyph, colour: None }
     }
 
     /// A marker with its interval. An estimate that is NaN leaves the interval alone, as for bounds.
@@ -36,7 +37,7 @@ impl Mark {
 
     /// A bar from zero.
     pub fn bar(name: impl Into<String>, value: f64) -> Self {
-        Self { is_bar: true, interval: (!value.is_nan()).then_some((0.0, value)), ..Self::point(name, value) }
+        Self { glyph: Glyph::Bar, ..Self::interval(name, value, 0.0, value) }
     }
 
     /// Puts a grey band behind the mark, such as an expected range.
@@ -49,14 +50,9 @@ impl Mark {
         self.interval.into_iter().chain(band).flat_map(<[f64; 2]>::from).chain([self.value])
     }
 
-    fn has_marker(&self) -> bool {
-        !self.is_bar && self.value.is_finite()
-    }
-
     /// Enters the mark and its band in the legend, and gives the mark's colour.
     fn enter(&self, legend: &mut Legend) -> Colour {
-        let plain = if self.is_bar { Glyph::Bar } else { Glyph::Line };
-        let colour = legend.enter(&self.name, self.colour, if self.has_marker() { Glyph::Marker } else { plain });
+        let colour = legend.enter(&self.name, self.colour, self.glyph);
         if let Some((name, ..)) = &self.band {
             legend.enter(name, Some(Colour::Grey), Glyph::Area);
         }

@@ -1,4 +1,4 @@
-//! Charts with two numeric axes: lines, bands, points and columns.
+//! Charts with two numeric axes: lines, bands and points.
 
 use std::error::Error;
 
@@ -17,47 +17,33 @@ pub(super) const FINE: u32 = 4;
 /// A line with more points than this has no markers.
 const MOST_MARKERS: usize = 30;
 
-type Point = (f64, f64);
-
-enum Geometry {
-    Line(Vec<Point>),
-    Points(Vec<Point>),
-    Band(Vec<(f64, f64, f64)>),
-    Columns(Vec<(f64, f64, f64)>),
-}
+/// An x, and the lowest and highest y there. Only in a band do those differ.
+type Point = (f64, f64, f64);
 
 /// One set of data in a [`Plot`]. Traces with one name share a colour and a key; an empty name has no key.
 pub struct Trace {
     name: String,
-    geometry: Geometry,
+    glyph: Glyph,
+    points: Vec<Point>,
     colour: Option<Colour>,
-    is_dashed: bool,
-    is_solid: bool,
+    opacity: f64,
 }
 
 impl Trace {
-    fn new(name: impl Into<String>, geometry: Geometry) -> Self {
-        Self { name: name.into(), geometry, colour: None, is_dashed: false, is_solid: false }
+    /// A shaded band through (x, lower, upper), broken where one is NaN. A lone point becomes a whisker.
+    pub fn band(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+        Self { name: name.into(), glyph: Glyph::Area, points: points.into_iter().collect(), colour: None, opacity: 0.1 }
     }
 
     /// A line through (x, y), broken where a value is not finite. A short one has markers.
-    pub fn line(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
-        Self::new(name, Geometry::Line(points.into_iter().collect()))
+    pub fn line(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let points = points.into_iter().map(|(x, y)| if y.is_finite() { (x, y, y) } else { (x, f64::NAN, f64::NAN) });
+        Self { glyph: Glyph::Line, ..Self::band(name, points) }
     }
 
     /// Markers at (x, y).
-    pub fn points(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
-        Self::new(name, Geometry::Points(points.into_iter().collect()))
-    }
-
-    /// A shaded band through (x, lower, upper). A lone point becomes a whisker.
-    pub fn band(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
-        Self::new(name, Geometry::Band(points.into_iter().collect()))
-    }
-
-    /// Translucent columns (left, right, height) that rise from zero, for histograms.
-    pub fn columns(name: impl Into<String>, columns: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
-        Self::new(name, Geometry::Columns(columns.into_iter().collect()))
+    pub fn points(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self { glyph: Glyph::Marker, ..Self::line(name, points) }
     }
 
     /// Picks the colour.
@@ -67,48 +53,28 @@ impl Trace {
 
     /// Dashes a line, and leaves out its markers.
     pub fn dashed(self) -> Self {
-        Self { is_dashed: true, ..self }
+        Self { glyph: Glyph::Dashes, ..self }
     }
 
-    /// Fills a band with its full colour.
-    pub fn solid(self) -> Self {
-        Self { is_solid: true, ..self }
+    /// Shades a band with this share of its full colour.
+    pub fn opacity(self, opacity: f64) -> Self {
+        Self { opacity, ..self }
     }
 
-    fn glyph(&self) -> Glyph {
-        match self.geometry {
-            Geometry::Line(_) if self.is_dashed => Glyph::Dashes,
-            Geometry::Line(_) => Glyph::Line,
-            Geometry::Points(_) => Glyph::Marker,
-            Geometry::Band(_) | Geometry::Columns(_) => Glyph::Area,
-        }
-    }
-
-    fn extent(&self) -> Vec<Point> {
-        match &self.geometry {
-            Geometry::Line(points) | Geometry::Points(points) => points.clone(),
-            Geometry::Band(points) => points.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
-            Geometry::Columns(columns) => {
-                columns.iter().flat_map(|&(left, right, y)| [(left, 0.0), (right, y)]).collect()
-            }
-        }
+    /// The points between the breaks.
+    fn runs(&self) -> impl Iterator<Item = &[Point]> {
+        self.points
+            .split(|&(x, low, high)| !x.is_finite() || low.is_nan() || high.is_nan())
+            .filter(|run| !run.is_empty())
     }
 
     fn markers(&self) -> Vec<Point> {
-        match &self.geometry {
-            Geometry::Line(points) if !self.is_dashed && points.len() > MOST_MARKERS => {
-                points.split(|point| !is_finite(point)).filter(|run| run.len() == 1).map(|run| run[0]).collect()
-            }
-            Geometry::Line(points) | Geometry::Points(points) if !self.is_dashed => {
-                points.iter().copied().filter(is_finite).collect()
-            }
-            _ => Vec::new(),
-        }
+        let is_marked = |run: &&[Point]| match self.glyph {
+            Glyph::Line => self.points.len() <= MOST_MARKERS || run.len() == 1,
+            glyph => glyph == Glyph::Marker,
+        };
+        self.runs().filter(is_marked).flatten().copied().collect()
     }
-}
-
-fn is_finite(&(x, y): &Point) -> bool {
-    x.is_finite() && y.is_finite()
 }
 
 /// A chart with two numeric axes. Traces are drawn in the order added, so add bands first.
@@ -144,9 +110,9 @@ impl Plot {
     }
 
     fn paint(&self, svg: &mut String, (width, height): (u32, u32), legend: &mut Legend) -> Result<(), Box<dyn Error>> {
-        let extent: Vec<Point> = self.series.iter().flat_map(Trace::extent).filter(is_finite).collect();
-        let x = self.x.scale(extent.iter().map(|point| point.0), (width as usize / 56).min(11));
-        let y = self.y.scale(extent.iter().map(|point| point.1), 6);
+        let points = || self.series.iter().flat_map(Trace::runs).flatten();
+        let x = self.x.scale(points().map(|point| point.0), (width as usize / 56).min(11));
+        let y = self.y.scale(points().flat_map(|&(_, low, high)| [low, high]), 6);
         let (x_range, y_range) = (x.range(), y.range());
         let tick_letters =
             y.ticks.iter().map(|&tick| y.tick_label(tick).chars().count()).max().unwrap_or(0).max(4) as u32;
@@ -169,59 +135,40 @@ impl Plot {
             .y_desc(format::shorten(&self.y.label, height as usize / 7 - 2))
             .draw()?;
 
-        let pixel = |point: Point| chart.backend_coord(&point);
-        let pixels = |points: &[Point]| points.iter().copied().map(pixel).collect::<Vec<_>>();
+        let pixel = |point| chart.backend_coord(&point);
+        let lows = |points: &[Point]| points.iter().map(|&(x, low, _)| pixel((x, low))).collect::<Vec<_>>();
         let upright = self.x.rules.iter().map(|&x| [(x, y_range.start), (x, y_range.end)]);
         for rule in upright.chain(self.y.rules.iter().map(|&y| [(x_range.start, y), (x_range.end, y)])) {
             let style = ink(Colour::Grey).stroke_width(FINE);
-            root.draw(&DashedPathElement::new(pixels(&rule), 5 * FINE, 4 * FINE, style))?;
+            root.draw(&DashedPathElement::new(rule.map(pixel), 5 * FINE, 4 * FINE, style))?;
         }
         for series in &self.series {
-            let colour = legend.enter(&series.name, series.colour, series.glyph());
+            let colour = legend.enter(&series.name, series.colour, series.glyph);
             let ink = ink(colour);
-            match &series.geometry {
-                Geometry::Line(points) => {
-                    let style = ink.stroke_width(7 * FINE / 4);
-                    for run in points.split(|point| !is_finite(point)).filter(|run| run.len() > 1) {
-                        if series.is_dashed {
-                            root.draw(&DashedPathElement::new(pixels(run), 6 * FINE, 4 * FINE, style))?;
-                        } else {
-                            root.draw(&PathElement::new(pixels(run), style))?;
+            let pen = ink.stroke_width(7 * FINE / 4);
+            for run in series.runs() {
+                let highs: Vec<_> = run.iter().rev().map(|&(x, _, high)| pixel((x, high))).collect();
+                let outline = [lows(run), highs].concat();
+                match (series.glyph, run.len()) {
+                    (Glyph::Line, 2..) => root.draw(&PathElement::new(lows(run), pen))?,
+                    (Glyph::Dashes, 2..) => root.draw(&DashedPathElement::new(lows(run), 6 * FINE, 4 * FINE, pen))?,
+                    (Glyph::Area, 1) => root.draw(&PathElement::new(outline, ink.mix(0.3).stroke_width(7 * FINE)))?,
+                    (Glyph::Area, _) => {
+                        // The edges keep bands apart where they overlap.
+                        for edge in outline.chunks(run.len()) {
+                            root.draw(&PathElement::new(edge, ink.mix(0.45).stroke_width(3 * FINE / 4)))?;
                         }
+                        root.draw(&Polygon::new(outline, ink.mix(series.opacity)))?;
                     }
+                    _ => {}
                 }
-                Geometry::Band(points) => {
-                    let is_gap = |&(x, low, high): &(f64, f64, f64)| !x.is_finite() || low.is_nan() || high.is_nan();
-                    for run in points.split(is_gap).filter(|run| !run.is_empty()) {
-                        let lower = run.iter().map(|&(x, low, _)| pixel((x, low)));
-                        let upper = run.iter().rev().map(|&(x, _, high)| pixel((x, high)));
-                        let outline: Vec<_> = lower.chain(upper).collect();
-                        if run.len() == 1 {
-                            root.draw(&PathElement::new(outline, ink.mix(0.3).stroke_width(7 * FINE)))?;
-                        } else {
-                            // The edges keep bands apart where they overlap.
-                            for edge in outline.chunks(run.len()) {
-                                root.draw(&PathElement::new(edge, ink.mix(0.45).stroke_width(3 * FINE / 4)))?;
-                            }
-                            root.draw(&Polygon::new(outline, ink.mix(if series.is_solid { 0.8 } else { 0.1 })))?;
-                        }
-                    }
-                }
-                Geometry::Columns(columns) => {
-                    for &(left, right, y) in columns.iter().filter(|column| column.2.abs() > 0.0) {
-                        let corners = pixels(&[(left, 0.0), (left, y), (right, y), (right, 0.0)]);
-                        root.draw(&Polygon::new(corners.clone(), ink.mix(0.35)))?;
-                        root.draw(&PathElement::new(corners, ink.stroke_width(FINE / 2)))?;
-                    }
-                }
-                Geometry::Points(_) => {}
             }
             let markers = series.markers();
             if !markers.is_empty() {
                 legend.enter(&series.name, series.colour, Glyph::Marker);
             }
             let radius = f64::from(FINE) * if markers.len() > 2 * MOST_MARKERS { 2.0 } else { 3.0 };
-            for (x, y) in pixels(&markers) {
+            for (x, y) in lows(&markers) {
                 let corners = colour.marker(radius).map(|(dx, dy)| (x + dx.round() as i32, y + dy.round() as i32));
                 root.draw(&Polygon::new(corners.collect::<Vec<_>>(), ink))?;
             }

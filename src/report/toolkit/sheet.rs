@@ -11,22 +11,18 @@ const MARGIN: usize = 16;
 const LINE: usize = 22;
 const COLUMN_WIDTH: usize = NARROW.0 as usize + MARGIN;
 
-struct Placed<T> {
-    x: usize,
-    y: usize,
-    item: T,
-}
-
+/// Each key, heading and plot comes after its x and y.
 #[derive(Template)]
 #[template(path = "sheet.svg")]
 struct Sheet<'a> {
     height: usize,
     reading: &'a str,
-    keys: Vec<Placed<Key>>,
+    keys: Vec<(usize, usize, Key)>,
     /// Where the plots begin, below the legend.
     top: usize,
-    headings: Vec<Placed<String>>,
-    plots: Vec<Placed<(String, String)>>,
+    headings: Vec<(usize, usize, String)>,
+    /// A title and its SVG.
+    plots: Vec<(usize, usize, String, String)>,
 }
 
 /// Titled groups of plots, under one line on how to read them and one legend.
@@ -35,17 +31,16 @@ pub fn sheet(reading: &str, groups: &[(String, Vec<Plot>)]) -> String {
     let left = |column: usize| MARGIN + column % COLUMNS * COLUMN_WIDTH;
     for (heading, group) in groups {
         y += 2 * LINE;
-        headings.push(Placed { x: MARGIN, y: y - LINE / 2, item: format::shorten(heading, 90) });
+        headings.push((MARGIN, y - LINE / 2, format::shorten(heading, 90)));
         for row in group.chunks(COLUMNS) {
             for (column, plot) in row.iter().enumerate() {
-                let item = (format::shorten(&plot.title, 54), plot.svg(NARROW, &mut legend));
-                plots.push(Placed { x: left(column), y: y + LINE, item });
+                plots.push((left(column), y + LINE, format::shorten(&plot.title, 54), plot.svg(NARROW, &mut legend)));
             }
             y += LINE + NARROW.1 as usize + MARGIN / 2;
         }
     }
     let top = LINE * (2 + legend.keys.len().div_ceil(COLUMNS));
     let keys = legend.keys.into_iter().enumerate();
-    let keys = keys.map(|(index, item)| Placed { x: left(index), y: LINE * (2 + index / COLUMNS), item }).collect();
+    let keys = keys.map(|(index, key)| (left(index), LINE * (2 + index / COLUMNS), key)).collect();
     Sheet { height: top + y + MARGIN, reading, keys, top, headings, plots }.to_string()
 }
