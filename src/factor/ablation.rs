@@ -1,7 +1,6 @@
 //! The ablation of Bica, Alaa and van der Schaar (2020): what the checks say without memory, or without separate heads.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -55,11 +54,8 @@ impl VariantResult {
     /// Sums up one variant's checks, one for each seed.
     pub fn new(variant: AblationVariant, runs: &[Checks]) -> Self {
         let over_seeds = |figure: &dyn Fn(&Checks) -> Option<f64>| OverSeeds::of(runs.iter().filter_map(figure));
-        let mut by_step: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-        for step in runs.iter().flat_map(|run| &run.steps) {
-            by_step.entry(step.time).or_default().push(step.p_value);
-        }
-        by_step.retain(|_, p_values| p_values.len() == runs.len());
+        let by_step = runs.iter().flat_map(|run| &run.steps).map(|step| (step.time, step.p_value)).into_group_map();
+        let by_step = by_step.into_iter().filter(|(_, values)| values.len() == runs.len()).sorted_by_key(|of| of.0);
         let memory = |treatment: &TreatmentCheck| treatment.memory.map(Gain::share);
         Self {
             variant,
@@ -68,7 +64,7 @@ impl VariantResult {
             mean_p_value: over_seeds(&|run| Some(run.predictive?.mean_p_value)),
             memory: over_seeds(&|run| run.treatments.iter().filter_map(memory).reduce(f64::max)),
             dependence: over_seeds(&|run| run.dependence.typical_correlation),
-            p_values: by_step.into_iter().filter_map(|(step, values)| Some((step, OverSeeds::of(values)?))).collect(),
+            p_values: by_step.filter_map(|(step, values)| Some((step, OverSeeds::of(values)?))).collect(),
         }
     }
 }

@@ -41,12 +41,20 @@ pub(super) fn head_features(cohort: &Cohort, settings: &FactorSettings, lagged: 
 /// The inputs whose last `lags` values predict the errors of a model with these propensities, in its training
 /// patients. None, unless a second fit promises to be worth its time.
 pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: usize) -> Vec<usize> {
-    let errors = TrainingErrors::new(cohort, propensities);
-    let scores: Vec<_> =
-        cohort.data.varying_inputs().into_par_iter().map(|input| (input, errors.scores(input, lags))).collect();
+    let data = cohort.data;
+    let stride = cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1);
+    let units = sample(cohort.training.clone(), cohort.training.len().div_ceil(stride));
+    let rows = units.iter().flat_map(|&unit| data.units.rows(unit as usize).enumerate());
+    let rows = rows.filter(|&(_, row)| data.treatments.row(row).iter().all(|given| !given.is_nan())).collect_vec();
+    let loss = |cell| -f64::from((1.0 - f32::abs(data.treatments[cell] - propensities[cell])).max(f32::EPSILON).ln());
+    let summed_loss = |treatment| rows.iter().map(|&(_, row)| loss((row, treatment))).sum::<f64>();
+    let losses = (0..propensities.columns()).map(summed_loss).collect_vec();
+
+    let score = |input| (input, lag_scores(data, propensities, &rows, input, lags));
+    let scores: Vec<_> = data.varying_inputs().into_par_iter().map(score).collect();
     // Half a score statistic is about the log-loss that the term would save.
     let is_worth_a_fit = |(score, loss): (&f64, &f64)| *score >= CLEAR_SCORE && score / 2.0 >= WORTH_A_FIT * loss;
-    if !scores.iter().any(|(_, scores)| scores.iter().zip(&errors.losses).any(is_worth_a_fit)) {
+    if !scores.iter().any(|(_, scores)| scores.iter().zip(&losses).any(is_worth_a_fit)) {
         return Vec::new();
     }
     let best = scores.into_iter().map(|(input, scores)| (input, scores.into_iter().fold(0.0, f64::max)));
@@ -55,49 +63,22 @@ pub(super) fn overlooked_inputs(cohort: &Cohort, propensities: &Matrix, lags: us
     clearest.map(|(input, _)| input).sorted().collect()
 }
 
-/// A model's errors in a sample of its training rows.
-struct TrainingErrors<'a> {
-    data: &'a Encoded,
-    propensities: &'a Matrix,
-    /// Each as (step, row).
-    rows: Vec<(usize, usize)>,
-    /// Each treatment's summed log-loss.
-    losses: Vec<f64>,
-}
-
-impl<'a> TrainingErrors<'a> {
-    fn new(cohort: &Cohort<'a>, propensities: &'a Matrix) -> Self {
-        let data = cohort.data;
-        let stride = cohort.workload().rows.div_ceil(SEARCHED_ROWS).max(1);
-        let units = sample(cohort.training.clone(), cohort.training.len().div_ceil(stride));
-        let rows = units.iter().flat_map(|&unit| data.units.rows(unit as usize).enumerate());
-        let rows = rows.filter(|&(_, row)| data.treatments.row(row).iter().all(|given| !given.is_nan())).collect_vec();
-        let loss = |cell| {
-            let chance = 1.0 - f32::abs(data.treatments[cell] - propensities[cell]);
-            -f64::from(chance.max(f32::EPSILON).ln())
-        };
-        let losses =
-            (0..propensities.columns()).map(|treatment| rows.iter().map(|&(_, row)| loss((row, treatment))).sum());
-        Self { data, propensities, losses: losses.collect(), rows }
-    }
-
-    /// For each treatment, the largest score statistic of the input's change since one of the last `lags` rows.
-    fn scores(&self, input: usize, lags: usize) -> Vec<f64> {
-        let Self { data, propensities, .. } = self;
-        let mut sums = Matrix::filled(propensities.columns(), lags, (0.0, 0.0));
-        let mut changes = Vec::new();
-        for &(step, row) in &self.rows {
-            changes.clear();
-            changes.extend((1..=lags.min(step)).map(|lag| data.inputs[(row, input)] - data.inputs[(row - lag, input)]));
-            for (treatment, (given, chance)) in data.treatments.row(row).iter().zip(propensities.row(row)).enumerate() {
-                for ((slope, information), change) in sums.row_mut(treatment).iter_mut().zip(&changes) {
-                    *slope += (given - chance) * change;
-                    *information += chance * (1.0 - chance) * change * change;
-                }
+/// For each treatment, the largest score statistic of the input's change since one of the last `lags` rows. Each of
+/// `rows` is (step, row).
+fn lag_scores(data: &Encoded, propensities: &Matrix, rows: &[(usize, usize)], input: usize, lags: usize) -> Vec<f64> {
+    let mut sums = Matrix::filled(propensities.columns(), lags, (0.0, 0.0));
+    let mut changes = Vec::new();
+    for &(step, row) in rows {
+        changes.clear();
+        changes.extend((1..=lags.min(step)).map(|lag| data.inputs[(row, input)] - data.inputs[(row - lag, input)]));
+        for (treatment, (given, chance)) in data.treatments.row(row).iter().zip(propensities.row(row)).enumerate() {
+            for ((slope, information), change) in sums.row_mut(treatment).iter_mut().zip(&changes) {
+                *slope += (given - chance) * change;
+                *information += chance * (1.0 - chance) * change * change;
             }
         }
-        // The 1 keeps a single error, where the model was all but sure, from counting as evidence.
-        let score = |&(slope, information): &(f32, f32)| f64::from(slope * slope / (information + 1.0));
-        (0..sums.rows()).map(|treatment| sums.row(treatment).iter().map(score).fold(0.0, f64::max)).collect()
     }
+    // The 1 keeps a single error, where the model was all but sure, from counting as evidence.
+    let score = |&(slope, information): &(f32, f32)| f64::from(slope * slope / (information + 1.0));
+    (0..sums.rows()).map(|treatment| sums.row(treatment).iter().map(score).fold(0.0, f64::max)).collect()
 }

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::error::{Result, require};
 use crate::nn::{Network, NetworkSettings};
@@ -19,40 +20,30 @@ pub enum Memory {
 }
 
 /// The factor model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FactorSettings {
     /// The size of the substitute confounder. 0 fits no factor model.
+    #[default(1)]
     pub substitutes: usize,
     /// Dropout draws over which the substitute is averaged.
+    #[default(16)]
     pub draws: usize,
     /// How far back the substitute sees.
     pub memory: Memory,
     /// One hidden layer for all treatments, in place of one each: an ablation.
     pub shared_head: bool,
     /// Lets the heads see the treatments of the row before, so that the substitute is not spent on their persistence.
+    #[default(true)]
     pub heads_see_last_treatments: bool,
     /// The earlier rows that the heads may read of an input whose past a first fit overlooks. 0 never fits again.
+    #[default(8)]
     pub lags: usize,
     /// Adds a linear path from the heads' inputs to their logits.
+    #[default(true)]
     pub linear_path: bool,
     /// The network's size and training.
     pub network: NetworkSettings,
-}
-
-impl Default for FactorSettings {
-    fn default() -> Self {
-        Self {
-            substitutes: 1,
-            draws: 16,
-            memory: Memory::Lstm,
-            shared_head: false,
-            heads_see_last_treatments: true,
-            lags: 8,
-            linear_path: true,
-            network: NetworkSettings::default(),
-        }
-    }
 }
 
 impl FactorSettings {

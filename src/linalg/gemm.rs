@@ -21,20 +21,12 @@ pub enum Onto<'a> {
 
 /// `out = onto + left · right`.
 pub fn multiply(out: ViewMut, onto: Onto, left: View, right: View) {
-    #[inline(always)]
-    fn kernel<S: Simd>(simd: S, out: ViewMut, onto: Onto, left: View, right: View) {
-        Product::<false> { out, onto, left, right }.run(simd);
-    }
-    dispatch!(kernel(out, onto, left, right));
+    dispatch!(product(Product::<false> { out, onto, left, right }));
 }
 
 /// `out += leftᵀ · right`.
 pub fn add_transposed_product(out: ViewMut, left: View, right: View) {
-    #[inline(always)]
-    fn kernel<S: Simd>(simd: S, out: ViewMut, left: View, right: View) {
-        Product::<true> { out, onto: Onto::Itself, left, right }.run(simd);
-    }
-    dispatch!(kernel(out, left, right));
+    dispatch!(product(Product::<true> { out, onto: Onto::Itself, left, right }));
 }
 
 struct Product<'a, const TRANSPOSED: bool> {
@@ -44,24 +36,24 @@ struct Product<'a, const TRANSPOSED: bool> {
     right: View<'a>,
 }
 
-impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
-    #[inline(always)]
-    fn run<S: Simd>(mut self, simd: S) {
-        let width = padded(self.out.columns) / S::F32_LANES;
-        let mut column = 0;
-        while S::REGISTER_COUNT >= 32 && column + 4 <= width {
-            self.panel::<S, 6, 4>(simd, column);
-            column += 4;
-        }
-        while column + 2 <= width {
-            self.panel::<S, 6, 2>(simd, column);
-            column += 2;
-        }
-        if column < width {
-            self.panel::<S, 8, 1>(simd, column);
-        }
+#[inline(always)]
+fn product<S: Simd, const TRANSPOSED: bool>(simd: S, mut product: Product<TRANSPOSED>) {
+    let width = padded(product.out.columns) / S::F32_LANES;
+    let mut column = 0;
+    while S::REGISTER_COUNT >= 32 && column + 4 <= width {
+        product.panel::<S, 6, 4>(simd, column);
+        column += 4;
     }
+    while column + 2 <= width {
+        product.panel::<S, 6, 2>(simd, column);
+        column += 2;
+    }
+    if column < width {
+        product.panel::<S, 8, 1>(simd, column);
+    }
+}
 
+impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
     #[inline(always)]
     fn panel<S: Simd, const ROWS: usize, const VECTORS: usize>(&mut self, simd: S, column: usize) {
         let mut row = 0;

@@ -13,20 +13,16 @@ pub struct Gram<T> {
     sum: Matrix<f64>,
     product: Vec<T>,
     scaled: Vec<T>,
-    roots: Vec<T>,
 }
 
-impl<T: RealField + Copy + Into<f64>> Gram<T> {
+impl<T: RealField + Copy + Into<f64> + 'static> Gram<T> {
     pub fn new(columns: usize) -> Self {
         let product = vec![zero(); columns * columns];
-        Self { sum: Matrix::filled(columns, columns, 0.0), product, scaled: Vec::new(), roots: Vec::new() }
+        Self { sum: Matrix::filled(columns, columns, 0.0), product, scaled: Vec::new() }
     }
 
     /// Adds a tile that is stored row by row. Weights must not be negative.
-    pub fn add_rows<'a>(&mut self, rows: impl Iterator<Item = &'a [T]>, weights: &[T])
-    where
-        T: 'a,
-    {
+    pub fn add_rows<'a>(&mut self, rows: impl Iterator<Item = &'a [T]>, weights: &[T]) {
         self.scaled.clear();
         for (row, weight) in rows.zip(weights).filter(|(_, weight)| **weight != zero()) {
             let root = sqrt(weight);
@@ -38,15 +34,11 @@ impl<T: RealField + Copy + Into<f64>> Gram<T> {
     }
 
     /// Adds a tile that is stored column by column. Each column starts at the tile's first row.
-    pub fn add_columns<'a>(&mut self, columns: impl Iterator<Item = &'a [T]>, weights: &[T])
-    where
-        T: 'a,
-    {
-        self.roots.clear();
-        self.roots.extend(weights.iter().map(sqrt));
+    pub fn add_columns<'a>(&mut self, columns: impl Iterator<Item = &'a [T]>, weights: &[T]) {
+        let roots: Vec<T> = weights.iter().map(sqrt).collect();
         self.scaled.clear();
         for column in columns {
-            self.scaled.extend(column.iter().zip(&self.roots).map(|(&value, &root)| value * root));
+            self.scaled.extend(column.iter().zip(&roots).map(|(&value, &root)| value * root));
         }
         let tile = MatRef::from_column_major_slice(&self.scaled, weights.len(), self.sum.rows());
         add_square(&mut self.sum, &mut self.product, tile);

@@ -35,32 +35,18 @@ impl Dense {
         add_transposed_product(self.bias.view_mut(gradient), ones, output_gradient);
     }
 
-    /// The gradient of the first `leading` inputs, for each row of `output_gradient`.
-    pub fn input_gradient(
-        &self,
-        parameters: &[f32],
-        output_gradient: View,
-        leading: usize,
-        room: &mut Block,
-        out: &mut Block,
-    ) {
-        let transposed = transpose(self.weights, parameters, leading, room);
-        out.resize(output_gradient.rows, leading);
-        multiply(out.view_mut(0..output_gradient.rows), Onto::Zero, output_gradient, transposed);
-    }
-}
-
-/// The first `leading` rows of the weights, transposed: what carries a gradient back to those inputs.
-pub(super) fn transpose<'a>(weights: Tensor, parameters: &[f32], leading: usize, room: &'a mut Block) -> View<'a> {
-    room.resize(weights.columns, leading);
-    let (source, target) = (weights.view(parameters), room.view_mut(0..weights.columns));
-    for (column, line) in target.values.chunks_exact_mut(target.stride).enumerate() {
-        for (value, row) in line[..leading].iter_mut().zip(source.values.chunks_exact(source.stride)) {
-            *value = row[column];
+    /// The first `leading` rows of the weights, transposed: what carries a gradient back to those inputs.
+    pub fn transposed<'a>(&self, parameters: &[f32], leading: usize, room: &'a mut Block) -> View<'a> {
+        room.resize(self.outputs(), leading);
+        let (source, target) = (self.weights.view(parameters), room.view_mut(0..self.outputs()));
+        for (column, line) in target.values.chunks_exact_mut(target.stride).enumerate() {
+            for (value, row) in line[..leading].iter_mut().zip(source.values.chunks_exact(source.stride)) {
+                *value = row[column];
+            }
+            line[leading..].fill(0.0);
         }
-        line[leading..].fill(0.0);
+        room.view(0..self.outputs())
     }
-    room.view(0..weights.columns)
 }
 
 /// A fully connected layer with few outputs. Its weights have a row per output, so that none of its work is padding.
@@ -86,20 +72,12 @@ impl Narrow {
         dots(output, Onto::Row(self.bias.view(parameters).values), &[(input, self.weights.view(parameters))]);
     }
 
-    /// Adds these rows' share to the gradient of the layer's parameters, and writes the gradient of its input.
-    pub fn backward(
-        &self,
-        parameters: &[f32],
-        gradient: &mut [f32],
-        input: View,
-        output_gradient: View,
-        input_gradient: ViewMut,
-    ) {
+    /// As [`Dense::backward`]. The weights carry a gradient back to the inputs as they are.
+    pub fn backward(&self, gradient: &mut [f32], input: View, output_gradient: View) {
         add_transposed_product(self.weights.view_mut(gradient), output_gradient, input);
         for (output, bias) in self.bias.view_mut(gradient).values[..self.outputs()].iter_mut().enumerate() {
             *bias +=
                 (0..input.rows).map(|row| output_gradient.values[row * output_gradient.stride + output]).sum::<f32>();
         }
-        multiply(input_gradient, Onto::Zero, output_gradient, self.weights.view(parameters));
     }
 }

@@ -6,7 +6,7 @@ use pulp::Simd;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::dense::{Dense, Narrow, transpose};
+use super::dense::{Dense, Narrow};
 use super::packing::Packing;
 use super::parameters::{NamedTensor, Tensor, TensorLayout};
 use crate::linalg::simd::{Lanes, dispatch, padded, vectors, vectors_mut};
@@ -199,7 +199,7 @@ impl Lstm {
         tape.carried_gradient.resize_zeroed(sequences, width);
         tape.fed_back_gradient.resize_zeroed(sequences, feedback);
         tape.cell_gradient.resize_zeroed(sequences, width);
-        transpose(self.gates.weights, parameters, width, &mut tape.transposed);
+        self.gates.transposed(parameters, width, &mut tape.transposed);
         let feedback_weights = self.gates.weights.view(parameters).part(width..width + feedback);
         for (step, slots) in packing.steps.iter().enumerate().rev() {
             let running = || 0..slots.len();
@@ -211,8 +211,9 @@ impl Lstm {
                         *total = (*total + fed_back) * (1.0 - value * value);
                     }
                 }
-                let state = tape.dropped_state.view(slots.clone());
-                readout.backward(parameters, gradient, state, output_gradient.view(slots.clone()), state_gradient);
+                let from_readout = output_gradient.view(slots.clone());
+                readout.backward(gradient, tape.dropped_state.view(slots.clone()), from_readout);
+                multiply(state_gradient, Onto::Zero, from_readout, readout.weights.view(parameters));
             } else {
                 state_gradient.values.copy_from_slice(output_gradient.view(slots.clone()).values);
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::dense::{Dense, Narrow, transpose};
+use super::dense::{Dense, Narrow};
 use super::parameters::{Tensor, TensorLayout};
 use crate::linalg::simd::{LANES, Lanes, dispatch, padded, vectors, vectors_mut};
 use crate::linalg::{Block, Onto, View, ViewMut, add_transposed_product, dots, multiply};
@@ -112,7 +112,7 @@ impl Mlp {
         let mut to_inputs = None;
         if gradient.is_some() {
             input_gradient.resize(rows, leading);
-            to_inputs = (leading >= LANES).then(|| transpose(self.hidden.weights, parameters, leading, transposed));
+            to_inputs = (leading >= LANES).then(|| self.hidden.transposed(parameters, leading, transposed));
         }
         for start in (0..rows).step_by(ROWS_AT_ONCE) {
             let span = start..rows.min(start + ROWS_AT_ONCE);
@@ -128,7 +128,8 @@ impl Mlp {
 
             let Some(gradient) = gradient.as_deref_mut() else { continue };
             let from_output = View { values: scores, rows, columns: outputs, stride: outputs };
-            self.output.backward(parameters, gradient, hidden, from_output, hidden_gradient.view_mut(0..rows));
+            self.output.backward(gradient, hidden, from_output);
+            multiply(hidden_gradient.view_mut(0..rows), Onto::Zero, from_output, self.output.weights.view(parameters));
             add_transposed_product(self.direct.view_mut(gradient), from_output, input);
             dispatch!(leak_backward(hidden_gradient.view_mut(0..rows).values, hidden.values));
             let from_hidden = hidden_gradient.view(0..rows);

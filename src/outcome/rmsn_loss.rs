@@ -10,7 +10,7 @@ use super::settings::Networks;
 use crate::decisions::StabilisedWeights;
 use crate::error::Result;
 use crate::history::{Features, History, NetworkFeatures, Source, Statistic};
-use crate::linalg::{Block, Matrix};
+use crate::linalg::{Block, Matrix, Onto, multiply};
 use crate::nn::{Backward, Curve, Dropout, Loss, LstmShape, MlpShape, Objective, RecurrentPass, TensorLayout, train};
 use crate::panel::Cohort;
 use crate::seed;
@@ -185,7 +185,9 @@ impl Objective for WeightedLoss<'_> {
             decoder.backward(parameters, &mut pass.decoder, gradient);
             let (from_decoder, state) = (pass.decoder.initial().view(0..spans.len()), encoder.lstm.outputs());
             adapter.backward(gradient, pass.origins.view(0..spans.len()), from_decoder);
-            adapter.input_gradient(parameters, from_decoder, state, &mut pass.transposed, &mut pass.origin_gradient);
+            let weights = adapter.transposed(parameters, state, &mut pass.transposed);
+            pass.origin_gradient.resize(spans.len(), state);
+            multiply(pass.origin_gradient.view_mut(0..spans.len()), Onto::Zero, from_decoder, weights);
             for (sequence, &position) in positions.iter().enumerate() {
                 let totals = pass.encoder.heads.input_gradient.row_mut(position);
                 totals.iter_mut().zip(pass.origin_gradient.row(sequence)).for_each(|(total, term)| *total += term);

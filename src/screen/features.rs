@@ -59,7 +59,7 @@ impl SeriesColumns {
         let recorded = series.variable.values();
         let cells = timeline.cells().map(|(position, row)| (position, recorded[row]));
         let (positions, mut values): (Vec<_>, Vec<_>) = cells.filter(|(_, value)| !value.is_nan()).unzip();
-        let known = timeline.placed(&positions, std::iter::repeat(1.0));
+        let known = placed(timeline, &positions, std::iter::repeat(1.0));
         let (count, is_static) = (values.len(), series.role == SeriesRole::Static);
         let is_binary =
             !series.variable.levels.is_empty() || values.iter().unique_by(|v| (*v + 0.0).to_bits()).nth(2).is_none();
@@ -72,23 +72,25 @@ impl SeriesColumns {
             is_merged = categories.len() > kept + 1;
             let is = |category: f64| values.iter().map(move |&value| f64::from(value == category));
             categories.iter().take(kept).for_each(|&category| basis.add(is(category).collect()));
-            timeline.placed(&positions, is(categories[0]))
+            placed(timeline, &positions, is(categories[0]))
         } else {
             if method == Method::Regression {
                 pull_in_outliers(&mut values);
             }
             basis.add(values);
-            timeline.placed(&positions, basis.columns.iter().flatten().copied())
+            placed(timeline, &positions, basis.columns.iter().flatten().copied())
         };
         let lines = basis.columns.len();
         if method == Method::Regression && !is_binary && lines == 1 {
             basis.add_bends(&KNOTS);
         }
-        let mut line = basis.columns.into_iter().map(|values| timeline.placed(&positions, values)).collect_vec();
+        let mut line = basis.columns.into_iter().map(|values| placed(timeline, &positions, values)).collect_vec();
         let mut measured = None;
         if lines > 0 && count < timeline.rows() {
             line.iter_mut().for_each(|column| fill_from_past(column, &known, timeline));
-            measured = Some(standardised_flag(&known, count, timeline));
+            let share = count as f32 / timeline.rows() as f32;
+            let flag = |position: usize| (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
+            measured = Some(timeline.column(timeline.cells().map(|(position, _)| (position, flag(position)))));
         }
         let curve = line.split_off(lines);
         let has_level = method == Method::Regression && lines == 1 && !is_static;
@@ -104,7 +106,7 @@ impl SeriesColumns {
             let mut basis = Basis { columns: self.line.iter().chain(&self.curve).map(measured).collect() };
             basis.add_bends(&FINE_KNOTS);
             let columns = basis.columns.into_iter().skip(self.line.len() + self.curve.len());
-            let columns = columns.map(|values| timeline.placed(&positions, values));
+            let columns = columns.map(|values| placed(timeline, &positions, values));
             columns.update(|column| fill_from_past(column, &self.known, timeline)).collect()
         })
     }
@@ -125,12 +127,8 @@ fn commonest_first(values: &[f64]) -> Vec<f64> {
     runs.sorted_by_key(|&(count, _)| std::cmp::Reverse(count)).map(|(_, category)| category).collect()
 }
 
-fn standardised_flag(known: &PaddedColumn, count: usize, timeline: &UnitTimeline) -> PaddedColumn {
-    let (share, mut flag) = (count as f32 / timeline.rows() as f32, timeline.zeros());
-    for (position, _) in timeline.cells() {
-        flag.values_mut()[position] = (known.values()[position] - share) / (share * (1.0 - share)).sqrt();
-    }
-    flag
+fn placed(timeline: &UnitTimeline, positions: &[usize], values: impl IntoIterator<Item = f64>) -> PaddedColumn {
+    timeline.column(positions.iter().zip(values).map(|(&position, value)| (position, value as f32)))
 }
 
 /// Keeps a few wild values, such as typing errors, from deciding a fit.

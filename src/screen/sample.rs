@@ -1,17 +1,10 @@
 //! What both methods work with: every series over the units that were sampled, and the settings of the run.
 
-use rayon::prelude::*;
-
 use super::features::SeriesColumns;
 use super::series::{PanelSeries, SeriesRole};
 use super::settings::ScreenSettings;
 use super::timeline::UnitTimeline;
-use crate::error::{Error, Result};
-use crate::panel::Panel;
 use crate::progress::Progress;
-
-/// The most series that can be screened: the work grows with their square.
-const MOST_SERIES: usize = 500;
 
 /// A series is known by its index in `series` and `features`.
 pub(super) struct ScreenSample<'a> {
@@ -23,24 +16,7 @@ pub(super) struct ScreenSample<'a> {
     pub progress: &'a dyn Progress,
 }
 
-impl<'a> ScreenSample<'a> {
-    pub fn new(
-        panel: &'a Panel,
-        units: &[u32],
-        settings: &'a ScreenSettings,
-        seed: u64,
-        progress: &'a dyn Progress,
-    ) -> Result<Self> {
-        let series = PanelSeries::all(panel);
-        if series.len() > MOST_SERIES {
-            return Err(Error::data(format!("{} series is past the screen's limit of {MOST_SERIES}", series.len())));
-        }
-        let timeline = UnitTimeline::new(panel.units(), units, settings, series.len(), seed);
-        let encode = |series| progress.check().map(|()| SeriesColumns::new(series, &timeline, settings.method));
-        let features = series.par_iter().map(encode).collect::<Result<_>>()?;
-        Ok(Self { series, features, timeline, settings, seed, progress })
-    }
-
+impl ScreenSample<'_> {
     pub fn all(&self) -> std::ops::Range<usize> {
         0..self.series.len()
     }

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::error::{Error, Result, require, require_within};
 use crate::message::{message, setting};
@@ -21,19 +22,24 @@ pub enum Method {
 }
 
 /// The settings of the screen.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ScreenSettings {
     /// How edges are found.
+    #[default(Method::Regression)]
     pub method: Method,
     /// The longest delay, in steps, that the regressions look for.
+    #[default(10)]
     pub max_delay: usize,
     /// The regressions' nominal chance of a false edge, for delayed and for same-step edges each.
+    #[default(0.05)]
     pub alpha: f64,
     /// The least share of its effect's remaining loss that a regression's edge must remove. For a binary effect,
     /// whose loss is mostly chance, a third of it.
+    #[default(0.003)]
     pub min_gain: f64,
     /// The same between series that share a hidden factor, which can be adjusted for only roughly.
+    #[default(0.05)]
     pub min_gain_shared: f64,
     /// Resamples for the stability of edges. Left out: 50 for the regressions, and none for the networks, each of
     /// which is trained again on every resample.
@@ -95,21 +101,6 @@ impl AttentionSettings {
             )));
         }
         Ok(())
-    }
-}
-
-impl Default for ScreenSettings {
-    fn default() -> Self {
-        Self {
-            method: Method::Regression,
-            max_delay: 10,
-            alpha: 0.05,
-            min_gain: 0.003,
-            min_gain_shared: 0.05,
-            resamples: None,
-            max_rows: None,
-            attention: AttentionSettings::default(),
-        }
     }
 }
 

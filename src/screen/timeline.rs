@@ -108,30 +108,19 @@ impl UnitTimeline {
         PaddedColumn { values: Buffer::zeros(self.margin + self.length + LANES), margin: self.margin }
     }
 
-    /// A column that begins with these values.
-    pub fn filled(&self, values: impl Iterator<Item = f32>) -> PaddedColumn {
-        let mut column = self.zeros();
-        column.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
-        column
-    }
-
     /// A column with these values at these positions, and 0 elsewhere.
-    pub fn placed(&self, positions: &[usize], values: impl IntoIterator<Item = f64>) -> PaddedColumn {
+    pub fn column(&self, cells: impl Iterator<Item = (usize, f32)>) -> PaddedColumn {
         let mut column = self.zeros();
         let slots = column.values_mut();
-        positions.iter().zip(values).for_each(|(&position, value)| slots[position] = value as f32);
+        cells.for_each(|(position, value)| slots[position] = value);
         column
     }
 
     /// A column whose value follows from the step within the unit and the unit's length. It is 0 in the gaps.
-    pub fn by_step(&self, value: impl Fn(usize, usize) -> f32) -> PaddedColumn {
-        let mut column = self.zeros();
-        for UnitSpan { positions, .. } in &self.spans {
-            for (step, slot) in column.values_mut()[positions.clone()].iter_mut().enumerate() {
-                *slot = value(step, positions.len());
-            }
-        }
-        column
+    pub fn by_step(&self, value: impl Fn(usize, usize) -> f32 + Copy) -> PaddedColumn {
+        self.column(self.spans.iter().flat_map(|UnitSpan { positions, .. }| {
+            positions.clone().enumerate().map(move |(step, position)| (position, value(step, positions.len())))
+        }))
     }
 
     /// The first `extent` positions in [`BLOCKS`] runs: of whole patients if there are enough, or else of steps.

@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use itertools::{Itertools, chain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use self::PaperVariant::*;
 use super::fit;
@@ -25,23 +26,20 @@ use crate::stats::{OverSeeds, mean};
 const SCORED_PATIENTS: usize = 500;
 
 /// The settings of `experiment paper`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PaperSettings {
     /// The strengths of the hidden confounder.
+    #[default(vec![0.0, 0.2, 0.4, 0.6, 0.8])]
     pub gammas: Vec<f64>,
     /// The cohorts simulated at each strength, with the seeds 0, 1 and so on.
+    #[default(3)]
     pub seeds: u64,
     /// The patients in each cohort.
+    #[default(5000)]
     pub patients: usize,
     /// The settings of each fit. The horizon, the roles, the seed and the substitutes are the experiment's own.
     pub fit: FitSettings,
-}
-
-impl Default for PaperSettings {
-    fn default() -> Self {
-        Self { gammas: vec![0.0, 0.2, 0.4, 0.6, 0.8], seeds: 3, patients: 5000, fit: FitSettings::default() }
-    }
 }
 
 /// What an outcome model is given.
@@ -127,14 +125,9 @@ pub fn paper_experiment(settings: &PaperSettings, output: Output, progress: &dyn
             }
         }
         for ((estimator, variant), by_seed) in errors {
-            let over_seeds = |kind: usize| OverSeeds::of(by_seed.iter().map(|errors| errors[kind])).unwrap_or_default();
-            results.push(PaperResult {
-                gamma,
-                estimator,
-                variant,
-                outcome_rmse: over_seeds(0),
-                effect_rmse: over_seeds(1),
-            });
+            let [outcome_rmse, effect_rmse] =
+                [0, 1].map(|kind| OverSeeds::of(by_seed.iter().map(|errors| errors[kind])).unwrap_or_default());
+            results.push(PaperResult { gamma, estimator, variant, outcome_rmse, effect_rmse });
         }
     }
     let experiment = PaperExperiment { settings: settings.clone(), results };

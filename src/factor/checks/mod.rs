@@ -23,6 +23,7 @@ pub use roster::{Overlap, Roster};
 pub use sample::CheckUnits;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use self::limits::{Grade, read_overfitting};
 use self::probes::{Gains, Probes};
@@ -37,19 +38,15 @@ use crate::seed;
 const LEAST_PATIENTS: usize = 3;
 
 /// The checks of the factor model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckSettings {
     /// Replicas of the treatments that the predictive check draws.
+    #[default(400)]
     pub replicas: usize,
     /// Patients are sampled down to about this many rows, held-out ones first, but never to fewer than 500 patients.
+    #[default(60_000)]
     pub most_rows: usize,
-}
-
-impl Default for CheckSettings {
-    fn default() -> Self {
-        Self { replicas: 400, most_rows: 60_000 }
-    }
 }
 
 impl CheckSettings {

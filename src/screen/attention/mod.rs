@@ -17,7 +17,6 @@ use super::settings::AttentionSettings;
 use super::timeline::{PaddedColumn, resample};
 use crate::error::Result;
 use crate::nn::{Objective, Schedule, Training, train};
-
 use crate::seed;
 use crate::stats::logit;
 use network::{Architecture, Channel, Convolutions};
@@ -123,7 +122,7 @@ impl Tcdf<'_> {
         let positions = self.sample.timeline.cells().map(|(position, _)| position).collect_vec();
         let mut values = positions.iter().map(|&position| column.values()[position]).collect_vec();
         values.shuffle(&mut seed::stream(seed, 3));
-        self.sample.timeline.placed(&positions, values.into_iter().map(f64::from))
+        self.sample.timeline.column(positions.into_iter().zip(values))
     }
 
     fn resampled(&self, known: &PaddedColumn, seed: u64, index: usize) -> PaddedColumn {

@@ -118,9 +118,8 @@ impl Objective for Convolutions<'_> {
             scratch.after = vec![run.clone(); shape.kernels.rows];
             (scratch.output, scratch.upstream, scratch.local) = (run.clone(), run.clone(), run);
         }
-        softmax(shape.scores(parameters), &mut scratch.shares);
-        scratch.share_gradients.clear();
-        scratch.share_gradients.resize(scratch.shares.len(), 0.0);
+        scratch.shares = softmax(shape.scores(parameters));
+        scratch.share_gradients = vec![0.0; scratch.shares.len()];
         let (mut gradient, mut loss) = (backward.map(|backward| backward.gradient), Loss::default());
         for start in tiles.iter().map(|&tile| tile as usize * TILE) {
             let counted = TILE.min(self.length - start);
@@ -141,12 +140,11 @@ impl Objective for Convolutions<'_> {
     }
 }
 
-fn softmax(scores: &[f32], shares: &mut Vec<f32>) {
+fn softmax(scores: &[f32]) -> Vec<f32> {
     let largest = scores.iter().copied().fold(f32::MIN, f32::max);
-    shares.clear();
-    shares.extend(scores.iter().map(|score| (score - largest).exp()));
-    let total: f32 = shares.iter().sum();
-    shares.iter_mut().for_each(|share| *share /= total);
+    let powers = scores.iter().map(|score| (score - largest).exp());
+    let total: f32 = powers.clone().sum();
+    powers.map(|power| power / total).collect()
 }
 
 struct TileView<'a> {

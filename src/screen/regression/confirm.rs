@@ -22,10 +22,10 @@ const LEAST_SHARE: f64 = 0.15;
 const CLEAR_Z: f64 = 2.5;
 
 /// The causes among the chosen terms that are not held in.
-pub fn links(effect: &Effect, selection: &Selection, fit: &WorkingFit, resamples: usize) -> Vec<IndexedEdge> {
+pub fn links(selection: &Selection, fit: &WorkingFit, resamples: usize) -> Vec<IndexedEdge> {
+    let effect = selection.pool.effect;
     let doubted = [proxies(effect, selection, fit), suppressors(effect, selection)].concat();
-    let tests =
-        CauseTests::new(effect, selection, fit, |term| !doubted.contains(&term) && !matches!(term, Term::Level(_)));
+    let tests = CauseTests::new(selection, fit, |term| !doubted.contains(&term) && !matches!(term, Term::Level(_)));
     let causes = tests.causes();
     if causes.is_empty() {
         return Vec::new();
@@ -49,8 +49,8 @@ pub fn links(effect: &Effect, selection: &Selection, fit: &WorkingFit, resamples
 }
 
 /// The series whose mean in the unit so far passes the tests of a cause.
-pub fn levels(effect: &Effect, selection: &Selection, fit: &WorkingFit) -> Vec<usize> {
-    CauseTests::new(effect, selection, fit, |term| matches!(term, Term::Level(_))).causes()
+pub fn levels(selection: &Selection, fit: &WorkingFit) -> Vec<usize> {
+    CauseTests::new(selection, fit, |term| matches!(term, Term::Level(_))).causes()
 }
 
 struct CauseTests<'a> {
@@ -62,8 +62,9 @@ struct CauseTests<'a> {
 }
 
 impl<'a> CauseTests<'a> {
-    fn new(effect: &'a Effect, selection: &'a Selection, fit: &WorkingFit, counts: impl Fn(Term) -> bool) -> Self {
-        let free = selection.pool.entries.iter().filter(|entry| !entry.is_held && counts(entry.term));
+    fn new(selection: &'a Selection, fit: &WorkingFit, counts: impl Fn(Term) -> bool) -> Self {
+        let Pool { effect, entries, .. } = &selection.pool;
+        let free = entries.iter().filter(|entry| !entry.is_held && counts(entry.term));
         Self { effect, selection, free: free.collect(), loss: fit.loss * effect.rows }
     }
 
@@ -179,7 +180,7 @@ fn proxies(effect: &Effect, selection: &Selection, fit: &WorkingFit) -> Vec<Term
 /// cancel that noise. These are the terms that predict nothing by themselves.
 fn suppressors(effect: &Effect, selection: &Selection) -> Vec<Term> {
     let pool = &selection.pool;
-    let mut alone = Sweep::new(pooled(&selection.blocks, |_| 1.0), pool.controls);
+    let mut alone = Sweep::new(pooled(&selection.blocks, |_| 1.0), effect.controls.len());
     // At a delay where most members are chosen, the factor is mostly their own sum, and holding it fixed hides them.
     let chosen = selection.chosen().flat_map(|entry| entry.term.sources()).unique();
     let by_delay = chosen.filter(|source| effect.shares_factor_with(source.series)).counts_by(|source| source.delay);

@@ -19,9 +19,7 @@ use rayon::prelude::*;
 
 use super::discovery::Discovery;
 use super::sample::ScreenSample;
-
 use crate::error::Result;
-
 use effect::Effect;
 use equation::Equation;
 use shared::{ResidualSeries, SharedFactor};
@@ -64,10 +62,10 @@ fn fit_equation(system: &System, index: usize, start: Vec<Term>) -> Result<Optio
     let extent = if is_in_question { system.sample.timeline.length } else { system.covariate_extent };
     let Some(effect) = Effect::new(system, index, extent) else { return Ok(None) };
     let (selection, fit) = search::run(&effect, start)?;
-    let links = confirm::links(&effect, &selection, &fit, system.sample.settings.resample_count());
+    let links = confirm::links(&selection, &fit, system.sample.settings.resample_count());
     let (terms, mut levels, mut faint) = (selection.terms(), Vec::new(), Vec::new());
     if is_in_question {
-        levels.extend(confirm::levels(&effect, &selection, &fit).into_iter().map(|cause| (cause, index)));
+        levels.extend(confirm::levels(&selection, &fit).into_iter().map(|cause| (cause, index)));
         let chosen = terms.iter().flat_map(|term| term.sources()).map(|source| source.series);
         faint.extend(search::faint_causes(&effect, &fit).into_iter().chain(chosen).map(|cause| (cause, index)));
     }

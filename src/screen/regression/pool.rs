@@ -30,12 +30,10 @@ pub struct Entry {
 }
 
 pub struct Pool<'a> {
+    pub effect: &'a Effect<'a>,
     pub entries: Vec<Entry>,
     /// The controls, then the entries' columns.
     pub columns: Vec<Cow<'a, [f32]>>,
-    pub controls: usize,
-    rows: f64,
-    is_binary: bool,
 }
 
 /// The terms chosen from a pool.
@@ -47,7 +45,7 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(effect: &Effect<'a>, fit: &WorkingFit, held: &[Term], free: &[Term]) -> Self {
+    pub fn new(effect: &'a Effect, fit: &WorkingFit, held: &[Term], free: &[Term]) -> Self {
         let mut columns = effect.controls.iter().map(|&control| Cow::Borrowed(control)).collect_vec();
         let mut entries = Vec::new();
         let squared = times(&fit.residuals[..effect.extent], &fit.residuals);
@@ -69,7 +67,7 @@ impl<'a> Pool<'a> {
             entries.push(Entry { term, columns: places, is_held, critical, inflation });
             columns.extend(added);
         }
-        Self { entries, columns, controls: effect.controls.len(), rows: effect.rows, is_binary: effect.is_binary }
+        Self { effect, entries, columns }
     }
 
     /// The cross products of the columns and the response.
@@ -79,9 +77,9 @@ impl<'a> Pool<'a> {
     }
 
     /// Chooses terms on the rows that have a weight, beginning with those in `start`.
-    pub fn select(self, effect: &Effect, fit: &WorkingFit, weights: &[f32], start: &[Term]) -> Selection<'a> {
-        let blocks = effect.blocks.iter().map(|block| self.gram(fit, weights, block.clone())).collect_vec();
-        let mut sweep = Sweep::new(pooled(&blocks, |_| 1.0), self.controls);
+    pub fn select(self, fit: &WorkingFit, weights: &[f32], start: &[Term]) -> Selection<'a> {
+        let blocks = self.effect.blocks.iter().map(|block| self.gram(fit, weights, block.clone())).collect_vec();
+        let mut sweep = Sweep::new(pooled(&blocks, |_| 1.0), self.effect.controls.len());
         let first = self.entries.iter().filter(|entry| entry.is_held || start.contains(&entry.term));
         sweep.toggle(first.flat_map(|entry| entry.columns.clone()));
         self.step_through(&mut sweep);
@@ -91,14 +89,14 @@ impl<'a> Pool<'a> {
     /// The likelihood-ratio statistic of an entry, given the others in the regression.
     pub fn statistic(&self, sweep: &Sweep, entry: &Entry) -> f64 {
         let drop = sweep.drop_by(&entry.columns);
-        if self.is_binary {
+        if self.effect.is_binary {
             return drop / entry.inflation;
         }
         let (squares, size) = match sweep.includes(&entry.columns) {
             true => (sweep.squares(), sweep.size()),
             false => ((sweep.squares() - drop).max(1e-12), sweep.size() + entry.columns.len()),
         };
-        (self.rows - size as f64).max(0.0) * (drop / squares).ln_1p() / entry.inflation
+        (self.effect.rows - size as f64).max(0.0) * (drop / squares).ln_1p() / entry.inflation
     }
 
     /// Takes out the entry that falls furthest short, or else puts in the best one, until neither is due.
@@ -129,7 +127,8 @@ impl Selection<'_> {
     }
 
     /// The fit of the chosen terms.
-    pub fn refit(&self, effect: &Effect) -> Result<WorkingFit> {
+    pub fn refit(&self) -> Result<WorkingFit> {
+        let effect = self.pool.effect;
         let used = self.sweep.slopes().into_iter().zip(&self.pool.columns).enumerate();
         let used = used.filter(|&(index, (slope, _))| index == 0 || slope != 0.0);
         let (mut slopes, columns): (Vec<f64>, Vec<&[f32]>) =
@@ -153,7 +152,7 @@ impl Selection<'_> {
 
     /// A regression on the chosen terms, from other cross products.
     pub fn again(&self, gram: Matrix<f64>) -> Sweep {
-        let mut sweep = Sweep::new(gram, self.pool.controls);
+        let mut sweep = Sweep::new(gram, self.pool.effect.controls.len());
         sweep.toggle(self.chosen().flat_map(|entry| entry.columns.clone()));
         sweep
     }

@@ -77,7 +77,7 @@ fn now(series: usize) -> Lagged {
 
 impl Peer<'_> {
     fn select(&self, held: &[Term], free: &[Term], weights: &[f32]) -> Selection<'_> {
-        Pool::new(&self.effect, &self.past.fit, held, free).select(&self.effect, &self.past.fit, weights, &[])
+        Pool::new(&self.effect, &self.past.fit, held, free).select(&self.past.fit, weights, &[])
     }
 
     /// The peers that predict this series both alone and given each other.
@@ -95,7 +95,7 @@ impl Peer<'_> {
         }
         let selection = self.select(&self.past.terms, &free, &fit.weights);
         let (terms, resamples) = (selection.terms(), system.sample.settings.resample_count());
-        let links = confirm::links(&self.effect, &selection, fit, resamples).into_iter();
+        let links = confirm::links(&selection, fit, resamples).into_iter();
         links.map(|link| Candidate { is_curved: terms.contains(&Term::Curve(now(link.cause))), link }).collect()
     }
 
@@ -132,7 +132,7 @@ impl Peer<'_> {
         if held.is_empty() || self.effect.is_binary || fit.weights.len() > self.effect.extent {
             return links.clone();
         }
-        let direct = confirm::links(&self.effect, &self.select(&held, terms, &fit.weights), fit, 0);
+        let direct = confirm::links(&self.select(&held, terms, &fit.weights), fit, 0);
         let is_direct =
             |link: &&IndexedEdge| link.cause == link.effect || direct.iter().any(|other| other.cause == link.cause);
         links.iter().filter(is_direct).cloned().collect()

@@ -18,7 +18,7 @@ const PROPOSALS_PER_SERIES: usize = 3;
 const PIVOTS: usize = 2;
 
 /// Each round goes on from the terms of the last, and the first from `terms`.
-pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'a>, WorkingFit)> {
+pub fn run<'a>(effect: &'a Effect, mut terms: Vec<Term>) -> Result<(Selection<'a>, WorkingFit)> {
     // A series' own past is always on offer: once its last value is in, a scan underrates the earlier ones.
     let past = effect.sources.iter().filter(|source| source.series == effect.index);
     let past = past.map(|&source| Term::Line(source)).collect_vec();
@@ -29,12 +29,12 @@ pub fn run<'a>(effect: &Effect<'a>, mut terms: Vec<Term>) -> Result<(Selection<'
         effect.system.sample.progress.check()?;
         round += 1;
         let pool = Pool::new(effect, &fit, &[], &[&terms[..], &past, &proposals].concat());
-        let selection = pool.select(effect, &fit, &fit.weights, &terms);
+        let selection = pool.select(&fit, &fit.weights, &terms);
         let chosen = selection.terms();
         let is_settled = round > 1 && chosen.iter().sorted().eq(terms.iter().sorted());
         terms = chosen;
         if !is_settled {
-            fit = selection.refit(effect)?;
+            fit = selection.refit()?;
         }
         if round >= MOST_ROUNDS {
             return Ok((selection, fit));

@@ -38,14 +38,14 @@ impl ResidualSeries {
     ) -> Self {
         let masks = equations.iter().map(|equation| {
             let weights = equation.iter().flat_map(|equation| &equation.fit.weights[..extent]);
-            timeline.filled(weights.map(|&weight| f32::from(weight > 0.0)))
+            timeline.column(weights.map(|&weight| f32::from(weight > 0.0)).enumerate())
         });
         let (masks, nothing, all) = (masks.collect_vec(), timeline.zeros(), &vec![1.0; extent]);
         let counts = gram(&masks.iter().map(PaddedColumn::values).collect_vec(), all, 0..extent);
         let columns = equations.iter().enumerate().map(|(index, equation)| {
             let residuals = &equation.as_ref()?.fit.residuals[..extent];
             let spread = (scan(residuals, &[residuals])[0] / counts[(index, index)]).sqrt() as f32;
-            (spread > 0.0).then(|| timeline.filled(residuals.iter().map(|residual| residual / spread)))
+            (spread > 0.0).then(|| timeline.column(residuals.iter().map(|residual| residual / spread).enumerate()))
         });
         let columns = columns.collect_vec();
         let views = columns.iter().map(|column| column.as_ref().unwrap_or(&nothing).values()).collect_vec();
@@ -84,8 +84,7 @@ impl SharedFactor {
         if carried < LEAST_EIGENVALUE {
             return Ok(None);
         }
-        let mut values = sample.timeline.zeros();
-        for (position, _) in sample.timeline.cells() {
+        let values = sample.timeline.column(sample.timeline.cells().map(|(position, _)| {
             // Least squares on the members that are measured, shrunk as if one more had shown 0.
             let (mut sum, mut squares) = (0.0, 1.0);
             for &(member, loading) in &loadings {
@@ -93,8 +92,8 @@ impl SharedFactor {
                 sum += weight * sample.features[member].line[0].values()[position];
                 squares += weight * weight;
             }
-            values.values_mut()[position] = sum / squares;
-        }
+            (position, sum / squares)
+        }));
         Ok(Some(Self { members: loadings.into_iter().map(|(member, _)| member).collect(), values }))
     }
 }

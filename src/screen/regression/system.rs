@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use super::shared::{ResidualSeries, SharedFactor};
 use super::terms::{Lagged, Term};
 use crate::linalg::simd::{LANES, padded};
-
 use crate::screen::products::times;
 use crate::screen::sample::ScreenSample;
-
 use crate::screen::timeline::{BLOCKS, PaddedColumn, UnitTimeline};
 
 /// With this many units, what they have in common at each step is held fixed.
@@ -100,11 +98,8 @@ fn controls(timeline: &UnitTimeline) -> Vec<PaddedColumn> {
         controls.extend((0..2).map(|first| timeline.by_step(|step, _| f32::from(step == first))));
     }
     if units < BLOCKS && timeline.rows() >= 20 * units {
-        controls.extend(timeline.spans.iter().skip(1).map(|span| {
-            let mut indicator = timeline.zeros();
-            indicator.values_mut()[span.positions.clone()].fill(1.0);
-            indicator
-        }));
+        let units = timeline.spans.iter().skip(1).map(|span| span.positions.clone());
+        controls.extend(units.map(|positions| timeline.column(positions.map(|position| (position, 1.0)))));
     }
     controls
 }
