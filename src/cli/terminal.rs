@@ -47,6 +47,8 @@ fn add_flags(command: &clap::Command, flags: &mut HashMap<String, String>) {
 
 impl Progress for Terminal {
     fn start(&self, stage: &str, total: u64) {
+        // The allocator would keep what the last stage freed, and the next one seldom fits into it.
+        mimalloc::collect(true);
         if self.is_quiet {
             return;
         }

@@ -50,13 +50,15 @@ pub struct Stretch<'a> {
     columns: Vec<usize>,
     /// Whether the columns are neighbours too.
     is_solid: bool,
-    /// For a running statistic, each column's total over the rows that the reader has passed.
+    /// For a running statistic, a total over the rows that the reader has passed. Every column of the table has one, as
+    /// whole rows are quicker to add than chosen columns.
     totals: Vec<f32>,
 }
 
 impl<'a> Stretch<'a> {
     pub fn new(first: usize, statistic: &Statistic, table: SeriesTable<'a>, column: usize) -> Self {
-        Self { statistic: statistic.clone(), table, first, columns: vec![column], is_solid: true, totals: vec![0.0] }
+        let totals = vec![0.0; table.row(0).len()];
+        Self { statistic: statistic.clone(), table, first, columns: vec![column], is_solid: true, totals }
     }
 
     pub fn is_continued_by(&self, place: usize, statistic: &Statistic, table: SeriesTable) -> bool {
@@ -67,46 +69,38 @@ impl<'a> Stretch<'a> {
     pub fn push(&mut self, column: usize) {
         self.is_solid &= column == self.columns[0] + self.columns.len();
         self.columns.push(column);
-        self.totals.push(0.0);
-    }
-
-    /// Visits each item with its column's value in a row.
-    #[inline(always)]
-    fn zip<I: Iterator>(&self, row: usize, items: I, visit: impl Fn(I::Item, f32)) {
-        let values = self.table.row(row);
-        if self.is_solid && self.columns.len() >= LONG {
-            items.zip(&values[self.columns[0]..]).for_each(|(item, &x)| visit(item, x));
-        } else {
-            items.zip(&self.columns).for_each(|(item, &column)| visit(item, values[column]));
-        }
     }
 
     /// Adds some of a unit's rows to the totals.
     #[inline(always)]
     pub fn pass(&mut self, first_row: usize, rows: Range<usize>) {
-        let mut totals = std::mem::take(&mut self.totals);
         if rows.start == first_row {
-            totals.fill(0.0);
+            self.totals.fill(0.0);
         }
         for row in rows {
+            let totals = self.totals.iter_mut().zip(self.table.row(row));
             match self.statistic {
-                Statistic::FadingMean => self.zip(row, totals.iter_mut(), |mean, x| *mean += FADE * (x - *mean)),
+                Statistic::FadingMean => totals.for_each(|(mean, x)| *mean += FADE * (x - *mean)),
                 Statistic::Run => {
                     let before = self.table.row(row.max(first_row + 1) - 1);
-                    let runs = totals.iter_mut().zip(&self.columns);
-                    self.zip(row, runs, |(run, &column), x| *run = if x == before[column] { *run + 1.0 } else { 1.0 });
+                    totals.zip(before).for_each(|((run, x), before)| *run = *run * f32::from(x == before) + 1.0);
                 }
-                _ => self.zip(row, totals.iter_mut(), |sum, x| *sum += x),
+                _ => totals.for_each(|(sum, x)| *sum += x),
             }
         }
-        self.totals = totals;
     }
 
     /// Sets its features in `out`, each from its column's value in a row and its total.
     #[inline(always)]
     fn set<T: From<f32>>(&self, row: usize, out: &mut [T], feature: impl Fn(f32, f32) -> f32) {
-        let places = out[self.first..].iter_mut().zip(&self.totals);
-        self.zip(row, places, |(out, &total), x| *out = feature(x, total).into());
+        let (values, out) = (self.table.row(row), &mut out[self.first..][..self.columns.len()]);
+        let totals = &self.totals[..values.len()];
+        if self.is_solid && self.columns.len() >= LONG {
+            let pairs = values[self.columns[0]..].iter().zip(&totals[self.columns[0]..]);
+            out.iter_mut().zip(pairs).for_each(|(out, (&x, &total))| *out = feature(x, total).into());
+        } else {
+            out.iter_mut().zip(&self.columns).for_each(|(out, &at)| *out = feature(values[at], totals[at]).into());
+        }
     }
 
     #[inline(always)]

@@ -126,8 +126,8 @@ pub fn fit_logistic(table: &FoldTable, kinds: &[Penalty], y: &[f32]) -> Vec<Matr
         step += 1;
         let p: Vec<f32> = index.iter().map(|index| 1.0 / (1.0 + (-index).exp())).collect();
         let weight = |row: usize| p[row] * (1.0 - p[row]);
-        let grams = table.grams(&weight);
-        let crosses = table.cross(1, &|row, out| out[0] = weight(row) * index[row] + y[row] - p[row]);
+        let [grams, crosses] =
+            table.sums(Some(&weight), 1, &|row, out| out[0] = weight(row) * index[row] + y[row] - p[row]);
         // The first curvature, at a constant fit, says little about the size of the coefficients.
         if step > 1 {
             (0..2).for_each(|_| ridge.tune(&grams.all, &crosses.all, None));

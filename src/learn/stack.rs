@@ -1,5 +1,7 @@
 //! A ridge GLM, and the learners that cross-validation finds to improve on it.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::learner::{FoldFit, Learner, Predictor, TrainingSet, cross_fit};
@@ -72,10 +74,14 @@ impl Stack {
     /// A learner's fits and weight, unless the stack does as well without it on held-out rows.
     fn try_out(&self, learner: &dyn Learner, set: &TrainingSet) -> Result<Option<Member>> {
         let (table, family) = (set.table, set.family);
-        let offsets = |fold: usize| {
-            table.map(0..table.folds(), 1, &|_, terms| {
-                Matrix::from_values(terms.rows, 1, self.predict(fold, terms).total)
-            })
+        // One pass over the terms gives the offsets for all of these folds.
+        let fit_without = |folds: Range<usize>| {
+            let offsets = table.map(0..table.folds(), folds.len(), &|_, terms| {
+                let by_fold = folds.clone().map(|fold| self.predict(fold, terms).total).collect_vec();
+                Matrix::from_fn(terms.rows, folds.len(), |row, at| by_fold[at][row])
+            });
+            let of_fold = |fold: usize| Matrix::from_fn(table.rows(), 1, |row, _| offsets[(row, fold - folds.start)]);
+            cross_fit(learner, set, folds.clone(), &of_fold)
         };
         let gains = |fold: usize, fit: &FoldFit, weight: f32| {
             let targets = &set.targets.values()[table.rows_of(fold)];
@@ -83,12 +89,12 @@ impl Stack {
             let loss = |index: f32, y: f32| family.loss(index.into(), y.into());
             rows.map(|(&index, addition, &y)| loss(index, y) - loss(index + weight * addition, y)).collect_vec()
         };
-        let mut fits = cross_fit(learner, set, 0..1, &offsets)?;
+        let mut fits = fit_without(0..1)?;
         let first = gains(0, &fits[0], TRIAL_WEIGHT);
         if first.is_empty() || mean(&first) <= EVIDENCE * (variance(&first) / first.len() as f64).sqrt() {
             return Ok(None);
         }
-        fits.extend(cross_fit(learner, set, 1..table.folds(), &offsets)?);
+        fits.extend(fit_without(1..table.folds())?);
         let total = |weight: f32| fits.iter().enumerate().flat_map(|(fold, fit)| gains(fold, fit, weight)).sum::<f64>();
         let best = WEIGHTS.map(|weight| (weight, total(weight))).into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let by_fold = fits.into_iter().map(|fit| fit.predictor).collect();

@@ -19,6 +19,9 @@ const PARTS_PER_FOLD: usize = 2;
 /// Writes the targets of a row.
 pub type WriteTargets<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
 
+/// The weight of a row.
+type Weight<'a> = &'a (dyn Fn(usize) -> f32 + Sync);
+
 pub struct FoldTable<'a> {
     design: Box<dyn Design<f32> + 'a>,
     /// Fold `k` has the rows `starts[k]..starts[k + 1]`.
@@ -120,49 +123,55 @@ impl<'a> FoldTable<'a> {
         self.map(0..self.folds(), coefficients[0].rows(), &|fold, terms| linear[fold % linear.len()].times(terms))
     }
 
-    /// For each fold, the total of what `sum` makes of runs of its tiles. The order of additions is fixed.
-    fn fold_sums(&self, columns: usize, sum: &(dyn Fn(&[Tile]) -> Matrix<f64> + Sync)) -> FoldSums {
-        let parts = self
-            .tiles
-            .chunk_by(|a, b| a.fold == b.fold)
-            .flat_map(|tiles| tiles.chunks(tiles.len().div_ceil(PARTS_PER_FOLD)));
-        let sums: Vec<_> = parts.collect_vec().into_par_iter().map(|tiles| (tiles[0].fold, sum(tiles))).collect();
-        let mut all = Matrix::filled(self.width(), columns, 0.0);
-        sums.iter().for_each(|(_, part)| all.add(part, 1.0));
-        let mut without = vec![all.clone(); self.folds()];
-        sums.iter().for_each(|(fold, part)| without[*fold].add(part, -1.0));
-        FoldSums { all, without }
-    }
-
-    /// XᵀY.
-    pub fn cross(&self, columns: usize, targets: WriteTargets) -> FoldSums {
-        self.fold_sums(columns, &|tiles| {
+    /// XᵀWX, which is empty without weights, and XᵀY, in one pass. The order of additions is fixed.
+    pub fn sums(&self, weight: Option<Weight>, columns: usize, targets: WriteTargets) -> [FoldSums; 2] {
+        let size = if weight.is_some() { self.width() } else { 0 };
+        let sum_part = |tiles: &[Tile]| {
             let [mut scratch, mut right, mut product] = <[Block; 3]>::default();
-            let mut total = Matrix::filled(self.width(), columns, 0.0);
+            let mut gram = Gram::new(size);
+            let mut cross = Matrix::filled(self.width(), columns, 0.0);
             for tile in tiles {
-                right.resize(tile.rows.len(), columns);
-                tile.rows.clone().enumerate().for_each(|(at, row)| targets(row, right.row_mut(at)));
-                product.resize_zeroed(columns, self.width());
                 let terms = self.terms(tile, &mut scratch);
-                add_transposed_product(product.view_mut(0..columns), right.view(0..terms.rows), terms);
+                if let Some(weight) = weight {
+                    gram.add_rows(
+                        (0..terms.rows).map(|row| terms.row(row)),
+                        &tile.rows.clone().map(weight).collect_vec(),
+                    );
+                }
+                if columns > 0 {
+                    right.resize(terms.rows, columns);
+                    tile.rows.clone().enumerate().for_each(|(at, row)| targets(row, right.row_mut(at)));
+                    product.resize_zeroed(columns, self.width());
+                    add_transposed_product(product.view_mut(0..columns), right.view(0..terms.rows), terms);
+                }
                 for (column, term) in (0..columns).cartesian_product(0..self.width()) {
-                    total[(term, column)] += f64::from(product.row(column)[term]);
+                    cross[(term, column)] += f64::from(product.row(column)[term]);
                 }
             }
-            total
+            (tiles[0].fold, [gram.finish(), cross])
+        };
+        let folds = self.tiles.chunk_by(|a, b| a.fold == b.fold);
+        let parts = folds.flat_map(|tiles| tiles.chunks(tiles.len().div_ceil(PARTS_PER_FOLD))).collect_vec();
+        let parts: Vec<_> = parts.into_par_iter().map(sum_part).collect();
+        [(0, size, size), (1, self.width(), columns)].map(|(kind, rows, columns)| {
+            let mut all = Matrix::filled(rows, columns, 0.0);
+            parts.iter().for_each(|(_, sums)| all.add(&sums[kind], 1.0));
+            let mut without = vec![all.clone(); self.folds()];
+            parts.iter().for_each(|(fold, sums)| without[*fold].add(&sums[kind], -1.0));
+            FoldSums { all, without }
         })
     }
 
-    /// XᵀWX.
-    pub fn grams(&self, weight: &(dyn Fn(usize) -> f32 + Sync)) -> FoldSums {
-        self.fold_sums(self.width(), &|tiles| {
-            let (mut gram, mut scratch) = (Gram::new(self.width()), Block::default());
-            for tile in tiles {
-                let terms = self.terms(tile, &mut scratch);
-                gram.add_rows((0..terms.rows).map(|row| terms.row(row)), &tile.rows.clone().map(weight).collect_vec());
-            }
-            gram.finish()
-        })
+    /// XᵀY alone.
+    pub fn cross(&self, columns: usize, targets: WriteTargets) -> FoldSums {
+        let [_, cross] = self.sums(None, columns, targets);
+        cross
+    }
+
+    /// XᵀWX alone.
+    pub fn grams(&self, weight: Weight) -> FoldSums {
+        let [grams, _] = self.sums(Some(weight), 0, &|_, _| {});
+        grams
     }
 }
 

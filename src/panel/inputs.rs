@@ -1,7 +1,6 @@
 //! The models' inputs, with those of statics held once for each unit.
 
-use std::hint::black_box;
-use std::ops::{Index, Range};
+use std::ops::Index;
 
 use crate::linalg::Matrix;
 
@@ -24,14 +23,6 @@ impl Inputs {
 
     pub fn column(&self, input: usize) -> impl ExactSizeIterator<Item = f32> + Clone + '_ {
         (0..self.varying.rows()).map(move |row| self[(row, input)])
-    }
-
-    /// Reads a little of each cache line of some rows.
-    #[inline]
-    pub fn touch(&self, rows: Range<usize>) {
-        let width = self.varying.columns();
-        self.varying.values()[rows.start * width..rows.end * width].iter().step_by(16).for_each(|&x| _ = black_box(x));
-        black_box(self.statics.row(self.static_rows[rows.end - 1] as usize).first().copied());
     }
 
     /// The table that holds an input, that table's row for each of the panel's if they differ, and its column there.

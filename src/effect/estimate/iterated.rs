@@ -180,7 +180,7 @@ impl<'a> Iteration<'a> {
         mut write: impl FnMut(usize, &mut [f32]) + Clone + Sync + 'b,
     ) -> FoldTable<'b> {
         let (window, slots) = (self.nuisance.window, &self.slots[offset]);
-        let design = design(slots.len(), width, move |at, out| write(window.read_ahead(slots, at), out));
+        let design = design(slots.len(), width, move |at, out| write(slots[at] as usize, out));
         FoldTable::new(design, window.folds, |at| window.slots[slots[at] as usize].fold.into()).keeping(KEPT_BYTES)
     }
 

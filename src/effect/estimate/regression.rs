@@ -22,7 +22,7 @@ use crate::stats::{Family, Glm, sample};
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;
 /// Each thread fits a model at a time, and keeps this much of its terms between passes.
-const KEPT_BYTES: usize = 24 << 20;
+const KEPT_BYTES: usize = 48 << 20;
 /// Slots are predicted this many at a time, and this many tiles are handed to the threads at once.
 const TILE_SLOTS: usize = 480;
 const TILES_AT_ONCE: usize = 64;

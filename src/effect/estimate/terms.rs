@@ -138,7 +138,7 @@ impl<'a> ModelTerms<'a> {
     /// Those of some slots.
     pub fn design(&self, slots: &'a [u32]) -> impl Design<f32> {
         let mut write = self.writer();
-        design(slots.len(), self.penalties().len(), move |at, out| write(self.window.read_ahead(slots, at), out))
+        design(slots.len(), self.penalties().len(), move |at, out| write(slots[at] as usize, out))
     }
 
     /// The same as an exact regression takes them: in double precision, and without the leading 1.

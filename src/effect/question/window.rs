@@ -1,7 +1,5 @@
 //! The rows from the origins to the horizon.
 
-use std::hint::black_box;
-
 use itertools::Itertools;
 
 use super::origins::Origins;
@@ -92,19 +90,6 @@ impl<'a> Window<'a> {
     #[inline]
     pub fn answer(&self, decision: Decision, slot: usize) -> f32 {
         self.risk_sets.answer(decision, self.row(slot))
-    }
-
-    /// The slot at a place in a list that is read in order. Now and then it first draws the coming rows into the cache:
-    /// scattered rows take far longer to wait for one by one than together.
-    #[inline]
-    pub fn read_ahead(&self, slots: &[u32], at: usize) -> usize {
-        const AHEAD: usize = 32;
-        if at.is_multiple_of(AHEAD) {
-            let (data, rows) = (self.data, slots[at..].iter().take(AHEAD).map(|&slot| self.row(slot as usize)));
-            rows.clone().for_each(|row| _ = black_box((data.steps[row], data.unit_of[row], data.treatments[(row, 0)])));
-            rows.for_each(|row| data.inputs.touch(row - data.steps[row].min(1) as usize..row + 1));
-        }
-        slots[at] as usize
     }
 
     /// The slots that pass a test, ascending.
