@@ -29,9 +29,10 @@ pub struct FoldTable<'a> {
     tiles: Vec<Tile>,
 }
 
-struct Tile {
-    fold: usize,
-    rows: Range<usize>,
+/// Some neighbouring rows of one fold.
+pub struct Tile {
+    pub fold: usize,
+    pub rows: Range<usize>,
     kept: Option<OnceLock<Block>>,
 }
 
@@ -105,14 +106,14 @@ impl<'a> FoldTable<'a> {
         kept.get_or_init(make).view(0..tile.rows.len())
     }
 
-    /// The rows that `make` gives for each tile of some folds, one after another. It gets the tile's fold and terms.
-    pub fn map(&self, folds: Range<usize>, columns: usize, make: &(dyn Fn(usize, View) -> Matrix + Sync)) -> Matrix {
+    /// The rows that `make` gives for each tile of some folds, one after another. It gets the tile and its terms.
+    pub fn map(&self, folds: Range<usize>, columns: usize, make: &(dyn Fn(&Tile, View) -> Matrix + Sync)) -> Matrix {
         let mut result = Matrix::filled(self.starts[folds.end] - self.starts[folds.start], columns, 0.0);
         let (mut rest, tiles) = (result.values_mut(), self.tiles.iter().filter(|tile| folds.contains(&tile.fold)));
         let parts =
             tiles.filter_map(|tile| Some((tile, rest.split_off_mut(..tile.rows.len() * columns)?))).collect_vec();
         parts.into_par_iter().for_each_init(Block::default, |scratch, (tile, out)| {
-            out.copy_from_slice(make(tile.fold, self.terms(tile, scratch)).values());
+            out.copy_from_slice(make(tile, self.terms(tile, scratch)).values());
         });
         result
     }
@@ -120,7 +121,7 @@ impl<'a> FoldTable<'a> {
     /// Each row times its own fold's coefficients, which have a row per target. One set serves every fold.
     pub fn predict(&self, coefficients: &[Matrix<f64>]) -> Matrix {
         let linear = coefficients.iter().map(Coefficients::new).collect_vec();
-        self.map(0..self.folds(), coefficients[0].rows(), &|fold, terms| linear[fold % linear.len()].times(terms))
+        self.map(0..self.folds(), coefficients[0].rows(), &|tile, terms| linear[tile.fold % linear.len()].times(terms))
     }
 
     /// XᵀWX, which is empty without weights, and XᵀY, in one pass. The order of additions is fixed.

@@ -25,7 +25,8 @@ fn learn(family: Family, rows: usize, noise: usize, truth: fn(f32, f32) -> f32) 
     let targets = &Matrix::from_values(rows, 1, y);
     let set = TrainingSet { table: &table, family, targets, stopping: None, seed: 1, progress: &Silent };
     let stack = Stack::fit(&set, &StackSettings { penalties: &penalties, present: 3, network: true }).unwrap();
-    let found = table.map(0..5, 1, &|fold, terms| Matrix::from_values(terms.rows, 1, stack.predict(fold, terms).total));
+    let found =
+        table.map(0..5, 1, &|tile, terms| Matrix::from_values(terms.rows, 1, stack.predict(tile.fold, terms).total));
     let squares: Vec<f64> = (0..rows).map(|row| f64::from(found[(row, 0)] - index[row]).powi(2)).collect();
     (mean(&squares).sqrt(), stack.weights().map(|(_, weight)| weight).sum())
 }

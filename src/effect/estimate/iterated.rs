@@ -12,6 +12,8 @@
 //! are nuisance models; each earlier m is a regression here. The plan's mean is that of Q at the origin. All plans,
 //! trajectories and horizons share each step's design and cross products; a plan only adds its changes to a few terms.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -78,7 +80,7 @@ struct StepTables<'a> {
     observed: &'a FoldTable<'a>,
     /// The cross products of those who have a next row.
     grams: &'a FoldSums,
-    /// What the plan adds to the terms that it can change.
+
     changes: FoldTable<'a>,
 }
 
@@ -127,7 +129,7 @@ impl<'a> Iteration<'a> {
             for (index, &arm) in arms.iter().enumerate() {
                 self.nuisance.fitter.progress.check()?;
                 let with_changes =
-                    |grams| StepTables { observed: &observed, grams, changes: self.changes(offset, arm) };
+                    |grams| StepTables { observed: &observed, grams, changes: self.changes(offset, arm, &observed) };
                 let tables = grams.as_ref().map(with_changes);
 
                 let mut places = self.present[offset].iter().enumerate();
@@ -172,37 +174,46 @@ impl<'a> Iteration<'a> {
         self.nuisance.window.slots[self.slot(offset, at)].fate == Fate::Continues
     }
 
-    /// A row for each origin that is present. `write` gets its slot.
+    /// A row for each origin that is present.
     fn table<'b>(
-        &'b self,
+        &self,
         offset: usize,
         width: usize,
-        mut write: impl FnMut(usize, &mut [f32]) + Clone + Sync + 'b,
+        write: impl FnMut(usize, &mut [f32]) + Clone + Sync + 'b,
     ) -> FoldTable<'b> {
         let (window, slots) = (self.nuisance.window, &self.slots[offset]);
-        let design = design(slots.len(), width, move |at, out| write(slots[at] as usize, out));
-        FoldTable::new(design, window.folds, |at| window.slots[slots[at] as usize].fold.into()).keeping(KEPT_BYTES)
+        FoldTable::new(design(slots.len(), width, write), window.folds, |at| {
+            window.slots[slots[at] as usize].fold.into()
+        })
     }
 
     fn observed(&self, offset: usize) -> FoldTable<'_> {
         let mut write = self.terms.writer();
-        self.table(offset, self.penalties.len(), move |slot, out| {
+        let write = move |at: usize, out: &mut [f32]| {
+            let slot = self.slot(offset, at);
             write(slot, out);
             for (out, term) in out.iter_mut().rev().zip(self.model_terms.iter().rev()) {
                 *out = term.at(OBSERVED, slot);
             }
-        })
+        };
+        self.table(offset, self.penalties.len(), write).keeping(KEPT_BYTES)
     }
 
-    fn changes(&self, offset: usize, arm: &'a Arm) -> FoldTable<'_> {
-        let mut write = self.terms.change_writer();
-        self.table(offset, self.changing.len(), move |slot, out| {
-            let intervention = arm.intervention(offset, slot);
-            write(slot, &self.nuisance.interventions[intervention], out);
-            for (out, term) in out.iter_mut().rev().zip(self.model_terms.iter().rev()) {
-                *out = term.at(intervention, slot) - term.at(OBSERVED, slot);
+    /// What an arm adds to the terms that a plan can change.
+    fn changes(&self, offset: usize, arm: &Arm, observed: &FoldTable) -> FoldTable<'static> {
+        let changes = observed.map(0..observed.folds(), self.changing.len(), &|tile, terms| {
+            let mut changes = Matrix::filled(terms.rows, self.changing.len(), 0.0);
+            for (at, slot) in tile.rows.clone().map(|at| self.slot(offset, at)).enumerate() {
+                let (intervention, out) = (arm.intervention(offset, slot), changes.row_mut(at));
+                self.terms.fill_changes(slot, terms.row(at), &self.nuisance.interventions[intervention], out);
+                for (out, term) in out.iter_mut().rev().zip(self.model_terms.iter().rev()) {
+                    *out = term.at(intervention, slot) - term.at(OBSERVED, slot);
+                }
             }
-        })
+            changes
+        });
+        let changes = Arc::new(changes);
+        self.table(offset, changes.columns(), move |at, out| out.copy_from_slice(changes.row(at)))
     }
 
     /// How much each row's residual moves the estimate, if the regressions are taken as linear: the delta method. With
@@ -229,7 +240,7 @@ impl<'a> Iteration<'a> {
                     out[1] = last.as_drop_out[at] / reaching(Stage::Survived) / stayed;
                 };
                 let (mut planned, changes) =
-                    (observed.cross(2, &carried).all, self.changes(offset, arm).keeping(0).cross(2, &carried).all);
+                    (observed.cross(2, &carried).all, self.changes(offset, arm, &observed).cross(2, &carried).all);
                 for ((at, &term), column) in self.changing.iter().enumerate().cartesian_product(0..2) {
                     planned[(term, column)] += changes[(at, column)];
                 }

@@ -21,8 +21,10 @@ use crate::stats::{Family, Glm, sample};
 
 /// Past this many rows a nuisance model's error is far below what a doubly robust estimate can feel.
 const MOST_ROWS: usize = 130_000;
-/// Each thread fits a model at a time, and keeps this much of its terms between passes.
-const KEPT_BYTES: usize = 48 << 20;
+/// Each thread fits a model at a time. Between passes it keeps this many bytes of its terms for each of the window's
+/// slots, or the least, so that memory follows the size of the question and not the number of terms.
+const KEPT_PER_SLOT: usize = 64;
+const LEAST_KEPT: usize = 28 << 20;
 /// Slots are predicted this many at a time, and this many tiles are handed to the threads at once.
 const TILE_SLOTS: usize = 480;
 const TILES_AT_ONCE: usize = 64;
@@ -207,7 +209,8 @@ impl<'a> Fitter<'a> {
         }
         let slots = sample(slots, MOST_ROWS);
         let fold = |at: usize| window.slots[slots[at] as usize].fold.into();
-        let table = FoldTable::new(terms.design(&slots), window.folds, fold).keeping(KEPT_BYTES);
+        let kept = LEAST_KEPT.max(KEPT_PER_SLOT * window.slots.len());
+        let table = FoldTable::new(terms.design(&slots), window.folds, fold).keeping(kept);
         let targets = &Matrix::from_fn(slots.len(), 1, |at, _| response(slots[at] as usize));
         let set =
             TrainingSet { table: &table, family: *family, targets, stopping: None, seed, progress: self.progress };
@@ -241,7 +244,7 @@ impl<'a> Fitter<'a> {
         let Question { window, arms, .. } = self.question;
         let features = LazyCell::new(|| {
             let mut rows = Matrix::filled(tile.len(), self.learned.columns(), 0.0);
-            let mut write = self.learned.writer(window, true);
+            let mut write = self.learned.writer(window);
             tile.clone().for_each(|slot| write(slot, rows.row_mut(slot - tile.start)));
             rows
         });

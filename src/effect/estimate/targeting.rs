@@ -176,8 +176,8 @@ impl Targeting {
     /// Shifts `expected`, on the scale of the link, until its weighted residuals add up to 0.
     fn correct(&mut self, origins: &[u32], weights: &[f32], expected: &mut [f64], realised: impl Fn(usize) -> f64) {
         let weighted = weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
-        let rows =
-            weighted.map(|(at, &weight)| Follower { at, weight: weight.into(), value: realised(at) }).collect_vec();
+        let mut rows = Vec::with_capacity(weights.len());
+        rows.extend(weighted.map(|(at, &weight)| Follower { at, weight: weight.into(), value: realised(at) }));
         if rows.is_empty() {
             return;
         }

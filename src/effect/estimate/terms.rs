@@ -126,8 +126,7 @@ impl<'a> ModelTerms<'a> {
 
     /// Writes the terms of one slot after another, as they were observed.
     pub fn writer(&self) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
-        let (mut write, mut regressors) =
-            (self.regressors.writer(self.window, true), vec![0.0; self.regressors.columns()]);
+        let (mut write, mut regressors) = (self.regressors.writer(self.window), vec![0.0; self.regressors.columns()]);
         let natural = Intervention::natural(self.window.data.treatments.columns());
         move |slot, out| {
             write(slot, &mut regressors);
@@ -156,24 +155,18 @@ impl<'a> ModelTerms<'a> {
         (1..=self.treatments.len()).chain(first_product..first_product + self.products.len()).collect()
     }
 
-    /// Writes what an intervention adds to each of those.
-    pub fn change_writer(&self) -> impl FnMut(usize, &Intervention, &mut [f32]) + Clone + Sync {
-        let (mut write, mut regressors) =
-            (self.regressors.writer(self.window, false), vec![0.0; self.regressors.columns()]);
-        move |slot, intervention, out| {
-            let natural = self.window.treatments(slot);
-            if intervention.agrees_with(natural) {
-                return out.fill(0.0);
-            }
-            write(slot, &mut regressors);
-            let change = |treatments: &[usize]| {
-                let planned: f32 = treatments.iter().map(|&at| intervention.value(at, natural[at])).product();
-                planned - treatments.iter().map(|&at| natural[at]).product::<f32>()
-            };
-            out.iter_mut().zip(&self.treatments).for_each(|(out, &treatment)| *out = change(&[treatment]));
-            for (out, product) in out[self.treatments.len()..].iter_mut().zip(&self.products) {
-                *out = change(&product.treatments) * product.column.map_or(1.0, |column| regressors[column]);
-            }
+    /// Writes what an intervention adds to each of those, from a slot's `observed` terms, which have every treatment.
+    #[inline]
+    pub fn fill_changes(&self, slot: usize, observed: &[f32], intervention: &Intervention, out: &mut [f32]) {
+        let natural = &observed[1..];
+        let regressors = self.regressors.given.as_ref().map_or(&observed[self.leading()..], |given| given.row(slot));
+        let change = |treatments: &[usize]| {
+            let planned: f32 = treatments.iter().map(|&at| intervention.value(at, natural[at])).product();
+            planned - treatments.iter().map(|&at| natural[at]).product::<f32>()
+        };
+        out.iter_mut().zip(&self.treatments).for_each(|(out, &treatment)| *out = change(&[treatment]));
+        for (out, product) in out[self.treatments.len()..].iter_mut().zip(&self.products) {
+            *out = change(&product.treatments) * product.column.map_or(1.0, |column| regressors[column]);
         }
     }
 }

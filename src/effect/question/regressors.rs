@@ -98,11 +98,10 @@ impl Regressors {
         self.given.as_ref().map_or(self.features.len(), Matrix::columns)
     }
 
-    /// Writes a slot's row. With `whole` false it may stop after the columns that enter products, which are quick to make.
-    pub fn writer<'a>(&'a self, window: &'a Window, whole: bool) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
+    /// Writes a slot's row.
+    pub fn writer<'a>(&'a self, window: &'a Window) -> impl FnMut(usize, &mut [f32]) + Clone + Sync {
         let history = History::new(window.data).with_origins(&window.first_steps);
-        let features = if whole || !self.is_learned() { &self.features } else { &self.features[..self.present] };
-        let mut reader = history.with(Source::LastOutcome, Some(&self.last_outcomes)).reader(features);
+        let mut reader = history.with(Source::LastOutcome, Some(&self.last_outcomes)).reader(&self.features);
         move |slot, out| match &self.given {
             Some(values) => out.copy_from_slice(values.row(slot)),
             None => reader.write(window.row(slot), out),
