@@ -23,12 +23,15 @@ use crate::progress::Progress;
 /// A block has this much text for each column: little enough to stay in the cache, and enough to be worth an array.
 const BYTES_PER_COLUMN: usize = 1 << 15;
 const MAX_BLOCK_BYTES: usize = 1 << 25;
+/// Blocks that are all held at once are larger, as the allocator does not reuse small ones for whole columns.
+const HELD_BLOCK_BYTES: usize = 1 << 22;
 const BLOCKS_AHEAD: usize = 8;
 
 pub(super) struct CsvReader {
     header: Table,
     parser: CsvParser,
-    blocks: Box<dyn Iterator<Item = Result<TextBlock>> + Send>,
+    opening: TextBlock,
+    later: TextBlocks,
 }
 
 impl CsvReader {
@@ -38,11 +41,19 @@ impl CsvReader {
         let mut opening = text.next(OPENING_BYTES).map_err(damaged(&source))?;
         let parser = CsvParser::new(&mut opening, source.clone(), dialect)?;
         let fields = parser.names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect_vec();
-        let bytes = (BYTES_PER_COLUMN * fields.len()).min(MAX_BLOCK_BYTES);
+
         let header = Table::new(&source, RecordBatch::new_empty(Schema::new(fields).into()));
-        let later = std::iter::repeat_with(move || text.next(bytes).map_err(damaged(&source)));
+        Ok(Self { header, parser, opening, later: text })
+    }
+
+    /// Its parts, and its text in blocks of at least `least` bytes.
+    fn into_blocks(self, least: usize) -> (Table, CsvParser, impl Iterator<Item = Result<TextBlock>> + Send) {
+        let Self { header, parser, opening, mut later } = self;
+        let (bytes, source) =
+            ((BYTES_PER_COLUMN * parser.names.len()).clamp(least, MAX_BLOCK_BYTES), parser.source.clone());
+        let later = std::iter::repeat_with(move || later.next(bytes).map_err(damaged(&source)));
         let later = later.take_while(|block| !block.as_ref().is_ok_and(|block| block.text.is_empty()));
-        Ok(Self { header, parser, blocks: Box::new(std::iter::once(Ok(opening)).chain(later)) })
+        (header, parser, std::iter::once(Ok(opening)).chain(later))
     }
 }
 
@@ -52,7 +63,7 @@ impl TableReader for CsvReader {
     }
 
     fn stream(self: Box<Self>, columns: &[usize], mut filter: Option<RowFilter>, visit: &mut Visit) -> Result<()> {
-        let Self { parser, mut blocks, .. } = *self;
+        let (_, parser, mut blocks) = self.into_blocks(0);
         let take = |block: Result<TextBlock>| visit(parser.parse(&block?, columns, filter.as_mut())?);
         if rayon::current_num_threads() == 1 {
             return blocks.try_for_each(take);
@@ -66,7 +77,7 @@ impl TableReader for CsvReader {
     }
 
     fn collect(self: Box<Self>, progress: &dyn Progress) -> Result<Table> {
-        let Self { header, parser, blocks } = *self;
+        let (header, parser, blocks) = self.into_blocks(HELD_BLOCK_BYTES);
         let (mut all, mut lines, mut bytes) = (Vec::new(), 0, 0);
         for block in blocks {
             let block = progress.check().and(block)?;

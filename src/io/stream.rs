@@ -34,11 +34,16 @@ pub(crate) struct RowFilter<'a> {
 
 impl RowFilter<'_> {
     /// Longer cells, and those with a quotation mark, are kept without asking.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keeps(&mut self, cell: &[u8]) -> bool {
-        let key = || cell.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
-        let ask = || cell.contains(&b'"') || (self.is_wanted)(&String::from_utf8_lossy(cell.trim_ascii()));
-        cell.len() > 8 || *self.answers.entry(key()).or_insert_with(ask)
+        let key = cell.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
+        cell.len() > 8 || self.answers.get(&key).copied().unwrap_or_else(|| self.ask(key, cell))
+    }
+
+    #[cold]
+    fn ask(&mut self, key: u64, cell: &[u8]) -> bool {
+        let is_kept = cell.contains(&b'"') || (self.is_wanted)(&String::from_utf8_lossy(cell.trim_ascii()));
+        *self.answers.entry(key).or_insert(is_kept)
     }
 }
 

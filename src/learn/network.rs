@@ -21,6 +21,7 @@ const FEWEST_ROWS: f64 = 150.0;
 /// One hidden layer beside a linear path.
 #[derive(Debug, Clone)]
 pub struct SmallNetwork {
+    pub name: &'static str,
     /// The terms that it reads.
     pub terms: Range<usize>,
     pub units: usize,
@@ -34,13 +35,13 @@ pub struct SmallNetwork {
 
 impl SmallNetwork {
     pub fn on(terms: Range<usize>) -> Self {
-        Self { terms, units: 32, epochs: 20, patience: 3, updates: 40, largest_batch: 256 }
+        Self { name: "network", terms, units: 32, epochs: 20, patience: 3, updates: 40, largest_batch: 256 }
     }
 }
 
 impl Learner for SmallNetwork {
     fn name(&self) -> &'static str {
-        "network"
+        self.name
     }
 
     fn suits(&self, set: &TrainingSet) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, UInt32Array};
 use arrow::compute::take;
-use arrow::datatypes::Float64Type;
+use arrow::datatypes::{Float64Type, ToByteSlice};
 
 use crate::io::{floats, is_text};
 
@@ -23,8 +23,15 @@ pub struct Variable {
 impl Variable {
     /// `values` are what `column` was read as. They are kept only if reading it again would take parsing.
     pub(super) fn of_column(name: &str, column: &ArrayRef, values: Vec<f64>) -> Self {
-        let parsed = Self::from_values(name, values);
-        if is_text(column.data_type()) { parsed } else { Self { cells: column.clone(), ..parsed } }
+        let cells: ArrayRef = match column.as_primitive_opt::<Float64Type>() {
+            // Where the gaps already hold NaN, the values serve without their mask.
+            Some(cells) if cells.values().inner().as_slice() == values.to_byte_slice() => {
+                Arc::new(Float64Array::new(cells.values().clone(), None))
+            }
+            _ if is_text(column.data_type()) => Arc::new(Float64Array::from(values)),
+            _ => column.clone(),
+        };
+        Self { name: name.to_owned(), levels: vec![], cells }
     }
 
     pub fn from_values(name: &str, values: Vec<f64>) -> Self {

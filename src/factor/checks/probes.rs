@@ -151,8 +151,8 @@ impl<'a> ProbeTerms<'a> {
             let rates = treated.map(|count| ((count + 0.5) / (others.len() as f32 - count + 0.5)).ln()).collect_vec();
             Matrix::from_fn(rows, treatments, |at, of| model.map_or(rates[of], |logits| logits[(order[at], of)]))
         };
-        let terms = 0..terms.len();
-        let probe = SmallNetwork { terms, units: 16, epochs: 10, patience: 10, updates: 50, largest_batch: 384 };
+        let (name, terms) = ("probe", 0..terms.len());
+        let probe = SmallNetwork { name, terms, units: 16, epochs: 10, patience: 10, updates: 50, largest_batch: 384 };
         let fits = cross_fit(&probe, &set, 0..table.folds(), &offsets)?;
         let parts = fits.iter().flat_map(|fit| fit.offsets.values().iter().zip(fit.additions.values()));
         let mut logits = Matrix::filled(rows, treatments, 0.0);
