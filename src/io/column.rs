@@ -91,12 +91,16 @@ pub fn numbers(array: &ArrayRef) -> Result<Vec<f64>, BadCell> {
 
 /// A column of numbers or truth values, unchecked, with NaN where it is missing.
 pub(crate) fn floats(array: &ArrayRef) -> Option<Vec<f64>> {
-    let floats = cast(array, &DataType::Float64).ok().filter(|_| !array.data_type().is_temporal())?;
-    let mut values = floats.as_primitive::<Float64Type>().values().to_vec();
-    if let Some(nulls) = floats.nulls() {
-        (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
-    }
-    Some(values)
+    cast(array, &DataType::Float64).ok().filter(|_| !array.data_type().is_temporal()).map(into_floats)
+}
+
+/// The values of a column of doubles, with NaN where it is missing. They are copied only if they have another owner.
+pub(super) fn into_floats(column: ArrayRef) -> Vec<f64> {
+    let (_, values, nulls) = column.as_primitive::<Float64Type>().clone().into_parts();
+    drop(column);
+    let mut values = Vec::from(values);
+    nulls.iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN));
+    values
 }
 
 /// The reverse of [`floats`]: a column that is null where a value is NaN.

@@ -8,7 +8,7 @@ use arrow::array::{
     ArrayRef, AsArray, FixedSizeBinaryArray, Float64Array, IntervalYearMonthArray, RecordBatch, StringArray,
 };
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, IntervalDayTimeType, IntervalUnit, Schema};
+use arrow::datatypes::{DataType, IntervalDayTimeType, IntervalUnit, Schema};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -18,6 +18,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use rayon::prelude::*;
 
 use super::Table;
+use super::column::into_floats;
 
 use super::input::damaged;
 use super::stream::{RowBatch, RowFilter, TableReader, Visit};
@@ -105,7 +106,11 @@ impl ColumnReader {
         Ok(match (column.data_type(), &mut self.months) {
             (DataType::Dictionary(_, values), _) => cast(&column, values)?,
             (DataType::FixedSizeBinary(16), _) => uuids(column.as_fixed_size_binary()),
-            (DataType::Float64, _) => with_nan_in_gaps(column),
+            // With NaN under its nulls, a panel can read the values as they lie.
+            (DataType::Float64, _) => {
+                let nulls = column.nulls().cloned();
+                Arc::new(Float64Array::new(into_floats(column).into(), nulls))
+            }
             (_, Some(months)) => with_months(column, next(months)?.as_primitive()),
             _ => column,
         })
@@ -117,16 +122,6 @@ fn with_type(footer: &ArrowReaderMetadata, index: usize, data_type: DataType) ->
     fields[index] = footer.schema().field(index).clone().with_data_type(data_type).into();
     let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
     ArrowReaderMetadata::try_new(footer.metadata().clone(), options)
-}
-
-/// The same column, with NaN under its nulls. A panel can then read the values as they lie.
-fn with_nan_in_gaps(column: ArrayRef) -> ArrayRef {
-    let (_, values, nulls) = column.as_primitive::<Float64Type>().clone().into_parts();
-    // With no other owner, the buffer is not copied.
-    drop(column);
-    let mut values = Vec::from(values);
-    nulls.iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN));
-    Arc::new(Float64Array::new(values.into(), nulls))
 }
 
 /// Intervals that have months become text, as no type that can be written back holds both parts.

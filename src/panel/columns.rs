@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::ids::rank_labels;
 use super::read::ReadFor;
+use super::variable::first_not_binary;
 use super::{Ending, Panel, Variable};
 use crate::error::{Error, Result};
 use crate::io::{BadCell, cell_text, is_categorical, is_text, labels, numbers};
@@ -88,8 +89,8 @@ impl Panel {
             self.cell_error(name, row, format!("`{value}` is not binary (0/1, true/false or yes/no); {advice}"))
         };
         let values = numbers(self.column(name)).map_err(|bad| refuse(bad.row))?;
-        let variable = Variable::of_column(name, self.column(name), values);
-        variable.first_not_binary().map_or(Ok(variable), |row| Err(refuse(row)))
+        let odd = first_not_binary(&values);
+        odd.map_or(Ok(Variable::of_column(name, self.column(name), values)), |row| Err(refuse(row)))
     }
 
     fn read_treatment(&self, name: &str, purpose: ReadFor) -> Result<Variable> {

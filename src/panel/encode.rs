@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::encoder::{Coding, ColumnCode};
+use super::variable::first_not_binary;
 use super::{Encoded, Encoder, InputRole, Inputs, Novelty, Panel, Roles, Step, Unfamiliar, Variable};
 use crate::error::Result;
 use crate::linalg::Matrix;
@@ -73,7 +74,7 @@ impl Encoder {
             )));
         }
         for (outcome, _) in panel.outcomes.iter().zip(&self.outcome_is_binary).filter(|(_, is_binary)| **is_binary) {
-            if let Some(row) = outcome.first_not_binary() {
+            if let Some(row) = first_not_binary(&outcome.values()) {
                 let problem = format!("the value is {}, but the model's outcome is 0 or 1", outcome.values()[row]);
                 return Err(panel.cell_error(&outcome.name, row, problem));
             }

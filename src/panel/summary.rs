@@ -146,7 +146,8 @@ impl Panel {
         let count = |ending| self.units.endings.iter().filter(|&&other| other == ending).count();
         let mut lengths = self.units.spans().map(|rows| rows.len() as f64).collect_vec();
         let columns = self.measured_columns().into_par_iter().map(|(role, variable)| self.summarise(role, variable));
-        let (columns, checksum) = rayon::join(|| columns.collect(), || self.checksum());
+        let (columns, (steps, checksum)) =
+            rayon::join(|| columns.collect(), || (self.summarise_steps(), self.checksum()));
         Summary {
             patients: self.units.patient_keys.len(),
             units: self.units.count(),
@@ -163,7 +164,7 @@ impl Panel {
             }),
             treatments: self.treatments.par_iter().map(|treatment| self.summarise_treatment(treatment)).collect(),
             columns,
-            steps: self.summarise_steps(),
+            steps,
             unused_columns: self.unused_columns(),
             later_filters: self.metadata.later_filters.clone(),
             provenance: self.metadata.provenance.clone(),
@@ -175,14 +176,17 @@ impl Panel {
     }
 
     fn summarise_treatment(&self, treatment: &Variable) -> TreatmentSummary {
-        let (values, decided) = (treatment.values(), treatment.measured());
+        let values = treatment.values();
+        let (given, decided) = values.iter().fold((0, 0), |(given, decided), &value| {
+            (given + usize::from(value == 1.0), decided + usize::from(!value.is_nan()))
+        });
         let units = self.units.spans().map(|rows| &values[rows]);
         let changes = |change: f64| -> usize {
             units.clone().map(|unit| unit.windows(2).filter(|pair| pair[1] - pair[0] == change).count()).sum()
         };
         TreatmentSummary {
             name: treatment.name.clone(),
-            share_of_rows: decided.iter().sum::<f64>() / decided.len().max(1) as f64,
+            share_of_rows: given as f64 / decided.max(1) as f64,
             share_of_units: units.clone().filter(|unit| unit.contains(&1.0)).count() as f64 / units.len() as f64,
             starts: changes(1.0),
             stops: changes(-1.0),
@@ -218,15 +222,19 @@ impl Panel {
     }
 
     fn summarise_steps(&self) -> Vec<StepSummary> {
-        let treatments = self.treatments.iter().map(Variable::values).collect_vec();
-        let mut units = self.units.spans().collect_vec();
-        let summarise = |step: usize| {
-            units.retain(|rows| step < rows.len());
-            let count = |values: &[f64]| units.iter().filter(|rows| values[rows.start + step] == 1.0).count();
-            let treated = treatments.iter().map(|values| count(values) as f64 / units.len() as f64).collect();
-            StepSummary { step, units: units.len(), treated }
-        };
-        (0..).map(summarise).take_while(|step| step.units >= FEWEST_UNITS_SHOWN).collect()
+        let (mut units, mut steps) = (self.units.spans().collect_vec(), vec![]);
+        while units.len() >= FEWEST_UNITS_SHOWN {
+            steps.push(StepSummary { step: steps.len(), units: units.len(), treated: vec![] });
+            units.retain(|rows| steps.len() < rows.len());
+        }
+        for values in self.treatments.iter().map(Variable::values) {
+            let mut counts = vec![0.0; steps.len()];
+            for rows in self.units.spans() {
+                counts.iter_mut().zip(&values[rows]).for_each(|(count, &value)| *count += f64::from(value == 1.0));
+            }
+            steps.iter_mut().zip(counts).for_each(|(step, count)| step.treated.push(count / step.units as f64));
+        }
+        steps
     }
 }
 

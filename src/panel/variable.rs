@@ -70,13 +70,13 @@ impl Variable {
 
     /// Whether it is numeric with no values but 0 and 1.
     pub fn is_binary(&self) -> bool {
-        self.levels.is_empty() && self.first_not_binary().is_none()
+        self.levels.is_empty() && first_not_binary(&self.values()).is_none()
     }
+}
 
-    pub(super) fn first_not_binary(&self) -> Option<usize> {
-        // One comparison, false for NaN too, in place of branches that 0 and 1 would make unpredictable.
-        self.values().iter().position(|value| (value * (value - 1.0)).abs() > 0.0)
-    }
+pub(super) fn first_not_binary(values: &[f64]) -> Option<usize> {
+    // One comparison, false for NaN too, in place of branches that 0 and 1 would make unpredictable.
+    values.iter().position(|value| (value * (value - 1.0)).abs() > 0.0)
 }
 
 /// The values that a treatment takes.

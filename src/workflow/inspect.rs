@@ -25,8 +25,8 @@ impl Panel {
 }
 
 fn summarise(panel: &Panel, progress: &dyn Progress) -> Summary {
-    let mut summary = panel.figures();
+    let (mut summary, obstacles) = rayon::join(|| panel.figures(), || panel.obstacles());
     summary.warnings = word_caveats(&mut summary.caveats, progress).warnings;
-    summary.obstacles_to_fitting = panel.obstacles().into_iter().map(|obstacle| progress.word(obstacle)).collect();
+    summary.obstacles_to_fitting = obstacles.into_iter().map(|obstacle| progress.word(obstacle)).collect();
     summary
 }
