@@ -98,13 +98,13 @@ fn a_fault_far_into_a_text_is_given_its_line() {
 
 #[test]
 fn a_label_is_spelled_alike_throughout_a_long_text() {
-    let (plain, accented) = ("1,ward\n".repeat(200_000), "2,unité de réanimation\n");
+    let (plain, accented) = ("1,ward\n".repeat(700_000), "2,unité de réanimation\n");
     let text = format!("id,place\n{plain}{accented}{plain}{accented}");
     let code_page = encoding_rs::WINDOWS_1252.encode(&text).0;
     let places = read_csv(&code_page).unwrap().labels("place").unwrap();
-    assert_eq!([places.value(200_000), places.value(400_001)], ["unité de réanimation"; 2]);
+    assert_eq!([places.value(700_000), places.value(1_400_001)], ["unité de réanimation"; 2]);
     let error = read_csv([text.as_bytes(), b"3,unit\xe9\n"].concat()).unwrap_err().to_string();
-    assert!(error.contains("line 400004 is in another encoding"), "{error}");
+    assert!(error.contains("line 1400004 is in another encoding"), "{error}");
 }
 
 #[test]
