@@ -225,22 +225,26 @@ impl<'a> Iteration<'a> {
         for offset in 0..self.present.len() {
             self.nuisance.fitter.progress.check()?;
             let observed = self.observed(offset);
-            let gram = observed.grams(&|_| 1.0).all;
+
             let stayers = offset
                 .checked_sub(1)
                 .map(|last| (0..self.present[last].len()).filter(|&at| self.continues(last, at)).collect_vec());
+            let carried = |arm: usize, at: usize, out: &mut [f32]| {
+                let Some(stayers) = &stayers else { return out.fill(1.0) };
+                let (last, at) = (&leverages[arm][offset - 1], stayers[at]);
+                let reaching = |stage| nuisance.reaching(stage, self.slot(offset - 1, at));
+                let stayed = reaching(Stage::Treated) * reaching(Stage::Stayed);
+                out[0] = last.counted[at] / stayed;
+                out[1] = last.as_drop_out[at] / reaching(Stage::Survived) / stayed;
+            };
+            let of_all =
+                |at, out: &mut [f32]| out.chunks_mut(2).enumerate().for_each(|(arm, out)| carried(arm, at, out));
+            let [gram, crosses] = observed.sums(Some(&|_| 1.0), 2 * arms.len(), &of_all).map(|sums| sums.all);
             let mut coefficients = vec![];
-            for (&arm, earlier) in arms.iter().zip(&leverages) {
-                let carried = |at: usize, out: &mut [f32]| {
-                    let Some(stayers) = &stayers else { return out.fill(1.0) };
-                    let (last, at) = (&earlier[offset - 1], stayers[at]);
-                    let reaching = |stage| nuisance.reaching(stage, self.slot(offset - 1, at));
-                    let stayed = reaching(Stage::Treated) * reaching(Stage::Stayed);
-                    out[0] = last.counted[at] / stayed;
-                    out[1] = last.as_drop_out[at] / reaching(Stage::Survived) / stayed;
-                };
-                let (mut planned, changes) =
-                    (observed.cross(2, &carried).all, self.changes(offset, arm, &observed).cross(2, &carried).all);
+            for (index, arm) in arms.iter().enumerate() {
+                let mut planned =
+                    Matrix::from_fn(observed.width(), 2, |term, column| crosses[(term, 2 * index + column)]);
+                let changes = self.changes(offset, arm, &observed).cross(2, &|at, out| carried(index, at, out)).all;
                 for ((at, &term), column) in self.changing.iter().enumerate().cartesian_product(0..2) {
                     planned[(term, column)] += changes[(at, column)];
                 }
