@@ -23,7 +23,7 @@ use crate::progress::Progress;
 /// A block has this much text for each column: little enough to stay in the cache, and enough to be worth an array.
 const BYTES_PER_COLUMN: usize = 1 << 15;
 const MAX_BLOCK_BYTES: usize = 1 << 25;
-/// Blocks that are all held at once are larger, as the allocator does not reuse small ones for whole columns.
+/// Blocks that are all held at once are larger, which lowers the peak of memory.
 const HELD_BLOCK_BYTES: usize = 1 << 22;
 const BLOCKS_AHEAD: usize = 8;
 

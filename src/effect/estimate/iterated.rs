@@ -63,7 +63,6 @@ impl ModelTerm<'_> {
 /// The regressions of a population.
 pub struct Iteration<'a> {
     nuisance: &'a Nuisance<'a>,
-    origins: &'a [u32],
     /// By offset, the positions of the origins that have a row there.
     present: Vec<Vec<u32>>,
     /// Their slots.
@@ -80,7 +79,7 @@ struct StepTables<'a> {
     observed: &'a FoldTable<'a>,
     /// The cross products of those who have a next row.
     grams: &'a FoldSums,
-
+    /// What the plan adds to the terms that it can change.
     changes: FoldTable<'a>,
 }
 
@@ -92,7 +91,7 @@ struct Onward {
 }
 
 impl<'a> Iteration<'a> {
-    pub fn new(nuisance: &'a Nuisance<'a>, origins: &'a [u32]) -> Self {
+    pub fn new(nuisance: &'a Nuisance<'a>, origins: &[u32]) -> Self {
         let terms = nuisance.fitter.terms_after_treatment(&nuisance.fitter.question.given.outcome);
         let hazards = nuisance.hazards.iter().map(|&model| &nuisance.models[model]);
         let models = nuisance.measured.iter().map(|outcome| &nuisance.models[outcome.mean]).chain(hazards.clone());
@@ -107,7 +106,7 @@ impl<'a> Iteration<'a> {
             .iter()
             .zip(0..)
             .map(|(places, offset)| places.iter().map(|&at| origins[at as usize] + offset).collect());
-        Self { nuisance, origins, slots: slots.collect(), present, terms, model_terms, penalties, changing }
+        Self { nuisance, slots: slots.collect(), present, terms, model_terms, penalties, changing }
     }
 
     /// By arm, then trajectory. `at_risk` has each arm's steps.
@@ -115,7 +114,7 @@ impl<'a> Iteration<'a> {
         let (trajectories, horizon) = (&self.nuisance.outcomes.trajectories, self.nuisance.window.horizon);
         let leverages = with_influence.then(|| self.leverages(arms)).transpose()?;
         let blank = |trajectory: &Trajectory| {
-            let zeros = || Matrix::filled(self.origins.len(), trajectory.steps.len(), 0.0);
+            let zeros = || Matrix::filled(self.present[0].len(), trajectory.steps.len(), 0.0);
             Iterated {
                 values: zeros(),
                 influence: with_influence.then(zeros),
